@@ -1,0 +1,1 @@
+"""From a bucket of PDFs to measured, released models."""

@@ -1,0 +1,127 @@
+"""Pinning a model to the exact weights that a build will read, and fetching those."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tidemill.build import Lookup
+from tidemill.errors import Outage, TidemillError
+from tidemill.files import digest_of, files_below, sha256_of
+from tidemill.settings import Record, incidental
+
+_SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py")
+_OTHER_FORMATS = ("onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*", "consolidated*")
+
+
+class PinnedModel(Record):
+    name: str
+    """The Hub id, or the last part of the folder's path. Fit to publish."""
+    revision: str
+    """The Hub commit, or a digest of the folder's content."""
+    folder: Path | None = incidental(None)
+
+    def fetch(self, *, weights: bool = True, also: Sequence[str] = ()) -> Path:
+        """A local folder with the config, the tokenizer and, unless declined, the PyTorch weights."""
+        if self.folder:
+            if not self.folder.is_dir():
+                raise TidemillError(f"The model folder {self.folder} is gone. Put it back, or build again.")
+            return self.folder
+        folder = self._download([*_SMALL_FILES, *(["*.safetensors"] if weights else [])], _OTHER_FORMATS)
+        if weights and not any(folder.glob("*.safetensors")):
+            self._download(["pytorch_model*.bin"])
+        if also:
+            self._download(also)
+        return folder
+
+    def _download(self, patterns: Sequence[str], but: Sequence[str] = ()) -> Path:
+        from huggingface_hub import snapshot_download
+
+        def snapshot(offline: bool) -> Path:
+            return Path(
+                snapshot_download(
+                    self.name,
+                    revision=self.revision,
+                    allow_patterns=list(patterns),
+                    ignore_patterns=list(but),
+                    local_files_only=offline,
+                )
+            )
+
+        try:
+            with hub_errors(self.name):
+                return snapshot(offline=False)
+        except Outage as outage:
+            try:
+                return snapshot(offline=True)
+            except OSError:
+                raise outage from None
+
+
+def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
+    """Resolve a `ModelName`. When the Hub is down, the revision last resolved stands, with a warning."""
+    if Path(model).is_absolute():
+        return _pin_folder(setting, Path(model), lookup)
+    from huggingface_hub import HfApi
+
+    name, _, revision = model.partition("@")
+    memory = lookup.store.cache("revisions")
+    try:
+        with hub_errors(f"{setting}: {model}"):
+            commit = HfApi().model_info(name, revision=revision or None, timeout=10).sha
+    except Outage as outage:
+        commit = memory.get(digest_of(model), "commit") or _downloaded_commit(name, revision)
+        if not commit:
+            raise
+        lookup.warn(f"{outage} Using {commit[:10]}, the revision last resolved.")
+    memory.put(digest_of(model), "commit", commit)
+    return PinnedModel(name=name, revision=str(commit))
+
+
+@contextmanager
+def hub_errors(what: str) -> Iterator[None]:
+    """Turn the Hub client's errors into ones that name the cause and the remedy."""
+    import httpx2
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise TidemillError(f"{what} is gated. Accept its terms on the Hub, and set HF_TOKEN.") from error
+    except errors.RevisionNotFoundError as error:
+        raise TidemillError(f"{what}: the Hub has no such revision.") from error
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        if status == 429 or status >= 500:
+            raise Outage(f"{what}: the Hugging Face Hub answered {status}.") from error
+        raise TidemillError(
+            f"{what}: the Hugging Face Hub answered {status}. Check the name, and that HF_TOKEN has the right."
+        ) from error
+    except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
+        raise Outage(f"{what}: the Hugging Face Hub cannot be reached ({type(error).__name__}).") from error
+
+
+def _downloaded_commit(name: str, revision: str) -> str | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json", revision=revision or None)
+    return Path(config).parent.name if isinstance(config, str) else None
+
+
+def _pin_folder(setting: str, folder: Path, lookup: Lookup) -> PinnedModel:
+    files = {
+        name: path
+        for name, path in files_below(folder).items()
+        if not any(part.startswith(".") for part in name.split("/")) and not name.endswith((".md", ".pyc"))
+    }
+    if not files:
+        raise TidemillError(f"{setting}: {folder} is missing or holds no model. Check the path.")
+    known = lookup.store.cache("file-digests")
+    digests = {}
+    for name, path in files.items():
+        stat = path.stat()
+        entry = digest_of(str(path)), [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+        digests[name] = known.get(*entry)
+        if digests[name] is None:
+            digests[name] = sha256_of(path)
+            known.put(*entry, digests[name])
+    return PinnedModel(name=folder.name, revision=digest_of(digests), folder=folder)

@@ -1,0 +1,25 @@
+"""Keeps the environment's secrets out of whatever is logged, stored or posted."""
+
+import os
+import re
+from urllib.parse import quote
+
+_SECRET_NAME = re.compile(r"(TOKEN|PASSWORDS?|SECRET|SECRET_ACCESS_KEY|API_KEY|WEBHOOK_URL)$")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+_URL_SIGNATURE = re.compile(r"(?i)\b((?:x-amz-(?:signature|credential|security-token)|token)=)[^&\s'\"]+")
+_SHORTEST = 6  # hiding a shorter value would garble ordinary words and numbers
+
+
+def redact(text: str) -> str:
+    """The text with every known secret, and any credentials in a URL, starred out."""
+    secrets = {
+        form
+        for name, value in os.environ.items()
+        if _SECRET_NAME.search(name)
+        for line in value.splitlines()
+        for form in (line.strip(), quote(line.strip(), safe=""))
+        if len(form) >= _SHORTEST
+    }
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return _URL_SIGNATURE.sub(r"\1***", _URL_CREDENTIALS.sub("***@", text))

@@ -1,0 +1,177 @@
+"""Moving a product's `current`: forward to a candidate that passes, or back on request."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from tidemill.errors import Outage, Refused, TidemillError, UsageError
+from tidemill.gates import Verdict
+from tidemill.release.destination import Destination
+from tidemill.release.ledger import Ledger, Release, Shelf
+from tidemill.release.packing import DamagedArtifact, pack, parcel
+from tidemill.store import Artifact, Reading, Store
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """An artifact's gates, and the evaluations that they read."""
+
+    verdicts: Sequence[Verdict]
+    metrics: dict[str, Any]
+    evaluations: Sequence[Artifact] = ()
+
+    def require_pass(self, refusal: str) -> None:
+        if failed := [f"{each.gate}: {each.text}" for each in self.verdicts if each.status == "failed"]:
+            raise Refused(f"{refusal} {'; '.join(failed).rstrip('.')}.")
+
+
+@dataclass(frozen=True)
+class Decision:
+    outcome: Literal["released", "unchanged", "superseded", "waiting"]
+    current: Release | None
+
+
+@dataclass(frozen=True)
+class Releaser:
+    store: Store
+    shelf: Shelf
+    destinations: Sequence[Destination] = ()
+    needs_approval: bool = False
+
+    def offer(self, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]) -> Decision:
+        """Release the candidate if it passes, is new, and is not older than what is current."""
+        with self.shelf.open() as ledger:
+            before = ledger.current
+            self._settle(ledger)
+            current = ledger.release(ledger.current)
+            same = current is not None and current.digest == candidate.manifest.digest
+            if current and not same and _read_earlier(sources, current.sources):
+                return Decision("superseded", current)
+            judgement = judge()
+            judgement.require_pass(f"{self.shelf.key} is not released.")
+            if current and same:
+                # A slower run that read other documents in between must not displace it.
+                if not _read_earlier(sources, current.sources):
+                    current.sources = sources
+                ledger.waiting = None
+                self.shelf.save(ledger)
+                return Decision("unchanged" if ledger.current == before else "released", current)
+            if ledger.held or (self.needs_approval and ledger.approved != candidate.manifest.digest):
+                ledger.waiting = candidate.manifest.digest
+                self.shelf.save(ledger)
+                return Decision("waiting", current)
+            release = Release(
+                version=max((each.version for each in ledger.releases), default=0) + 1,
+                fingerprint=candidate.manifest.fingerprint,
+                digest=candidate.manifest.digest,
+                created=datetime.now(UTC),
+                sources=sources,
+                verdicts=list(judgement.verdicts),
+                metrics=judgement.metrics,
+            )
+            ledger.releases.append(release)
+            ledger.intent, ledger.waiting, ledger.approved = release.version, None, None
+            self.shelf.save(ledger)
+            self._settle(ledger)
+            return Decision("released", release)
+
+    def settle(self) -> None:
+        """Finish an open intent, and bring every destination to the current release."""
+        with self.shelf.open() as ledger:
+            self._settle(ledger)
+
+    def approve(self) -> bool:
+        """Lift a rollback's hold, and approve the waiting candidate. Says whether one was waiting."""
+        with self.shelf.open() as ledger:
+            if not (ledger.held or ledger.waiting):
+                raise UsageError(f"{self.shelf.key} has nothing that waits for approval.")
+            ledger.held, ledger.approved = False, ledger.waiting
+            self.shelf.save(ledger)
+            return ledger.waiting is not None
+
+    def roll_back(self, version: int | None = None) -> Release:
+        """Make an earlier version current everywhere, and hold releases until the next approval."""
+        with self.shelf.open() as ledger:
+            target = self._rollback_target(ledger, version)
+            parcel(self.shelf, ledger, target.version)
+            for each in ledger.releases:
+                if each.state == "intended":
+                    each.state = "abandoned"
+                elif each.state == "released" and each.version > target.version:
+                    each.state = "withdrawn"
+            ledger.intent, ledger.held, ledger.waiting, ledger.approved = target.version, True, None, None
+            self.shelf.save(ledger)
+            self._settle(ledger)
+            return target
+
+    def _rollback_target(self, ledger: Ledger, version: int | None) -> Release:
+        kept = {each.version: each for each in ledger.releases if each.state in ("released", "withdrawn")}
+        if version is None and ledger.intent is not None:
+            # Finish a rollback that was cut short, or undo a release that was.
+            version = ledger.intent if ledger.intent in kept else ledger.current
+        elif version is None:
+            earlier = (v for v, each in kept.items() if each.state == "released" and v < (ledger.current or 0))
+            version = max(earlier, default=None)
+        if version is None:
+            raise UsageError(f"{self.shelf.key} has no earlier release to go back to.")
+        if version not in kept:
+            versions = ", ".join(map(str, kept)) or "none"
+            raise UsageError(f"{self.shelf.key} has no version {version}. Its versions: {versions}.")
+        return kept[version]
+
+    def _settle(self, ledger: Ledger) -> None:
+        if intended := ledger.release(ledger.intent):
+            self._pack(ledger, intended)
+        if not (target := intended or ledger.release(ledger.current)):
+            return
+        self._publish(ledger, target)
+        if intended:
+            intended.state, ledger.current, ledger.intent = "released", intended.version, None
+            ledger.accepted_losses = []
+            self.shelf.save(ledger)
+        link, draft = self.shelf.folder / "current", self.shelf.folder / ".current"
+        draft.unlink(missing_ok=True)
+        draft.symlink_to(self.shelf.path(target.version).name)
+        draft.replace(link)
+
+    def _pack(self, ledger: Ledger, release: Release) -> None:
+        if self.shelf.path(release.version).exists():
+            return
+        artifact = self.store.find(self.shelf.key, release.fingerprint)
+        try:
+            if not artifact:
+                raise DamagedArtifact(f"{self.shelf.key}: the artifact has left the store. Build again.")
+            pack(self.shelf, ledger.project, release, artifact)
+        except DamagedArtifact:
+            # This intent can never be finished, and must not stand in the way of the next.
+            release.state, ledger.intent = "abandoned", None
+            self.shelf.save(ledger)
+            if artifact:
+                self.store.discard(artifact)
+            raise
+
+    def _publish(self, ledger: Ledger, release: Release) -> None:
+        behind = [each for each in self.destinations if ledger.published.get(each.name) != release.version]
+        if not behind:
+            return
+        packed = parcel(self.shelf, ledger, release.version)
+        failures = []
+        for destination in behind:
+            ledger.published[destination.name] = None
+            self.shelf.save(ledger)
+            try:
+                release.destinations[destination.name] = destination.publish(packed)
+            except TidemillError as error:
+                failures.append(error)
+                continue
+            ledger.published[destination.name] = release.version
+            self.shelf.save(ledger)
+        if failures:
+            kind = Outage if any(isinstance(each, Outage) for each in failures) else TidemillError
+            causes = " ".join(map(str, failures))
+            raise kind(f"{self.shelf.key} v{release.version} is not at every destination yet. {causes}")
+
+
+def _read_earlier(sources: dict[str, Reading], others: dict[str, Reading]) -> bool:
+    return any(key in others and reading.at < others[key].at for key, reading in sources.items())

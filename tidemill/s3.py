@@ -1,0 +1,81 @@
+"""Reaching S3 or any server that speaks its protocol. Credentials come by the usual AWS chain."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from tidemill.errors import Outage, TidemillError
+from tidemill.settings import LocalPath, Section, ServerUrl, setting
+
+_PASSING = {"SlowDown", "RequestTimeout", "Throttling", "ExpiredToken"}
+
+
+class S3Settings(Section):
+    endpoint_url: ServerUrl = setting("", "The address of a compatible server; empty for AWS.")
+    region: str = setting("", "The bucket's region; empty for the AWS chain's.")
+    ca_bundle: LocalPath | None = setting(None, "A PEM file with the private CA that signed the server.")
+    attempts: int = setting(4, "Tries for each request, with back-off between them.", ge=1, le=20)
+
+
+@cache
+def connect(settings: S3Settings) -> Any:
+    """A boto3 client, which threads may share."""
+    import boto3
+    from botocore.config import Config
+
+    return boto3.Session().client(
+        "s3",
+        endpoint_url=settings.endpoint_url or None,
+        region_name=settings.region or None,
+        verify=str(settings.ca_bundle) if settings.ca_bundle else None,
+        config=Config(
+            signature_version="s3v4",
+            retries={"mode": "standard", "total_max_attempts": settings.attempts},
+            connect_timeout=10,
+            max_pool_connections=32,
+        ),
+    )
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """The bucket and the key of an `s3://` URL. `?`, `#` and `%` are ordinary characters in a key."""
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+def list_objects(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, Any]]:
+    for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+        yield from page.get("Contents", ())
+
+
+def status_of(error: Exception) -> int:
+    """The HTTP status behind one of botocore's errors, or 0."""
+    response = getattr(error, "response", None) or {}
+    return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Turn boto's errors into ones that name the service, the cause and the remedy."""
+    from botocore import exceptions as boto
+    from urllib3.exceptions import HTTPError
+
+    try:
+        yield
+    except boto.ClientError as error:
+        status, code = status_of(error), error.response.get("Error", {}).get("Code", "")
+        answer = f"S3 answered {status}{'' if code == str(status) else f' {code}'} for {url}."
+        if status == 429 or status >= 500 or code in _PASSING:
+            raise Outage(f"{answer} Try again later.") from error
+        if status in (401, 403):
+            raise TidemillError(f"{answer} Check the AWS credentials and their rights.") from error
+        raise TidemillError(f"{answer} Check the bucket's name and s3.endpoint_url.") from error
+    except (boto.NoCredentialsError, boto.PartialCredentialsError) as error:
+        raise TidemillError(
+            f"S3: no credentials for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or a profile."
+        ) from error
+    except boto.ParamValidationError as error:
+        raise TidemillError(f"S3: {url} is not a valid address. Write s3://bucket/prefix.") from error
+    except (boto.BotoCoreError, HTTPError) as error:
+        raise Outage(f"S3 cannot be reached for {url}: {error}") from error

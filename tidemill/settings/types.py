@@ -1,0 +1,61 @@
+"""Kinds of value that several sections share: paths, locations, models and servers."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, ValidationInfo
+
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
+
+
+def absolute(path: str | Path, info: ValidationInfo) -> Path:
+    """The path as seen from the folder of the settings file."""
+    base = (info.context or {}).get("base", Path.cwd())
+    return Path(os.path.normpath(base / Path(path).expanduser()))
+
+
+def without_credentials(url: str) -> str:
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("a URL must not hold credentials. Give them in the environment.")
+    return url
+
+
+def _location(value: str, info: ValidationInfo) -> str:
+    if not value.strip():
+        raise ValueError("is empty. Name a folder or a URL.")
+    scheme, separator, rest = value.partition("://")
+    return without_credentials(f"{scheme.lower()}://{rest}") if separator else str(absolute(value, info))
+
+
+def _server(url: str) -> str:
+    parts = urlsplit(without_credentials(url))
+    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.query):
+        raise ValueError("must be an http:// or https:// address, with no query.")
+    return url.rstrip("/")
+
+
+def _model(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, dict):
+        if "id" not in value or set(value) - {"id", "revision"}:
+            raise ValueError("a model's table has `id` and, if you wish, `revision`.")
+        value = "@".join(str(value[key]) for key in ("id", "revision") if key in value)
+    if not isinstance(value, str):
+        return value
+    folder = absolute(value, info)
+    if value.strip() and (folder.is_dir() or value.startswith(("/", ".", "~"))):
+        return str(folder)
+    if not _HUB_ID.fullmatch(value):
+        raise ValueError(f"is neither a folder ({folder}) nor a Hub id such as org/name or org/name@revision.")
+    return value
+
+
+LocalPath = Annotated[Path, AfterValidator(absolute)]
+Location = Annotated[str, AfterValidator(_location)]
+"""A URL, or a local path made absolute."""
+ModelName = Annotated[str, BeforeValidator(_model)]
+"""`org/name`, `org/name@revision`, or the absolute path of a folder."""
+ServerUrl = Annotated[str, AfterValidator(_server)]
+"""An HTTP address without credentials; empty when there is none."""

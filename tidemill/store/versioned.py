@@ -1,0 +1,31 @@
+"""Stored JSON files, each of which carries the version of its format."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from tidemill.errors import TidemillError
+from tidemill.files import write_atomically
+
+
+class Versioned(BaseModel):
+    """A subclass that changes shape raises its default `format` and migrates in a validator."""
+
+    format: int = 1
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] > cls.model_fields["format"].default:
+                raise TidemillError(
+                    f"{path} has format {stored['format']}, which a newer tidemill wrote. Upgrade tidemill."
+                )
+            return cls.model_validate(stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise TidemillError(f"{path} is damaged. Restore it from a backup.") from error
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, self.model_dump_json(indent=1) + "\n")

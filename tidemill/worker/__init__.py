@@ -1,0 +1,1 @@
+"""The process that runs one build and commits its artifact."""

@@ -1,0 +1,92 @@
+"""Running a request: call the build, describe what it wrote, commit it."""
+
+import pkgutil
+import platform
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from importlib import metadata
+from pathlib import Path
+
+from tidemill.build import Outcome, Work
+from tidemill.errors import TidemillError
+from tidemill.files import digest_of, files_below, sha256_of
+from tidemill.store import CARD, MANIFEST, Artifact, Manifest, Store
+from tidemill.views import Chart, chart_file
+from tidemill.worker.charts import draw
+from tidemill.worker.request import FINGERPRINT_LENGTH, Request
+
+_LIBRARIES = (
+    "accelerate bitsandbytes compressed_tensors coremltools datasets gliner2 llmcompressor numpy onnx "
+    "onnxruntime peft pyarrow pymupdf sentence_transformers tidemill tokenizers torch transformers trl"
+)
+
+
+def perform(request: Request, progress: Callable[[str, int, int], None] = lambda *_: None) -> Artifact:
+    """The caller holds the fingerprint's lock."""
+    store = Store(request.store)
+    inputs = {}
+    for name, each in request.inputs.items():
+        if not (artifact := store.find(each.key, each.fingerprint)):
+            raise TidemillError(f"{request.key}: its input {each.key} has left the store. Build that again.")
+        inputs[name] = artifact
+    started = time.monotonic()
+    checkpoints = store.checkpoints(request.key, request.fingerprint)
+    with store.draft(request.key, request.fingerprint) as draft:
+        out, scratch = draft / "out", draft / "scratch"
+        for folder in (out, scratch, checkpoints):
+            folder.mkdir(parents=True, exist_ok=True)
+        work = Work(inputs, request.resolved, out, scratch, checkpoints, store.cache, progress, request.s3)
+        outcome = pkgutil.resolve_name(request.function)(request.typed_settings(), work)
+        for name, view in outcome.views.items():
+            if isinstance(view, Chart):
+                draw(view, out / chart_file(name))
+        artifact = store.commit(out, _manifest(request, work, outcome, time.monotonic() - started))
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return artifact
+
+
+def _manifest(request: Request, work: Work, outcome: Outcome, seconds: float) -> Manifest:
+    files = {name: sha256_of(_owned(path)) for name, path in files_below(work.out).items() if name != MANIFEST}
+    incidental = (CARD, chart_file("*"), *outcome.incidental)
+    content = {name: sha for name, sha in files.items() if not any(fnmatchcase(name, glob) for glob in incidental)}
+    digest = digest_of(content)
+    documents = outcome.documents
+    if documents is None:
+        documents = {id: source for each in work.inputs.values() for id, source in each.manifest.documents.items()}
+    # A provisional result is filed aside, which leaves the request's own fingerprint unknown.
+    aside = digest_of([request.fingerprint, digest])[:FINGERPRINT_LENGTH]
+    return Manifest(
+        key=request.key,
+        fingerprint=aside if outcome.provisional else request.fingerprint,
+        version=request.version,
+        digest=digest,
+        basis=request.basis,
+        created=datetime.now(UTC),
+        seconds=round(seconds, 2),
+        settings=request.settings,
+        resolved=request.resolved,
+        inputs=request.inputs,
+        documents=dict(documents),
+        files=files,
+        metrics=dict(outcome.metrics),
+        views=dict(outcome.views),
+        libraries=_libraries(),
+    )
+
+
+def _owned(path: Path) -> Path:
+    """The file as a copy of its own, if it is a link: its other name could change or go."""
+    if path.is_symlink() or path.stat().st_nlink > 1:
+        copy = path.with_name(f".{path.name}.copy")
+        shutil.copyfile(path, copy)
+        copy.replace(path)
+    return path
+
+
+def _libraries() -> dict[str, str]:
+    used = [name for name in _LIBRARIES.split() if name in sys.modules]
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in used}

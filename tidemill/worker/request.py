@@ -1,0 +1,61 @@
+"""What a worker is asked to do, and the fingerprint that names the result."""
+
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic_core import to_jsonable_python
+
+from tidemill.build import Build, Inputs
+from tidemill.files import digest_of
+from tidemill.s3 import S3Settings
+from tidemill.settings import Record, Section, identity
+from tidemill.store import Store
+from tidemill.store.artifact import Input
+
+FINGERPRINT_LENGTH = 24
+
+
+class Request(Record):
+    key: str
+    version: int
+    function: str
+    settings_type: str
+    settings: dict[str, Any]
+    resolved: dict[str, Any]
+    inputs: dict[str, Input]
+    basis: str
+    fingerprint: str
+    store: Path
+    s3: S3Settings
+
+    @classmethod
+    def of(
+        cls,
+        build: Build[Any],
+        settings: Section,
+        resolved: Mapping[str, Any],
+        inputs: Inputs,
+        store: Store,
+        s3: S3Settings,
+    ) -> Self:
+        basis = digest_of([build.key, build.version, identity(settings), identity(dict(resolved))])
+        contents = {name: artifact.manifest.digest for name, artifact in inputs.items()}
+        return cls(
+            key=build.key,
+            version=build.version,
+            function=build.function,
+            settings_type=f"{build.settings.__module__}:{build.settings.__qualname__}",
+            settings=settings.model_dump(mode="json"),
+            resolved=to_jsonable_python(dict(resolved)),
+            inputs={name: artifact.as_input() for name, artifact in inputs.items()},
+            basis=basis[:FINGERPRINT_LENGTH],
+            fingerprint=digest_of([basis, contents])[:FINGERPRINT_LENGTH],
+            store=store.root,
+            s3=s3,
+        )
+
+    def typed_settings(self) -> Section:
+        settings: Section = pkgutil.resolve_name(self.settings_type).model_validate(self.settings)
+        return settings
