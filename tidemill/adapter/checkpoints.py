@@ -1,0 +1,41 @@
+"""When checkpoints are written, and which one a stopped run resumes from."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+
+def last_whole_checkpoint(folder: Path) -> Path | None:
+    """The latest checkpoint whose writing was not cut short. Any later one is removed."""
+    for checkpoint in sorted(folder.glob("checkpoint-*"), key=step_of, reverse=True):
+        try:
+            json.loads((checkpoint / "trainer_state.json").read_bytes())  # the trainer writes it last
+        except (OSError, ValueError):
+            shutil.rmtree(checkpoint)
+        else:
+            return checkpoint
+    return None
+
+
+def step_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.rpartition("-")[2])
+
+
+class Milestones(TrainerCallback):
+    """Reports each step, validates the last, and saves whatever is validated, so the best always exists."""
+
+    def __init__(self, progress: Callable[[str, int, int], None]) -> None:
+        self.progress = progress
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.progress("Training", state.global_step, state.max_steps)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step >= state.max_steps:
+            control.should_evaluate, control.should_save = args.eval_strategy != "no", True
+        control.should_save |= control.should_evaluate
+        self.progress("Training", state.global_step, state.max_steps)

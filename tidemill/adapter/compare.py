@@ -1,0 +1,54 @@
+"""The `qlora_adapter_comparison` build: the adapter against earlier releases, on text that none saw."""
+
+import math
+import re
+from collections import Counter
+from typing import Any
+
+from tidemill.adapter import data
+from tidemill.adapter.model import load_adapter
+from tidemill.adapter.scoring import labelled_tokens, summed_loss
+from tidemill.adapter.settings import ComparisonSettings
+from tidemill.build import Outcome, Work
+from tidemill.documents.sentences import sentence_spans
+from tidemill.files import read_jsonl, write_json
+from tidemill.instructions.overlap import Leaks
+
+
+def compare(settings: ComparisonSettings, work: Work) -> Outcome:
+    candidate = work.inputs["candidate"]
+    rivals = [name for name in work.inputs if re.fullmatch(r"v\d+", name)]
+    scored = list(read_jsonl(work.inputs["evaluation"].path / "losses.jsonl"))
+    leaks = Leaks(map(_answer_sentences, scored))
+    for name in rivals:
+        for sample in read_jsonl(work.inputs[f"{name}.instruction_dataset"].path / "train.jsonl"):
+            leaks.train_on(_answer_sentences(sample))
+    unseen = [sample for sample in scored if not any(leaks.leaked(_answer_sentences(sample)))]
+
+    model, chat = load_adapter(candidate, settings.device)
+    samples = list(data.encode(unseen, chat, candidate.manifest.settings["max_length"], Counter()))
+    losses = {}
+    for name in rivals:
+        model.load_adapter(work.inputs[name].path, adapter_name=name, torch_device=str(model.device))
+        model.set_adapter(name)
+        model.eval()
+        losses[name] = sum(summed_loss(model, each) for each in work.track(f"Scoring {name}", samples, len(samples)))
+
+    ours = sum(sample["loss"] for sample in unseen)
+    rises = {name: ours / loss - 1 if loss else math.nan for name, loss in losses.items()}
+    best = min(losses, key=losses.__getitem__)
+    write_json(work.out / "losses.json", {"candidate": ours, **losses})
+    return Outcome(
+        metrics={
+            "summary": "validation loss " + ", ".join(f"{rise:+.1%} against {name}" for name, rise in rises.items()),
+            "compared_tokens": labelled_tokens(samples),
+            "samples_a_release_saw": len(scored) - len(unseen),
+            "loss_rise_over": rises,
+            "best_release": int(best[1:]) if losses[best] < ours else None,
+        }
+    )
+
+
+def _answer_sentences(sample: dict[str, Any]) -> list[str]:
+    text = sample["messages"][-1]["content"]
+    return [text[start:end] for start, end in sentence_spans(text)]

@@ -1,0 +1,73 @@
+"""The adapter's folder: weights, config, tokenizer, metadata and card."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from tidemill.adapter.settings import TrainingSettings
+from tidemill.files import write_json
+from tidemill.instructions.chat import Chat
+from tidemill.models import PinnedModel
+from tidemill.settings import identity
+from tidemill.store import CARD
+
+_CARD = """\
+---
+{front_matter}library_name: peft
+pipeline_tag: text-generation
+tags: [lora, qlora, tidemill]
+---
+
+# QLoRA adapter for {name}
+
+Base model: `{name}` at revision `{revision}`, in {quantization}.
+
+Trained on {train_samples:,} samples from {documents:,} documents, with {validation_samples:,} more held out:
+{steps:,} steps ({epochs} epochs, {training_tokens:,} tokens) at rank {lora_rank}, alpha {lora_alpha} and
+learning rate {learning_rate:g}. These are the weights of step {best_step:,}.
+`training_metadata.json` has every setting.
+
+An adapter can repeat its training text word for word. Share it only with people who may read the documents.
+
+```python
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+base = AutoModelForCausalLM.from_pretrained({arguments})
+model = PeftModel.from_pretrained(base, "path/to/this/folder")
+tokenizer = AutoTokenizer.from_pretrained("path/to/this/folder")
+```
+"""
+
+
+def save(
+    out: Path,
+    checkpoint: Path,
+    base: PinnedModel,
+    chat: Chat,
+    settings: TrainingSettings,
+    results: dict[str, Any],
+) -> None:
+    shutil.copyfile(checkpoint / "adapter_model.safetensors", out / "adapter_model.safetensors")
+    config = json.loads((checkpoint / "adapter_config.json").read_bytes())
+    config |= {
+        "base_model_name_or_path": base.name,  # PEFT records the local folder
+        "revision": None if base.folder else base.revision,
+        "target_modules": sorted(config["target_modules"]),  # and a set, in any order
+    }
+    write_json(out / "adapter_config.json", config)
+    chat.tokenizer.save_pretrained(out)
+    chosen = identity(settings)
+    pin = {"base_model": base.name, "base_model_revision": base.revision}
+    write_json(out / "training_metadata.json", {"format": 1, **pin, "settings": chosen, **results})
+    card = _CARD.format_map(
+        chosen
+        | results
+        | identity(base)
+        | {
+            "front_matter": "" if base.folder else f"base_model: {base.name}\n",
+            "arguments": json.dumps(base.name) + ("" if base.folder else f', revision="{base.revision}"'),
+        }
+    )
+    (out / CARD).write_text(card, encoding="utf-8")

@@ -1,0 +1,117 @@
+"""Chat samples as the base model's tokens, with what people wrote kept as text."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+from tokenizers import Tokenizer
+from transformers import AutoConfig, AutoTokenizer
+
+from tidemill.errors import TidemillError
+
+IGNORED = -100
+Messages = Sequence[Mapping[str, str]]
+
+_PLAIN_TEMPLATE = (
+    "{{ bos_token or '' }}{% for message in messages %}{{ message.role | capitalize }}:\n{{ message.content }}"
+    "{{ eos_token if message.role == 'assistant' else '' }}{{ '\n\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ 'Assistant:\n' }}{% endif %}"
+)
+_SLOT = re.compile("\ue000(\\d+)\ue001")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    input_ids: list[int]
+    labels: list[int]
+    """The ids of the assistant's words and of the token that ends its turn; `IGNORED` elsewhere."""
+
+
+class Chat:
+    def __init__(self, folder: Path, trust_remote_code: bool) -> None:
+        try:
+            self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+        except (OSError, ValueError) as error:
+            raise model_error(error) from error
+        if not self.tokenizer.is_fast:
+            raise TidemillError("adapter.base_model has no tokenizer.json. Save one with AutoTokenizer.")
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.tokenizer.padding_side = "right"
+        self.tokenizer.chat_template = self.tokenizer.chat_template or _PLAIN_TEMPLATE
+        definition = json.loads(self.tokenizer.backend_tokenizer.to_str()) | {
+            "truncation": None,
+            "padding": None,
+        }
+        self._whole = Tokenizer.from_str(json.dumps(definition))
+        self.plain = Tokenizer.from_str(json.dumps(definition | {"added_tokens": []}))
+        """Knows no special token, so it spells out a marker that stands in a text."""
+        self._markers = {
+            id: token.content
+            for id, token in self._whole.get_added_tokens_decoder().items()
+            if token.special or re.fullmatch(r"[<\[].+[>\]]", token.content)
+        }
+
+    def encode(self, messages: Messages, *, to_answer: bool = False) -> Encoded:
+        """With `to_answer`, it ends where the assistant's next turn begins."""
+        text, spans = self._render(messages, to_answer)
+        encoding = self._whole.encode(text, add_special_tokens=False)
+        ids: list[int] = []
+        labels: list[int] = []
+        in_answer = False
+        for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            # A token of spaces alone may have had its offsets trimmed to nothing.
+            role = next((role for first, last, role in spans if start < last and end > first), None)
+            marker = self._markers.get(id)
+            typed = marker is not None and any(marker in text[max(start, a) : min(end, b)] for a, b, _ in spans)
+            tokens = self.plain.encode(marker, add_special_tokens=False).ids if typed else [id]
+            in_answer = role == "assistant" or (in_answer and role is None)
+            ids += tokens
+            labels += tokens if in_answer else [IGNORED] * len(tokens)
+            if marker is not None and not typed:
+                in_answer = False
+        return Encoded(ids, labels)
+
+    def lengths(self, texts: Sequence[str]) -> list[int]:
+        return [len(each) for each in self.plain.encode_batch_fast(list(texts), add_special_tokens=False)]
+
+    def _render(self, messages: Messages, to_answer: bool) -> tuple[str, list[tuple[int, int, str]]]:
+        """The template sees only placeholders, so nothing in a message can steer it."""
+        slots = [{"role": each["role"], "content": f"\ue000{n}\ue001"} for n, each in enumerate(messages)]
+        options: dict[str, Any] = {"tokenize": False, "add_generation_prompt": to_answer}
+        try:
+            frame = self.tokenizer.apply_chat_template(slots, **options)
+        except TemplateError:
+            if slots[0]["role"] != "system":
+                raise
+            # Some templates refuse a system turn; its line then opens the user's.
+            merged = {"role": "user", "content": f"{slots[0]['content']}\n\n{slots[1]['content']}"}
+            frame = self.tokenizer.apply_chat_template([merged, *slots[2:]], **options)
+        text, spans = "", []
+        for position, part in enumerate(_SLOT.split(frame)):
+            if position % 2:
+                message = messages[int(part)]
+                part = message["content"]
+                spans.append((len(text), len(text) + len(part), message["role"]))
+            text += part
+        return text, spans
+
+
+def longest_input(folder: Path, max_length: int, trust_remote_code: bool) -> int:
+    """`max_length`, or the model's own limit if that is lower."""
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code).get_text_config()
+    except (OSError, ValueError) as error:
+        raise model_error(error) from error
+    return min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
+
+
+def model_error(error: Exception) -> TidemillError:
+    if "trust_remote_code" in str(error):
+        return TidemillError(
+            "adapter.base_model comes with Python code of its own. If you trust it, set adapter.trust_remote_code."
+        )
+    return TidemillError(f"adapter.base_model cannot be loaded: {str(error).strip().splitlines()[0]}")
