@@ -1,0 +1,94 @@
+"""Turning a step into Dagster assets, with its gates as checks."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from assets import metadata
+from resources.project import failing_plainly
+from tidemill.project import journal
+from tidemill.project.run import Run
+from tidemill.project.step import Step
+from tidemill.release.releaser import Releaser
+from tidemill.s3 import connect
+
+_RESOURCES = {"settings", "executor"}
+
+
+def assets_of(step: Step) -> list[dg.AssetsDefinition]:
+    return [_build_asset(step), *([_release_asset(step)] if step.released else [])]
+
+
+def _build_asset(step: Step) -> dg.AssetsDefinition:
+    # The checks do not block in Dagster's sense: whatever consumes the artifact judges them again, and
+    # a release step that will refuse must still run, to finish what an earlier one left open.
+    @dg.asset(
+        name=step.key,
+        description=step.build.description,
+        group_name=step.group,
+        kinds=set(step.build.kinds),
+        deps=[upstream.key for upstream in step.upstream],
+        check_specs=[dg.AssetCheckSpec(gate.name, asset=step.key, description=gate.description) for gate in step.gates],
+        code_version=str(step.build.version),
+        required_resource_keys=_RESOURCES,
+    )
+    def build(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
+        run = _run_of(context)
+        with failing_plainly(step.key):
+            made = run.materialize(step)
+            judgement = run.judge(step)
+        yield dg.MaterializeResult(
+            metadata=metadata.of_artifact(made, judgement),
+            data_version=dg.DataVersion(made.artifact.manifest.digest),
+            check_results=[metadata.check_result(verdict) for verdict in judgement.verdicts],
+        )
+
+    return build
+
+
+def _release_asset(step: Step) -> dg.AssetsDefinition:
+    key = f"{step.key}_release"
+
+    @dg.asset(
+        name=key,
+        description=f"The current release of `{step.key}`. Judges its gates again, numbers it, publishes it "
+        "to every destination and reads it back.",
+        group_name=step.group,
+        kinds={"release"},
+        deps=[step.key],
+        output_required=False,
+        required_resource_keys=_RESOURCES,
+    )
+    def release(
+        context: dg.AssetExecutionContext,
+    ) -> Iterator[dg.MaterializeResult[Any] | dg.AssetObservation]:
+        run = _run_of(context)
+        shelf = run.project.shelf(step.key)
+        with failing_plainly(key):
+            decision = run.release(step, Releaser(run.store, shelf))
+        text = metadata.describe(decision, shelf)
+        context.log.info(f"{decision.outcome.capitalize()}: {text}")
+        journal.record("release", key, text, outcome=decision.outcome)
+        if decision.current and decision.outcome in ("released", "unchanged"):
+            yield dg.MaterializeResult(
+                metadata=metadata.of_release(decision.outcome, decision.current, shelf),
+                data_version=dg.DataVersion(decision.current.digest),
+            )
+        else:
+            yield dg.AssetObservation(key, description=text, metadata={"outcome": decision.outcome})
+
+    return release
+
+
+def _run_of(context: dg.AssetExecutionContext) -> Run:
+    project = context.resources.settings
+    return Run(
+        project,
+        id=context.run.run_id,
+        execute=partial(context.resources.executor.run, context),
+        s3=partial(connect, project.settings.s3),
+        log=context.log,
+        retry_of=context.run.parent_run_id,
+    )

@@ -1,0 +1,74 @@
+"""What the Dagster UI shows of artifacts, gates and releases."""
+
+import base64
+from typing import Any
+
+import dagster as dg
+
+from tidemill.gates import Verdict
+from tidemill.project.run import Made
+from tidemill.release.ledger import Release, Shelf
+from tidemill.release.releaser import Decision, Judgement
+from tidemill.store import Artifact
+from tidemill.views import Table, chart_file, figures, markdown_table
+
+
+def of_artifact(made: Made, judgement: Judgement) -> dict[str, Any]:
+    shown: dict[str, Any] = {"summary": made.artifact.metrics.get("summary", ""), "reused": made.reused}
+    for artifact in (made.artifact, *judgement.evaluations):
+        shown |= _views(artifact)
+    return (
+        shown
+        | figures(judgement.metrics)
+        | {
+            "path": dg.MetadataValue.path(made.artifact.path),
+            "fingerprint": made.artifact.manifest.fingerprint,
+            "build_seconds": made.artifact.manifest.seconds,
+        }
+    )
+
+
+def check_result(verdict: Verdict) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        check_name=verdict.gate,
+        passed=verdict.status in ("passed", "not_applicable"),
+        severity=dg.AssetCheckSeverity.ERROR if verdict.status == "failed" else dg.AssetCheckSeverity.WARN,
+        description=verdict.text,
+        metadata=verdict.model_dump(exclude={"gate", "text"}, exclude_none=True),
+    )
+
+
+def of_release(outcome: str, release: Release, shelf: Shelf) -> dict[str, Any]:
+    gates = [(each.gate, each.mode, each.status, each.text) for each in release.verdicts]
+    return {
+        "outcome": outcome,
+        "version": release.version,
+        "path": dg.MetadataValue.path(shelf.path(release.version)),
+        "fingerprint": release.fingerprint,
+        "gates": dg.MetadataValue.md(markdown_table(("gate", "mode", "result", "measured"), gates)),
+    } | {
+        name: dg.MetadataValue.url(where) if where.startswith("http") else where
+        for name, where in release.destinations.items()
+    }
+
+
+def describe(decision: Decision, shelf: Shelf) -> str:
+    if decision.outcome == "waiting" or decision.current is None:
+        return f"it passed, and waits for `tidemill approve {shelf.key}`"
+    version = decision.current.version
+    if decision.outcome == "superseded":
+        return f"v{version} was built from a later reading of the sources, and stays current"
+    return f"v{version} in " + ", ".join([str(shelf.path(version)), *decision.current.destinations.values()])
+
+
+def _views(artifact: Artifact) -> dict[str, dg.MarkdownMetadataValue]:
+    shown = {}
+    for name, view in artifact.manifest.views.items():
+        if not isinstance(view, Table):
+            picture = base64.b64encode((artifact.path / chart_file(name)).read_bytes()).decode()
+            shown[name] = dg.MetadataValue.md(f"![{name}](data:image/png;base64,{picture})")
+        elif view.rows:
+            header = list(dict.fromkeys(column for row in view.rows for column in row))
+            rows = [["" if row.get(column) is None else row[column] for column in header] for row in view.rows]
+            shown[name] = dg.MetadataValue.md(markdown_table(header, rows))
+    return shown

@@ -1,0 +1,15 @@
+"""The Dagster code location: `dagster dev -m dagster_project`."""
+
+from dagster_project.shadowing import import_own_packages
+
+import_own_packages("tidemill", "resources", "assets", "sensors")
+
+import dagster as dg  # noqa: E402
+
+from dagster_project.definitions import definitions_of  # noqa: E402
+from tidemill.project.loading import load_project  # noqa: E402
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    return definitions_of(load_project())

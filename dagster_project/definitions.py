@@ -1,0 +1,24 @@
+"""Assembles the assets, jobs and resources that the settings call for."""
+
+from functools import partial
+
+import dagster as dg
+
+from assets import check_same_graph, graph_of
+from assets.factory import assets_of
+from resources.executor import LocalExecutor
+from resources.project import project_resource
+from tidemill.project.loading import Project
+
+
+def definitions_of(project: Project) -> dg.Definitions:
+    graph = graph_of(project.settings)
+    return dg.Definitions(
+        assets=[asset for step in graph.values() for asset in assets_of(step)],
+        resources={
+            "settings": project_resource(project.file, check=partial(check_same_graph, graph)),
+            "executor": LocalExecutor(),
+        },
+        # Builds are isolated in workers, so a process for each step would only add seconds.
+        executor=dg.in_process_executor,
+    )

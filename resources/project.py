@@ -1,0 +1,59 @@
+"""The project as a resource: the settings of one run, and through them the artifact store."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+
+from resources.run_config import schema_of
+from tidemill.errors import Outage, Refused, TidemillError, UsageError
+from tidemill.project import journal
+from tidemill.project.loading import Project, load_project
+from tidemill.project.settings import Settings
+from tidemill.redaction import redact
+
+FAILURE_TAG = "tidemill/failure"
+
+
+def project_resource(file: Path, check: Callable[[Settings], None]) -> dg.ResourceDefinition:
+    """`check` refuses settings that do not fit the loaded graph."""
+
+    @dg.resource(
+        config_schema=schema_of(Settings),
+        description="The settings file, read when the run starts. Run config overrides it for one run.",
+    )
+    def settings(context: dg.InitResourceContext) -> Iterator[Project]:
+        with failing_plainly("settings"):
+            _refuse_empty_selection(context.run)
+            project = load_project(context.resource_config, file)
+            check(project.settings)
+        yield project
+
+    return settings
+
+
+@contextmanager
+def failing_plainly(key: str) -> Iterator[None]:
+    """Show an error that the user can mend as its message, and say what kind it was."""
+    try:
+        yield
+    except TidemillError as error:
+        kind = "refused" if isinstance(error, Refused) else "outage" if isinstance(error, Outage) else "error"
+        journal.record("refused" if kind == "refused" else "failed", key, str(error), status=error.exit_status)
+        failure = dg.Failure(redact(str(error)), metadata={FAILURE_TAG: kind}, allow_retries=kind == "outage")
+    else:
+        return
+    raise failure  # outside the handler, so that no library's exception, and no secret in it, is chained
+
+
+def _refuse_empty_selection(run: dg.DagsterRun | None) -> None:
+    # `dagster asset materialize` takes a selection that matches nothing for a selection of everything.
+    if (
+        run is not None
+        and run.job_name == "__ASSET_JOB"
+        and run.asset_selection is None
+        and run.job_code_origin is not None
+        and run.remote_job_origin is None
+    ):
+        raise UsageError("The selection matches no asset, so nothing is built. See `dagster asset list`.")

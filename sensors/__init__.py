@@ -1,0 +1,1 @@
+"""Sensors: arrivals of PDFs, and alerts."""

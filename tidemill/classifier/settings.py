@@ -1,0 +1,5 @@
+from tidemill.settings import Section
+
+
+class ClassifierSettings(Section):
+    pass

@@ -1,0 +1,106 @@
+"""`tidemill build`: starts Dagster as a subprocess, and shows the run's journal in place of its log."""
+
+import json
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+
+from tidemill.cli.instance import dagster_environment
+from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.project.journal import JOURNAL_VARIABLE
+from tidemill.project.loading import load_project
+from tidemill.tether import tethered
+from tidemill.views import duration
+
+Event = dict[str, Any]
+_SECONDS_BETWEEN_PLAIN_LINES = 15
+
+
+def build(keys: list[str], upstream: bool = True) -> int:
+    project = load_project()
+    log = project.home / "logs" / f"build-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.log"
+    journal = log.with_suffix(".jsonl")
+    log.parent.mkdir(parents=True, exist_ok=True)
+    journal.touch()
+    started = time.monotonic()
+    try:
+        with (
+            log.open("wb") as output,
+            tethered(
+                "dagster_project.launch",
+                ["upstream" if upstream else "alone", *keys],
+                env=dagster_environment(project.file, project.home) | {JOURNAL_VARIABLE: str(journal)},
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            ) as dagster,
+        ):
+            events = _show_progress(_follow(journal, dagster))
+    finally:
+        journal.unlink()
+    return _summarise(events, dagster.returncode, log, time.monotonic() - started)
+
+
+def _follow(journal: Path, dagster: "subprocess.Popen[bytes]") -> Iterator[Event]:
+    with journal.open(encoding="utf-8") as file:
+        rest, running = "", True
+        while running:
+            time.sleep(0.1)
+            running = dagster.poll() is None
+            *lines, rest = (rest + file.read()).split("\n")
+            yield from map(json.loads, lines)
+
+
+def _show_progress(events: Iterator[Event]) -> list[Event]:
+    """A live bar on a terminal, and an occasional line anywhere else. Returns the other events."""
+    out, kept, printed = console(), [], float("-inf")
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(24)
+    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
+        task = bar.add_task("Starting Dagster", total=None)
+        for event in events:
+            line = plain(f"{event['key']}: {event['text']}")
+            if event["kind"] == "progress":
+                bar.remove_task(task)
+                task = bar.add_task(line, completed=event.get("done", 0), total=event.get("total"))
+                if not out.is_terminal and time.monotonic() - printed > _SECONDS_BETWEEN_PLAIN_LINES:
+                    printed = time.monotonic()
+                    out.print(line)
+            elif event["kind"] in ("note", "warning"):
+                out.print(line, style="yellow" if event["kind"] == "warning" else "dim")
+            else:
+                kept.append(event)
+    return kept
+
+
+def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> int:
+    rows: dict[tuple[str, str], tuple[str, str, str]] = {}
+    errors = [event for event in events if event["kind"] in ("failed", "refused")]
+    for event in events:
+        key, text = event["key"], event["text"]
+        # An artifact and its gates come up again at each step that consumes them; the first time counts.
+        if event["kind"] == "artifact":
+            timed = text if event["reused"] else f"{text} ({duration(event['seconds'])})"
+            rows.setdefault((key, ""), ("reused" if event["reused"] else "built", key, timed))
+        elif event["kind"] == "verdict":
+            state = "n/a" if event["status"] == "not_applicable" else event["status"]
+            rows.setdefault((key, event["gate"]), (f"  {state}", f"  {event['gate']}", text))
+        elif event["kind"] == "release":
+            rows[key, ""] = (event["outcome"], key, text)
+        elif key != "settings":
+            rows[key, "error"] = (event["kind"], key, "")
+    if rows:
+        out = console()
+        out.print()
+        print_rows(out, rows.values())
+        out.print(f"\nFinished in {duration(seconds)}.", style="dim")
+    for error in errors:
+        print(plain(error["text"]), file=sys.stderr)
+    if status and not errors:
+        print(f"Dagster ended with status {status}. Its log is {log}", file=sys.stderr)
+    blocked = any(event.get("status") == "failed" for event in events)
+    return max([int(bool(status) or blocked), *(error["status"] for error in errors)])

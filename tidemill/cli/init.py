@@ -1,0 +1,76 @@
+"""`tidemill init`."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from textwrap import wrap
+from typing import Any
+
+from tidemill.cli.instance import dagster_home
+from tidemill.errors import UsageError
+from tidemill.project.loading import SETTINGS_FILE
+from tidemill.project.settings import Settings
+from tidemill.settings import Section
+
+_WORKSPACE = """\
+load_from:
+  - python_module:
+      module_name: dagster_project
+      location_name: tidemill
+"""
+_HEADER = """\
+# A line that is commented out shows the preset's value. Relative paths start at this file.
+# TIDEMILL_SECTION__KEY variables override it. Secrets come only from the environment.
+"""
+
+
+def init(folder: Path, source: str, preset: str) -> None:
+    file = folder / SETTINGS_FILE
+    if file.exists():
+        raise UsageError(f"{file} exists already. Edit it, or name another folder.")
+    if "://" not in source and source != "pdfs" and folder.absolute() != Path.cwd():
+        source = str(Path(source).expanduser().absolute())
+    defaults = Settings.model_validate({}, context={"preset": preset, "base": Path()})
+    chosen = {"preset": preset, "products": defaults.products, "documents.source": source}
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(_HEADER + "\n".join(_lines(defaults, "", chosen)) + "\n", encoding="utf-8")
+    if source == "pdfs":
+        (folder / source).mkdir(exist_ok=True)
+    home = Path(os.environ.get("TIDEMILL_HOME") or folder / ".tidemill").absolute()
+    others = {
+        "workspace.yaml": _WORKSPACE,
+        ".env": f"DAGSTER_HOME={shlex.quote(str(dagster_home(home)))}\n",  # `dagster dev` reads it
+        ".gitignore": ".tidemill/\n.env\n",
+    }
+    for name, text in others.items():
+        if (folder / name).exists():
+            print(f"Left {folder / name} as it is.")
+        else:
+            (folder / name).write_text(text, encoding="utf-8")
+    where = source if "://" in source else folder / source
+    print(f"Wrote {file}. With PDFs in {where}, run `tidemill build` or `tidemill ui` beside it.")
+
+
+def _lines(section: Section, prefix: str, chosen: dict[str, Any]) -> list[str]:
+    """A table's settings, each under its description, and then the tables below it."""
+    lines, tables = [], []
+    values = section.model_dump(mode="json")
+    for name, field in type(section).model_fields.items():
+        key, comment = prefix + name, [f"# {line}" for line in wrap(field.description or "", 100)]
+        if isinstance(below := getattr(section, name), Section):
+            tables += ["", "", *comment, f"[{key}]", *_lines(below, f"{key}.", chosen)]
+        elif key in chosen:
+            lines += ["", *comment, f"{name} = {toml_value(chosen[key])}"]
+        else:
+            lines += ["", *comment, f"# {name} = {toml_value(values[name])}".rstrip()]
+    return lines + tables
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{json.dumps(key)} = {toml_value(item)}" for key, item in value.items() if item is not None)
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml_value, value))}]"
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

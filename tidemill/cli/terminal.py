@@ -1,0 +1,30 @@
+"""Printing for people. File names and other text of the user's never act as markup or control codes."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+_STYLES = {
+    "green": ("built", "passed", "released", "current"),
+    "yellow": ("warned", "warning", "waiting", "superseded", "held", "withdrawn"),
+    "bold red": ("failed", "refused", "overdue"),
+}
+
+
+def console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def plain(text: str) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def print_rows(out: Console, rows: Iterable[Sequence[str]]) -> None:
+    """Rows of a state, a name and a text, in columns."""
+    rows = list(rows)
+    states, names = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
+    for state, name, text in rows:
+        style = next((style for style, words in _STYLES.items() if state.strip() in words), "dim")
+        out.print(Text.assemble((state.ljust(states), style), f"  {name.ljust(names)}  {plain(text)}".rstrip()))

@@ -1,0 +1,13 @@
+"""`tidemill ui`."""
+
+import os
+import sys
+
+from tidemill.cli.instance import dagster_environment
+from tidemill.project.loading import load_project
+
+
+def ui(port: int) -> None:
+    project = load_project()
+    command = [sys.executable, "-P", "-m", "dagster", "dev", "-m", "dagster_project", "--port", str(port)]
+    os.execve(sys.executable, command, dagster_environment(project.file, project.home))

@@ -1,0 +1,1 @@
+"""A user's project: its settings, its state under `TIDEMILL_HOME`, and the runs that change it."""

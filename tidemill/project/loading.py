@@ -1,0 +1,125 @@
+"""Laying the settings file, the environment and a run's overrides over a preset."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from tidemill.errors import TidemillError, UsageError
+from tidemill.files import read_text
+from tidemill.project.settings import Settings
+from tidemill.redaction import redact
+from tidemill.release.ledger import Shelf
+from tidemill.store import Store
+
+SETTINGS_FILE = "tidemill.toml"
+_PREFIX = "TIDEMILL_"
+_BOUNDS = {"greater_than_equal": "ge", "less_than_equal": "le"}
+
+
+@dataclass(frozen=True)
+class Project:
+    settings: Settings
+    file: Path
+    home: Path
+
+    @property
+    def store(self) -> Store:
+        return Store(self.home)
+
+    def shelf(self, key: str) -> Shelf:
+        return Shelf(self.home, key)
+
+
+def load_project(overrides: Mapping[str, Any] | None = None, file: Path | None = None) -> Project:
+    """The project of `file`, else `$TIDEMILL_CONFIG`, else `./tidemill.toml`."""
+    file = (file or Path(os.environ.get("TIDEMILL_CONFIG") or SETTINGS_FILE)).expanduser().absolute()
+    table = _merged(_read(file), *_environment(), overrides or {})
+    preset = next((str(value) for key, value in table.items() if key.lower() == "preset"), "")
+    try:
+        settings = Settings.model_validate(table, context={"base": file.parent, "preset": preset.strip().lower()})
+    except ValidationError as error:
+        raise UsageError(redact("\n".join(map(_explain, error.errors())))) from None
+    home = Path(os.environ.get("TIDEMILL_HOME") or file.parent / ".tidemill")
+    return Project(settings, file, home.expanduser().absolute())
+
+
+def _read(file: Path) -> dict[str, Any]:
+    if not file.exists():
+        raise UsageError(f"There is no {file}. Run `tidemill init`, or set TIDEMILL_CONFIG.")
+    try:
+        return tomllib.loads(read_text(file))
+    except TidemillError as error:
+        raise UsageError(str(error)) from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{file} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"{file} nests its values too deeply.") from None
+
+
+def _environment() -> Iterator[dict[str, Any]]:
+    for name, text in sorted(os.environ.items()):
+        path = name.removeprefix(_PREFIX).lower().split("__")
+        if not name.startswith(_PREFIX) or (len(path) == 1 and path[0] not in Settings.model_fields):
+            continue
+        value: Any = text  # pydantic reads numbers and booleans from text
+        if text.lstrip().startswith(("[", "{")):
+            value = _structure(text)
+        elif path == ["products"]:
+            value = text.replace(",", " ").split()
+        for key in reversed(path):
+            value = {key: value}
+        yield value
+
+
+def _structure(text: str) -> Any:
+    """A list or a table in JSON or TOML; else the text, since a path may start with a bracket."""
+    for parse in (json.loads, lambda text: tomllib.loads(f"value = {text}")["value"]):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, table by table, whatever the letter case of their keys."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            key = next((known for known in merged if known.lower() == key.lower()), key)
+            if isinstance(value, Mapping):
+                value = _merged(merged[key] if isinstance(merged.get(key), Mapping) else {}, value)
+            merged[key] = value
+    return merged
+
+
+def _explain(error: ErrorDetails) -> str:
+    context = error.get("ctx", {})
+    parts = [*error["loc"], *([context["key"]] if error["type"] == "setting" else [])]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+    if error["type"] in _BOUNDS:
+        bound = context[_BOUNDS[error["type"]]]
+        return f"{key}: {error['input']} is out of range. The nearest valid value is {bound:.12g}."
+    if error["type"] == "setting":
+        name = str(context["key"]).lower()
+        homes = [] if "no such" not in error["msg"] else _sections_with(name)
+        return f"{key}: no such setting. Did you mean {homes[0]}.{name}?" if homes else f"{key}: {error['msg']}"
+    if error["type"] == "value_error":  # never with its input, which may hold credentials
+        return f"{key or 'settings'}: {context['error']}"
+    if error["type"] == "missing":
+        return f"{key}: is missing, and has no default."
+    problem = "should be a table" if error["type"] == "model_type" else error["msg"].removeprefix("Input ")
+    return f"{key}: {problem}, not {str(error['input'])[:80]!r}."
+
+
+def _sections_with(name: str) -> list[str]:
+    """Where a setting that stands under the wrong heading belongs."""
+    fields = Settings.model_fields.items()
+    return [section for section, field in fields if name in getattr(field.annotation, "model_fields", ())]

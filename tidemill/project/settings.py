@@ -1,0 +1,57 @@
+"""Every section of the settings file, and the asset that each product releases."""
+
+from typing import Any, Literal
+
+from pydantic import field_validator
+
+from tidemill.adapter.settings import AdapterSettings
+from tidemill.classifier.settings import ClassifierSettings
+from tidemill.documents.settings import DocumentSettings
+from tidemill.embedder.settings import EmbedderSettings
+from tidemill.gates import Mode
+from tidemill.instructions.settings import InstructionSettings
+from tidemill.reranker.settings import RerankerSettings
+from tidemill.retrieval.settings import BenchmarkSettings, CalibrationSettings
+from tidemill.s3 import S3Settings
+from tidemill.settings import Section, section, setting
+from tidemill.tokenizer.settings import TokenizerSettings
+
+Product = Literal["adapter", "tokenizer", "embedder", "reranker", "classifier"]
+
+RELEASED: dict[Product, str] = {
+    "adapter": "qlora_adapter",
+    "tokenizer": "tokenizer_json",
+    "embedder": "nvfp4_checkpoint",
+    "reranker": "int8_onnx",
+    "classifier": "coreml_packages",
+}
+
+
+class Settings(Section):
+    preset: Literal["laptop", "production"] = setting(
+        "laptop", "The defaults: small models on a CPU, or large ones on a GPU."
+    )
+    products: list[Product] = setting(["adapter"], "The products to build.", min_length=1)
+    documents: DocumentSettings = section("The PDFs, and the limits on reading them.")
+    s3: S3Settings = section("The S3 server, for sources and destinations.")
+    instructions: InstructionSettings = section("How documents become chat samples.")
+    adapter: AdapterSettings = section("QLoRA training, its evaluation and its thresholds.")
+    tokenizer: TokenizerSettings = section("The tokenizer's text, training and thresholds.")
+    calibration: CalibrationSettings = section("The texts that quantisation is calibrated on.")
+    benchmark: BenchmarkSettings = section("The retrieval benchmark that judges embedder and reranker.")
+    embedder: EmbedderSettings = section("NVFP4 quantisation and its thresholds.")
+    reranker: RerankerSettings = section("ONNX export, INT8 quantisation and their thresholds.")
+    classifier: ClassifierSettings = section("Core ML conversion and its thresholds.")
+    gates: dict[str, dict[str, Mode]] = setting(
+        {}, 'By asset and gate: "block", "warn" or "off", as in `qlora_adapter.answers_are_sound = "warn"`.'
+    )
+
+    @field_validator("gates", mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key.lower(): cls._in_lower_case(item) for key, item in value.items()}
+        return value.lower() if isinstance(value, str) else value
+
+    def released_keys(self) -> list[str]:
+        return [key for product, key in RELEASED.items() if product in self.products]

@@ -1,0 +1,55 @@
+"""A node of the graph: which build, from which inputs, under which gates."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tidemill.build import Build
+from tidemill.errors import UsageError, nearest
+from tidemill.gates import Gate
+from tidemill.project.settings import RELEASED, Settings
+from tidemill.release.rivals import Comparison
+
+
+@dataclass(frozen=True)
+class Step:
+    build: Build[Any]
+    group: str
+    inputs: Sequence["Step"] = ()
+    evaluation: Build[Any] | None = None
+    """Measures the saved files. Its inputs are `candidate` and the test data."""
+    test_data: Sequence["Step"] = ()
+    comparison: Comparison | None = None
+    gates: Sequence[Gate] = ()
+    """They read the metrics of the build, overlaid with the evaluation's and the comparison's."""
+
+    @property
+    def key(self) -> str:
+        return self.build.key
+
+    @property
+    def released(self) -> bool:
+        return self.key in RELEASED.values()
+
+    @property
+    def upstream(self) -> list["Step"]:
+        return list({step.key: step for step in (*self.inputs, *self.test_data)}.values())
+
+
+def with_upstream(steps: Iterable[Step]) -> dict[str, Step]:
+    """The steps and all that they depend on, by key, each after its inputs."""
+    graph: dict[str, Step] = {}
+    for step in steps:
+        graph |= with_upstream(step.upstream) | {step.key: step}
+    return graph
+
+
+def check_gate_names(graph: dict[str, Step], settings: Settings) -> None:
+    for key, modes in settings.gates.items():
+        if key not in graph:
+            if key in RELEASED.values():  # of a product that is switched off
+                continue
+            raise UsageError(f"gates.{key}: no such asset. {nearest(key, graph)}")
+        names = [gate.name for gate in graph[key].gates]
+        for name in modes.keys() - set(names):
+            raise UsageError(f"gates.{key}.{name}: no such gate. {nearest(name, names)}")
