@@ -1,0 +1,73 @@
+"""What the benchmarks share: running a build, watching memory, keeping results, printing them."""
+
+import contextlib
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from tidemill.cli.init import toml_value
+from tidemill.files import write_atomically
+from tidemill.parallel import cores
+from tidemill.project.loading import Project, load_project
+from tidemill.views import markdown_table
+
+RESULTS = Path(__file__).parent / "results"
+
+
+@dataclass(frozen=True)
+class Usage:
+    status: int
+    seconds: float
+    peak_mb: float
+    """Resident memory of the process and all its descendants together."""
+
+
+def measure(command: Sequence[str | Path], **options: Any) -> Usage:
+    started, peak = time.monotonic(), 0
+    with psutil.Popen(list(map(str, command)), **options) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            time.sleep(0.05)
+    return Usage(process.returncode, time.monotonic() - started, peak / 1e6)
+
+
+def build(folder: Path, settings: Mapping[str, Any], *keys: str) -> tuple[Project, Usage]:
+    """Write the settings into the folder and run `tidemill build` there."""
+    file = folder.absolute() / "tidemill.toml"
+    plain = json.loads(json.dumps(settings, default=str))
+    write_atomically(file, "".join(f"{name} = {toml_value(value)}\n" for name, value in plain.items()))
+    environment = os.environ | {"TIDEMILL_CONFIG": str(file)}
+    usage = measure([sys.executable, "-m", "tidemill", "build", *keys], env=environment, stdin=subprocess.DEVNULL)
+    return load_project(file=file), usage
+
+
+def remembered(file: Path, compute: Callable[[], Any]) -> Any:
+    """A JSON result that a stopped benchmark need not compute again. Delete the file to measure anew."""
+    if not file.exists():
+        write_atomically(file, json.dumps(compute(), indent=1))
+    return json.loads(file.read_bytes())
+
+
+def machine() -> str:
+    name = platform.processor() or platform.machine()
+    with contextlib.suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        name = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
+        flags = next(line for line in lines if line.startswith("flags")).split()
+        name += f" ({', '.join(flag for flag in ('avx2', 'avx_vnni', 'avx512_vnni', 'avx512_bf16') if flag in flags)})"
+    return f"{name}, {cores()} cores"
+
+
+def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    header = list(dict.fromkeys(column for row in rows for column in row))
+    print(f"\n{markdown_table(header, [[row.get(column, '') for column in header] for row in rows])}\n\n{machine()}")

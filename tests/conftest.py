@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.project import Project
+
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "DAGSTER_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "OMP_NUM_THREADS": "1",  # the test processes fill the cores
+}
+for name in [name for name in os.environ if name.startswith("TIDEMILL_") or name == "DAGSTER_HOME"]:
+    del os.environ[name]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+pytest_plugins = ["tests.support.models", "tests.support.servers"]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty project folder."""
+    return Project(tmp_path / "project")

@@ -1,0 +1,64 @@
+"""A tiny Llama with random weights and a real tokenizer, for tests that train many times."""
+
+import pytest
+
+from tests.support.pdfs import prose, write_corpus
+
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_TEMPLATE = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+def save_tiny_llama(folder, seed=0):
+    import torch
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    bpe = Tokenizer(models.BPE())
+    bpe.pre_tokenizer, bpe.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    special = ["<|im_start|>", "<|im_end|>"]
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(special_tokens=special, initial_alphabet=alphabet, show_progress=False)
+    bpe.train_from_iterator([prose(0, 500)], trainer)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=bpe, eos_token="<|im_end|>", chat_template=_TEMPLATE)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(seed)
+    config = LlamaConfig(
+        vocab_size=len(tokenizer),
+        hidden_size=64,
+        intermediate_size=128,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        initializer_range=0.1,
+        bos_token_id=0,
+        eos_token_id=1,
+    )
+    LlamaForCausalLM(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    return save_tiny_llama(tmp_path_factory.mktemp("models") / "tiny-llama")
+
+
+@pytest.fixture
+def adapter_project(project, tiny_llama):
+    """Four PDFs, and settings under which the tiny model passes its gates in a few steps."""
+    write_corpus(project.folder / "pdfs")
+    return project.configure(
+        products=["adapter"],
+        instructions={"passage_tokens": 64, "overlap_tokens": 16},
+        adapter={
+            "base_model": tiny_llama,
+            "max_steps": 12,
+            "learning_rate": 0.01,
+            "eval_steps": 6,
+            "max_new_tokens": 16,
+            "min_validation_tokens": 16,
+            "max_general_loss_rise": 1.0,  # random weights have no general ability to keep
+            "max_release_loss_rise": 0.2,
+        },
+    )
