@@ -11,10 +11,8 @@ from resources.project import failing_plainly
 from tidemill.project import journal
 from tidemill.project.run import Run
 from tidemill.project.step import Step
-from tidemill.release.releaser import Releaser
-from tidemill.s3 import connect
 
-_RESOURCES = {"settings", "executor"}
+_RESOURCES = {"settings", "executor", "s3", "mlflow"}
 
 
 def assets_of(step: Step) -> list[dg.AssetsDefinition]:
@@ -40,7 +38,7 @@ def _build_asset(step: Step) -> dg.AssetsDefinition:
             made = run.materialize(step)
             judgement = run.judge(step)
         yield dg.MaterializeResult(
-            metadata=metadata.of_artifact(made, judgement),
+            metadata=metadata.of_artifact(made, judgement, context.resources.mlflow),
             data_version=dg.DataVersion(made.artifact.manifest.digest),
             check_results=[metadata.check_result(verdict) for verdict in judgement.verdicts],
         )
@@ -59,7 +57,7 @@ def _release_asset(step: Step) -> dg.AssetsDefinition:
         kinds={"release"},
         deps=[step.key],
         output_required=False,
-        required_resource_keys=_RESOURCES,
+        required_resource_keys={*_RESOURCES, "destinations"},
     )
     def release(
         context: dg.AssetExecutionContext,
@@ -67,7 +65,7 @@ def _release_asset(step: Step) -> dg.AssetsDefinition:
         run = _run_of(context)
         shelf = run.project.shelf(step.key)
         with failing_plainly(key):
-            decision = run.release(step, Releaser(run.store, shelf))
+            decision = run.release(step, context.resources.destinations(step.key))
         text = metadata.describe(decision, shelf)
         context.log.info(f"{decision.outcome.capitalize()}: {text}")
         journal.record("release", key, text, outcome=decision.outcome)
@@ -88,7 +86,7 @@ def _run_of(context: dg.AssetExecutionContext) -> Run:
         project,
         id=context.run.run_id,
         execute=partial(context.resources.executor.run, context),
-        s3=partial(connect, project.settings.s3),
+        s3=context.resources.s3,
         log=context.log,
         retry_of=context.run.parent_run_id,
     )

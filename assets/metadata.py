@@ -7,14 +7,18 @@ import dagster as dg
 
 from tidemill.gates import Verdict
 from tidemill.project.run import Made
+from tidemill.project.tracking import Tracker
 from tidemill.release.ledger import Release, Shelf
 from tidemill.release.releaser import Decision, Judgement
 from tidemill.store import Artifact
 from tidemill.views import Table, chart_file, figures, markdown_table
 
 
-def of_artifact(made: Made, judgement: Judgement) -> dict[str, Any]:
+def of_artifact(made: Made, judgement: Judgement, tracker: Tracker) -> dict[str, Any]:
     shown: dict[str, Any] = {"summary": made.artifact.metrics.get("summary", ""), "reused": made.reused}
+    # A new artifact is logged when the run ends; its link then follows as an observation.
+    if link := tracker.link(made.artifact.manifest.key, made.artifact.manifest.fingerprint):
+        shown["mlflow"] = dg.MetadataValue.url(link)
     for artifact in (made.artifact, *judgement.evaluations):
         shown |= _views(artifact)
     return (

@@ -6,19 +6,26 @@ import dagster as dg
 
 from assets import check_same_graph, graph_of
 from assets.factory import assets_of
+from dagster_project.automation import automation_of
 from resources.executor import LocalExecutor
+from resources.mlflow import mlflow_resource
 from resources.project import project_resource
+from resources.services import destinations_resource, s3_resource
 from tidemill.project.loading import Project
 
 
 def definitions_of(project: Project) -> dg.Definitions:
     graph = graph_of(project.settings)
-    return dg.Definitions(
+    builds = dg.Definitions(
         assets=[asset for step in graph.values() for asset in assets_of(step)],
         resources={
             "settings": project_resource(project.file, check=partial(check_same_graph, graph)),
             "executor": LocalExecutor(),
+            "s3": s3_resource,
+            "destinations": destinations_resource,
+            "mlflow": mlflow_resource,
         },
         # Builds are isolated in workers, so a process for each step would only add seconds.
         executor=dg.in_process_executor,
     )
+    return dg.Definitions.merge(builds, automation_of(project, graph))

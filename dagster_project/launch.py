@@ -8,7 +8,7 @@ from dagster_project.definitions import definitions_of
 from tidemill.errors import TidemillError, UsageError, nearest
 from tidemill.project import journal
 from tidemill.project.loading import load_project
-from tidemill.project.settings import RELEASED
+from tidemill.project.products import RELEASED
 from tidemill.tether import die_with_parent
 
 

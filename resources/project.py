@@ -1,7 +1,7 @@
 """The project as a resource: the settings of one run, and through them the artifact store."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import dagster as dg
@@ -9,6 +9,7 @@ import dagster as dg
 from resources.run_config import schema_of
 from tidemill.errors import Outage, Refused, TidemillError, UsageError
 from tidemill.project import journal
+from tidemill.project.liveness import alive
 from tidemill.project.loading import Project, load_project
 from tidemill.project.settings import Settings
 from tidemill.redaction import redact
@@ -28,7 +29,8 @@ def project_resource(file: Path, check: Callable[[Settings], None]) -> dg.Resour
             _refuse_empty_selection(context.run)
             project = load_project(context.resource_config, file)
             check(project.settings)
-        yield project
+        with alive(project.store, context.run.run_id) if context.run else nullcontext():
+            yield project
 
     return settings
 

@@ -70,6 +70,14 @@ def move_into_place(draft: Path, folder: Path) -> None:
     flush(folder.parent)
 
 
+def point_link(link: Path, target: str) -> None:
+    """Make or move a symbolic link in one step."""
+    draft = link.with_name(f".{link.name}.draft")
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(target)
+    draft.replace(link)
+
+
 def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

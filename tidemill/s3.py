@@ -1,12 +1,13 @@
-"""Reaching S3 or any server that speaks its protocol. Credentials come by the usual AWS chain."""
+"""Reaching S3 or any server that speaks its protocol. Credentials and a private CA come by the usual AWS chain."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from tidemill.errors import Outage, TidemillError
-from tidemill.settings import LocalPath, Section, ServerUrl, setting
+from tidemill.settings import Section, ServerUrl, setting
 
 _PASSING = {"SlowDown", "RequestTimeout", "Throttling", "ExpiredToken"}
 
@@ -14,13 +15,16 @@ _PASSING = {"SlowDown", "RequestTimeout", "Throttling", "ExpiredToken"}
 class S3Settings(Section):
     endpoint_url: ServerUrl = setting("", "The address of a compatible server; empty for AWS.")
     region: str = setting("", "The bucket's region; empty for the AWS chain's.")
-    ca_bundle: LocalPath | None = setting(None, "A PEM file with the private CA that signed the server.")
     attempts: int = setting(4, "Tries for each request, with back-off between them.", ge=1, le=20)
 
 
-@cache
 def connect(settings: S3Settings) -> Any:
     """A boto3 client, which threads may share."""
+    return _client(settings, tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))))
+
+
+@lru_cache(maxsize=4)
+def _client(settings: S3Settings, _environment: object) -> Any:
     import boto3
     from botocore.config import Config
 
@@ -28,7 +32,6 @@ def connect(settings: S3Settings) -> Any:
         "s3",
         endpoint_url=settings.endpoint_url or None,
         region_name=settings.region or None,
-        verify=str(settings.ca_bundle) if settings.ca_bundle else None,
         config=Config(
             signature_version="s3v4",
             retries={"mode": "standard", "total_max_attempts": settings.attempts},

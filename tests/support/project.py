@@ -24,7 +24,7 @@ class Project:
         self.built = []
         """The keys that the last `materialize` built and did not reuse."""
         folder.mkdir(parents=True, exist_ok=True)
-        self.configure()
+        self.configure(mlflow={"enabled": False})
 
     def configure(self, **settings):
         """Add to the settings file, table by table."""

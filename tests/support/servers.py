@@ -1,9 +1,12 @@
 """Real servers on loopback, from `make services`. A missing one skips its tests, except in CI."""
 
 import os
+import pwd
 import shutil
 import socket
 import subprocess
+import sys
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -112,3 +115,114 @@ def bucket(minio, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", S3_SECRET)
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     return Bucket(minio.start().url)
+
+
+GITEA_USER, GITEA_PASSWORD = "builder", "planted-gitea-password-52be0c"
+_GITEA_INI = """
+RUN_MODE = prod
+WORK_PATH = {folder}
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+LFS_START_SERVER = true
+[database]
+DB_TYPE = sqlite3
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[cron]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[queue]
+TYPE = channel
+[log]
+LEVEL = warn
+"""
+
+
+class Gitea(Server):
+    """Has the user `builder`, a token, and the organisation `team`."""
+
+    def __init__(self):
+        # Gitea refuses root, and the user that it then runs as may not reach pytest's folders or this checkout.
+        self.folder = Path(tempfile.mkdtemp(prefix="tidemill-gitea-"))
+        binary, ini, port = shutil.copy(program("gitea"), self.folder), self.folder / "app.ini", free_port()
+        ini.write_text(_GITEA_INI.format(folder=self.folder, port=port))
+        options = {"env": {"PATH": os.defpath + ":/usr/local/bin", "HOME": str(self.folder)}, "cwd": self.folder}
+        if os.geteuid() == 0:
+            options |= {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid, "extra_groups": []}
+            for path in (self.folder, ini):
+                shutil.chown(path, "nobody")
+        gitea = [binary, "--config", ini, "--work-path", self.folder]
+        user = ["--username", GITEA_USER, "--password", GITEA_PASSWORD, "--email", "builder@example.test"]
+        for command in (["migrate"], ["admin", "user", "create", *user, "--must-change-password=false"]):
+            subprocess.run([*gitea, *command], check=True, capture_output=True, **options)
+        super().__init__([*gitea, "web"], port, "/api/healthz", self.folder / "server.log", **options)
+        self.start()
+        self.auth = GITEA_USER, GITEA_PASSWORD
+        self.token = self.api("POST", f"/users/{GITEA_USER}/tokens", name="tests", scopes=["all"])["sha1"]
+        self.api("POST", "/orgs", username="team")
+
+    def api(self, method, path, **body):
+        response = requests.request(method, f"{self.url}/api/v1{path}", auth=self.auth, json=body or None, timeout=60)
+        response.raise_for_status()
+        return response.json()
+
+    def clone(self, repository, folder, *options):
+        """As a consumer would, with git and git-lfs. Returns a function that runs git there."""
+        program("git-lfs")
+        home = Path(tempfile.mkdtemp(dir=self.folder))
+        env = os.environ | {"HOME": str(home), "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+        (home / ".netrc").write_text(f"machine 127.0.0.1 login {GITEA_USER} password {self.token}\n")
+        (home / ".gitconfig").write_text("[user]\nname = tests\nemail = tests@example.test\n")
+
+        def git(*arguments, cwd=folder):
+            done = subprocess.run(["git", *map(str, arguments)], cwd=cwd, env=env, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            return done.stdout.splitlines()
+
+        git("lfs", "install", "--skip-repo", cwd=home)
+        git("clone", *options, f"{self.url}/{repository}.git", folder, cwd=home)
+        return git
+
+    def remove(self):
+        self.kill()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def gitea_server():
+    server = Gitea()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def gitea(gitea_server, monkeypatch):
+    """The server, running, with its token in the environment."""
+    monkeypatch.setenv("GITEA_TOKEN", gitea_server.token)
+    return gitea_server.start()
+
+
+def mlflow_server(folder):
+    port = free_port()
+    folder.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", f"sqlite:///{folder}/mlflow.db", "--no-serve-artifacts"]
+    env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    return Server(command, port, "/health", folder / "log", env=env, cwd=folder)
+
+
+@pytest.fixture(scope="session")
+def mlflow_tracking(tmp_path_factory):
+    server = mlflow_server(tmp_path_factory.mktemp("mlflow")).start()
+    yield server
+    server.kill()

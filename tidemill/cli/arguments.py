@@ -4,6 +4,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 
+def version(text: str) -> int:
+    return int(text.lower().removeprefix("v"))
+
+
 def parser() -> ArgumentParser:
     top = ArgumentParser(
         prog="tidemill",
@@ -31,6 +35,29 @@ def parser() -> ArgumentParser:
 
     status = command("status", "status:status", "show what was last built, and what is released")
     status.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    releases = command("releases", "releases:releases", "list the versions of each product, with their figures")
+    releases.add_argument("key", nargs="?", metavar="KEY", help="such as qlora_adapter; default: all")
+    releases.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    approve = command("approve", "releases:approve", "release what waits for approval, and lift a rollback's hold")
+    approve.add_argument("key", metavar="KEY")
+
+    rollback = command("rollback", "releases:rollback", "make an earlier version current everywhere, and hold releases")
+    rollback.add_argument("key", metavar="KEY")
+    rollback.add_argument("version", nargs="?", type=version, metavar="VERSION", help="default: the one before")
+
+    command("confirm", "releases:confirm", "accept a corpus that has lost most of a release's documents")
+
+    inspect = command("inspect", "inspect:inspect", "show each page of a PDF beside its text, with what was removed")
+    inspect.add_argument("file", type=Path, metavar="FILE")
+    inspect.add_argument("--output", type=Path, metavar="HTML", help="where to write the page")
+
+    verify = command("verify-coreml", "verify_coreml:verify_coreml", "repeat the proof of Core ML packages, on a Mac")
+    verify.add_argument("folder", type=Path, metavar="FOLDER")
+    verify.add_argument(
+        "--examples", type=Path, metavar="FILE", help="JSONL; default: the set that ships with tidemill"
+    )
 
     ui = command("ui", "ui:ui", "start the Dagster UI and daemon on this project")
     ui.add_argument("--port", type=int, default=3000)

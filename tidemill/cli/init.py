@@ -31,7 +31,7 @@ def init(folder: Path, source: str, preset: str) -> None:
         raise UsageError(f"{file} exists already. Edit it, or name another folder.")
     if "://" not in source and source != "pdfs" and folder.absolute() != Path.cwd():
         source = str(Path(source).expanduser().absolute())
-    defaults = Settings.model_validate({}, context={"preset": preset, "base": Path()})
+    defaults = Settings.model_validate({}, context={"preset": preset, "base": folder.absolute()})
     chosen = {"preset": preset, "products": defaults.products, "documents.source": source}
     folder.mkdir(parents=True, exist_ok=True)
     file.write_text(_HEADER + "\n".join(_lines(defaults, "", chosen)) + "\n", encoding="utf-8")

@@ -5,7 +5,8 @@ from importlib import import_module
 from tidemill.build import Build
 from tidemill.errors import TidemillError, UsageError, nearest
 from tidemill.project.loading import load_project
-from tidemill.project.settings import RELEASED, Settings
+from tidemill.project.products import RELEASED
+from tidemill.project.settings import Settings
 from tidemill.settings import Section
 
 

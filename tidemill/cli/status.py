@@ -1,24 +1,37 @@
 """`tidemill status`."""
 
 import json
+import sys
+from functools import partial
 from typing import Any
 
-from tidemill.cli.terminal import console, print_rows
+from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.project.freshness import overdue, unreleased_since
 from tidemill.project.loading import Project, load_project
+from tidemill.redaction import redact
+from tidemill.s3 import connect
 
 
 def status(as_json: bool) -> int:
     project = load_project()
     assets = _assets(project)
-    products = {key: _product(project, key, assets.get(key)) for key in project.settings.released_keys()}
+    since, problem = unreleased_since(project, partial(connect, project.settings.s3))
+    late = overdue(project, since)
+    products = {
+        key: _product(project, key)
+        | {"unreleased_since": since[key].isoformat() if key in since else None, "overdue": key in late}
+        for key in project.settings.released_keys()
+    }
+    if problem:
+        print(plain(redact(str(problem))), file=sys.stderr)
     if as_json:
         print(json.dumps({"assets": assets, "products": products}, indent=2))
-        return 0
-    out = console()
-    if not assets:
-        out.print("Nothing has been built yet. Run `tidemill build`.")
-    print_rows(out, [*_asset_rows(assets), *(row for each in products.items() for row in _product_rows(*each))])
-    return 0
+    elif not assets and not late:
+        print("Nothing has been built yet. Run `tidemill build`.")
+    else:
+        releases = (row for key, product in products.items() for row in _product_rows(key, product))
+        print_rows(console(), [*_asset_rows(assets), *releases])
+    return 1 if late else 0
 
 
 def _assets(project: Project) -> dict[str, dict[str, Any]]:
@@ -36,7 +49,7 @@ def _assets(project: Project) -> dict[str, dict[str, Any]]:
     }
 
 
-def _product(project: Project, key: str, latest: dict[str, Any] | None) -> dict[str, Any]:
+def _product(project: Project, key: str) -> dict[str, Any]:
     shelf = project.shelf(key)
     ledger = shelf.read()
     current = ledger.release(ledger.current)
@@ -44,8 +57,6 @@ def _product(project: Project, key: str, latest: dict[str, Any] | None) -> dict[
         "current": ledger.current,
         "path": str(shelf.path(current.version)) if current else None,
         "gates": [verdict.model_dump() for verdict in current.verdicts] if current else [],
-        "latest_is_released": bool(latest and current and latest["digest"] == current.digest),
-        "built": latest is not None,
         "unfinished": ledger.intent,
         "held": ledger.held,
         "waiting": ledger.waiting is not None,
@@ -53,10 +64,7 @@ def _product(project: Project, key: str, latest: dict[str, Any] | None) -> dict[
 
 
 def _asset_rows(assets: dict[str, dict[str, Any]]) -> list[tuple[str, str, str]]:
-    return [
-        ("built", key, f"{each['created'][:16].replace('T', ' ')} UTC  {each['summary']}")
-        for key, each in assets.items()
-    ]
+    return [("built", key, f"{_minute(each['created'])}  {each['summary']}") for key, each in assets.items()]
 
 
 def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str]]:
@@ -70,12 +78,11 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
         rows.append(("warning", name, f"v{product['unfinished']} is not everywhere yet; the next build finishes it"))
     elif product["held"] or product["waiting"]:
         rows.append(("held" if product["held"] else "waiting", name, f"until `tidemill approve {key}`"))
-    elif product["built"] and not product["latest_is_released"]:
-        rows.append(
-            (
-                "warning",
-                name,
-                f"the last {key} is not released; `tidemill build {name}` does that or says why not",
-            )
-        )
+    if since := product["unreleased_since"]:
+        text = f"changes are unreleased since {_minute(since)}; `tidemill build {name}` releases them or says why not"
+        rows.append(("overdue" if product["overdue"] else "behind", name, text))
     return rows
+
+
+def _minute(moment: str) -> str:
+    return f"{moment[:10]} {moment[11:16]} UTC"

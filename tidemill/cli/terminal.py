@@ -8,7 +8,7 @@ from rich.text import Text
 
 _STYLES = {
     "green": ("built", "passed", "released", "current"),
-    "yellow": ("warned", "warning", "waiting", "superseded", "held", "withdrawn"),
+    "yellow": ("warned", "warning", "waiting", "superseded", "held", "withdrawn", "behind"),
     "bold red": ("failed", "refused", "overdue"),
 }
 

@@ -3,7 +3,7 @@
 import json
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,12 @@ from pydantic_core import ErrorDetails
 
 from tidemill.errors import TidemillError, UsageError
 from tidemill.files import read_text
+from tidemill.project.products import RELEASED
 from tidemill.project.settings import Settings
 from tidemill.redaction import redact
+from tidemill.release.destinations import destination_of
 from tidemill.release.ledger import Shelf
+from tidemill.release.releaser import Releaser
 from tidemill.store import Store
 
 SETTINGS_FILE = "tidemill.toml"
@@ -35,6 +38,15 @@ class Project:
 
     def shelf(self, key: str) -> Shelf:
         return Shelf(self.home, key)
+
+    def releaser(self, key: str, s3: Callable[[], Any]) -> Releaser:
+        targets = getattr(self.settings.destinations, key)
+        return Releaser(
+            self.store,
+            self.shelf(key),
+            [destination_of(target, self.settings.gitea, s3) for target in targets],
+            needs_approval=any(RELEASED[product] == key for product in self.settings.automation.approval),
+        )
 
 
 def load_project(overrides: Mapping[str, Any] | None = None, file: Path | None = None) -> Project:

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from tidemill.build import Build, Inputs, Lookup
-from tidemill.documents import CORPUS
 from tidemill.errors import TidemillError
 from tidemill.project import journal
 from tidemill.project.loading import Project
+from tidemill.project.losses import corpus_behind, require_confirmed
 from tidemill.project.step import Step
 from tidemill.release.releaser import Decision, Judgement, Releaser
 from tidemill.release.rivals import rivals
@@ -47,6 +47,8 @@ class Run:
         """The step's artifact for today's settings and this run's inputs."""
         started = datetime.now(UTC)
         inputs, sources = self._inputs(step)
+        if step.released:
+            require_confirmed(self.project, step.key, corpus_behind(self.store, sources))
         made = self._make(step.build, inputs)
         if not step.inputs:
             sources = {step.key: Reading(fingerprint=made.artifact.manifest.fingerprint, at=started)}
@@ -63,7 +65,7 @@ class Run:
             inputs = {"candidate": candidate} | {data.key: self._read(data.key)[0] for data in step.test_data}
             evaluations.append(self._evaluate(step.evaluation, inputs))
             if step.comparison:
-                corpus = self._corpus_behind(reference.sources) or candidate
+                corpus = corpus_behind(self.store, reference.sources) or candidate
                 ledger = self.project.shelf(step.key).read()
                 others = rivals(step.comparison, candidate, corpus.manifest.documents, ledger, self.store)
                 if isinstance(others, str):
@@ -82,7 +84,12 @@ class Run:
 
     def release(self, step: Step, releaser: Releaser) -> Decision:
         candidate, reference = self._read(step.key)
-        return releaser.offer(candidate, reference.sources, lambda: self.judge(step))
+
+        def judge() -> Judgement:
+            require_confirmed(self.project, step.key, corpus_behind(self.store, reference.sources))
+            return self.judge(step)
+
+        return releaser.offer(candidate, reference.sources, judge)
 
     def _inputs(self, step: Step) -> tuple[Inputs, dict[str, Reading]]:
         inputs: dict[str, Artifact] = {}
@@ -105,9 +112,6 @@ class Run:
         if not reference or not (artifact := self.store.find(key, reference.fingerprint)):
             raise TidemillError(f"{key} has not been built yet. Run `tidemill build {key}`.")
         return artifact, reference
-
-    def _corpus_behind(self, sources: dict[str, Reading]) -> Artifact | None:
-        return self.store.find(CORPUS.key, sources[CORPUS.key].fingerprint) if CORPUS.key in sources else None
 
     def _evaluate(self, build: Build[Any], inputs: Inputs) -> Artifact:
         made = self._make(build, inputs)

@@ -1,8 +1,8 @@
-"""Every section of the settings file, and the asset that each product releases."""
+"""Every section of the settings file."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from tidemill.adapter.settings import AdapterSettings
 from tidemill.classifier.settings import ClassifierSettings
@@ -10,21 +10,14 @@ from tidemill.documents.settings import DocumentSettings
 from tidemill.embedder.settings import EmbedderSettings
 from tidemill.gates import Mode
 from tidemill.instructions.settings import InstructionSettings
+from tidemill.project.automation import AutomationSettings, MlflowSettings
+from tidemill.project.products import RELEASED, Product
+from tidemill.release.settings import DestinationSettings, GiteaSettings
 from tidemill.reranker.settings import RerankerSettings
 from tidemill.retrieval.settings import BenchmarkSettings, CalibrationSettings
 from tidemill.s3 import S3Settings
 from tidemill.settings import Section, section, setting
 from tidemill.tokenizer.settings import TokenizerSettings
-
-Product = Literal["adapter", "tokenizer", "embedder", "reranker", "classifier"]
-
-RELEASED: dict[Product, str] = {
-    "adapter": "qlora_adapter",
-    "tokenizer": "tokenizer_json",
-    "embedder": "nvfp4_checkpoint",
-    "reranker": "int8_onnx",
-    "classifier": "coreml_packages",
-}
 
 
 class Settings(Section):
@@ -42,6 +35,10 @@ class Settings(Section):
     embedder: EmbedderSettings = section("NVFP4 quantisation and its thresholds.")
     reranker: RerankerSettings = section("ONNX export, INT8 quantisation and their thresholds.")
     classifier: ClassifierSettings = section("Core ML conversion and its thresholds.")
+    destinations: DestinationSettings = section("Where releases go, beside the local folder.")
+    gitea: GiteaSettings = section("The Gitea server of gitea:// destinations.")
+    automation: AutomationSettings = section("The sensors, the schedule and approvals.")
+    mlflow: MlflowSettings = section("Tracking.")
     gates: dict[str, dict[str, Mode]] = setting(
         {}, 'By asset and gate: "block", "warn" or "off", as in `qlora_adapter.answers_are_sound = "warn"`.'
     )
@@ -52,6 +49,12 @@ class Settings(Section):
         if isinstance(value, dict):
             return {key.lower(): cls._in_lower_case(item) for key, item in value.items()}
         return value.lower() if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _gitea_is_named(self) -> Self:
+        if not self.gitea.url and any(each.kind == "gitea" for _, targets in self.destinations for each in targets):
+            raise ValueError("a gitea:// destination needs gitea.url, the server's address.")
+        return self
 
     def released_keys(self) -> list[str]:
         return [key for product, key in RELEASED.items() if product in self.products]

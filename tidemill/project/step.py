@@ -7,7 +7,8 @@ from typing import Any
 from tidemill.build import Build
 from tidemill.errors import UsageError, nearest
 from tidemill.gates import Gate
-from tidemill.project.settings import RELEASED, Settings
+from tidemill.project.products import RELEASED
+from tidemill.project.settings import Settings
 from tidemill.release.rivals import Comparison
 
 

@@ -4,12 +4,10 @@ import shutil
 
 from tidemill.errors import TidemillError
 from tidemill.files import move_into_place, sha256_of, write_json
-from tidemill.release.destination import RECORD, Parcel
 from tidemill.release.ledger import Ledger, Release, Shelf
+from tidemill.release.parcel import RECORD, Parcel
 from tidemill.store import CARD, MANIFEST, Artifact
 from tidemill.views import markdown_table
-
-CARD_MARK = "<!-- Written by tidemill; the next release replaces it. -->"
 
 
 def pack(shelf: Shelf, project: str, release: Release, artifact: Artifact) -> None:
@@ -56,4 +54,4 @@ def _card(key: str, release: Release, artifact: Artifact) -> str:
     card = own.read_text(encoding="utf-8").rstrip() if own.exists() else f"# {key}"
     rows = [(each.gate, each.status.replace("_", " "), each.text) for each in release.verdicts]
     results = markdown_table(("gate", "result", "measured"), rows)
-    return f"{card}\n\n## Measured results, version {release.version}\n\n{results}\n\n{CARD_MARK}\n"
+    return f"{card}\n\n## Measured results, version {release.version}\n\n{results}\n"

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from tidemill.errors import Outage, Refused, TidemillError, UsageError
+from tidemill.files import point_link
 from tidemill.gates import Verdict
-from tidemill.release.destination import Destination
 from tidemill.release.ledger import Ledger, Release, Shelf
 from tidemill.release.packing import DamagedArtifact, pack, parcel
+from tidemill.release.parcel import Destination
 from tidemill.store import Artifact, Reading, Store
 
 
@@ -76,11 +77,6 @@ class Releaser:
             self._settle(ledger)
             return Decision("released", release)
 
-    def settle(self) -> None:
-        """Finish an open intent, and bring every destination to the current release."""
-        with self.shelf.open() as ledger:
-            self._settle(ledger)
-
     def approve(self) -> bool:
         """Lift a rollback's hold, and approve the waiting candidate. Says whether one was waiting."""
         with self.shelf.open() as ledger:
@@ -130,10 +126,7 @@ class Releaser:
             intended.state, ledger.current, ledger.intent = "released", intended.version, None
             ledger.accepted_losses = []
             self.shelf.save(ledger)
-        link, draft = self.shelf.folder / "current", self.shelf.folder / ".current"
-        draft.unlink(missing_ok=True)
-        draft.symlink_to(self.shelf.path(target.version).name)
-        draft.replace(link)
+        point_link(self.shelf.folder / "current", self.shelf.path(target.version).name)
 
     def _pack(self, ledger: Ledger, release: Release) -> None:
         if self.shelf.path(release.version).exists():

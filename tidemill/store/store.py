@@ -19,10 +19,9 @@ class Store:
         folder = self._folder(key, fingerprint)
         return Artifact.open(folder) if (folder / MANIFEST).is_file() else None
 
-    def artifacts(self, key: str) -> list[Artifact]:
-        """Every artifact of the key, oldest first."""
-        found = [Artifact.open(path.parent) for path in (self.root / "artifacts" / key).glob(f"*/{MANIFEST}")]
-        return sorted(found, key=lambda artifact: artifact.manifest.created)
+    def contents(self) -> list[tuple[str, str]]:
+        """The key and fingerprint of every artifact."""
+        return [(path.parts[-3], path.parts[-2]) for path in (self.root / "artifacts").glob(f"*/*/{MANIFEST}")]
 
     def lock_file(self, key: str, fingerprint: str) -> Path:
         """Whoever builds or removes an artifact holds this lock."""

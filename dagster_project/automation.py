@@ -1,0 +1,50 @@
+"""Jobs for each product and for everything, the schedule, and the sensors."""
+
+import dagster as dg
+
+from sensors.alerts import alert_sensor
+from sensors.arrivals import arrival_sensor
+from sensors.runs import launch_tag, runs_in_flight
+from tidemill.documents import CORPUS
+from tidemill.errors import UsageError
+from tidemill.project.loading import Project
+from tidemill.project.products import RELEASED
+from tidemill.project.step import Step, with_upstream
+
+
+def automation_of(project: Project, graph: dict[str, Step]) -> dg.Definitions:
+    assets = {
+        product: [*with_upstream([graph[RELEASED[product]]]), f"{RELEASED[product]}_release"]
+        for product in project.settings.products
+    }
+    jobs = [
+        dg.define_asset_job(product, keys, description=f"Builds, judges and releases the {product}.")
+        for product, keys in assets.items()
+    ]
+    everything = dg.define_asset_job("everything", description="Builds, judges and releases every product.")
+    on_corpus = {product: keys for product, keys in assets.items() if CORPUS.key in keys}
+    return dg.Definitions(
+        jobs=[everything, *jobs],
+        schedules=[_schedule(project)] if project.settings.automation.schedule else [],
+        sensors=[alert_sensor(project), *([arrival_sensor(project, on_corpus)] if on_corpus else [])],
+    )
+
+
+def _schedule(project: Project) -> dg.ScheduleDefinition:
+    settings = project.settings.automation
+
+    def rebuild(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        if any("dagster/schedule_name" in run.tags for run in runs_in_flight(context.instance, project.store)):
+            return dg.SkipReason("The last scheduled run is still in flight.")
+        return dg.RunRequest(tags=launch_tag(project.store))
+
+    try:
+        return dg.schedule(
+            settings.schedule,
+            job_name="everything",
+            execution_timezone=settings.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description="Rebuilds whatever has changed, a moved model or text source included.",
+        )(rebuild)
+    except dg.DagsterInvalidDefinitionError:
+        raise UsageError(f'automation.schedule: {settings.schedule!r} is no cron line, such as "0 3 * * 0".') from None

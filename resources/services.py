@@ -1,0 +1,35 @@
+"""S3 and the destinations as resources. None of them contacts a server until it is used."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import dagster as dg
+
+from tidemill.release.releaser import Releaser
+from tidemill.s3 import S3Settings
+
+
+def s3_client(settings: S3Settings) -> Any:
+    from dagster_aws.s3 import S3Resource
+
+    return S3Resource(
+        endpoint_url=settings.endpoint_url or None,
+        region_name=settings.region or None,
+        max_attempts=settings.attempts - 1,  # botocore takes this one as the number of retries
+    ).get_client()
+
+
+@dg.resource(
+    required_resource_keys={"settings"}, description="The S3 client, from `[s3]` and the AWS credential chain."
+)
+def s3_resource(context: dg.InitResourceContext) -> Callable[[], Any]:
+    return cache(partial(s3_client, context.resources.settings.settings.s3))
+
+
+@dg.resource(
+    required_resource_keys={"settings", "s3"},
+    description="Gitea, the Hugging Face Hub, S3 and folders, as `[destinations]` names them for each release.",
+)
+def destinations_resource(context: dg.InitResourceContext) -> Callable[[str], Releaser]:
+    return partial(context.resources.settings.releaser, s3=context.resources.s3)

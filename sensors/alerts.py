@@ -1,0 +1,134 @@
+"""The sensor that posts failures, refusals, releases and overdue changes to a webhook, in Slack's format.
+
+A post names assets, gates, figures and services. An error's own text may name a document or a local
+path, so that stays in the run's log.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from functools import partial
+from html import escape
+
+import dagster as dg
+from pydantic import BaseModel, Field
+
+from resources.services import s3_client
+from sensors.runs import Failure, failures_of, is_ours, runs_in_flight
+from tidemill.errors import Outage, TidemillError
+from tidemill.project.freshness import overdue, unreleased_since
+from tidemill.project.loading import Project, load_project
+from tidemill.redaction import redact
+from tidemill.views import duration
+
+WEBHOOK_VARIABLE = "TIDEMILL_WEBHOOK_URL"
+_SERVICES = ("S3", "Gitea", "Hugging Face Hub")
+_FIRST_LOOK_BACK_SECONDS = 300
+_SECONDS_BETWEEN_LISTINGS = 300
+
+
+class _Posted(BaseModel):
+    format: int = 1
+    began: float = Field(default_factory=lambda: time.time() - _FIRST_LOOK_BACK_SECONDS)
+    last_failure: int | None = None
+    current: dict[str, int] = {}
+    waiting: dict[str, str] = {}
+    listed: float = 0
+    reminded: float = 0
+
+
+def alert_sensor(loaded: Project) -> dg.SensorDefinition:
+    @dg.sensor(
+        name="alerts",
+        description=f"Marks dead runs. Posts failures, refusals, releases and overdue changes to ${WEBHOOK_VARIABLE}.",
+        minimum_interval_seconds=loaded.settings.automation.poll_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        try:
+            project = load_project(file=loaded.file)
+        except TidemillError:
+            project = loaded  # the runs that broken settings stop must still be reported
+        runs_in_flight(context.instance, project.store)
+        posted, count = _Posted.model_validate_json(context.cursor or "{}"), 0
+        webhook = os.environ.get(WEBHOOK_VARIABLE, "").strip()
+        try:
+            # Each source of news notes an item in `posted` only when it is resumed, so after the post went out.
+            for news in (
+                _failures(context.instance, project, posted),
+                _releases(project, posted),
+                _reminder(project, posted),
+            ):
+                for text in news:
+                    context.log.info(text)
+                    if webhook:
+                        _post(webhook, text)
+                    count += 1
+        except TidemillError as error:
+            return dg.SkipReason(redact(f"{error} The next tick tries again."))
+        finally:
+            context.update_cursor(posted.model_dump_json())
+        return dg.SkipReason(
+            f"Posted {count}." if webhook else f"{WEBHOOK_VARIABLE} is not set; {count} went to the log."
+        )
+
+    return alerts
+
+
+def _failures(instance: dg.DagsterInstance, project: Project, posted: _Posted) -> Iterator[str]:
+    wanted = dg.RunStatusChangeRecordsFilter(
+        dg.DagsterEventType.RUN_FAILURE, after_timestamp=posted.began, after_storage_id=posted.last_failure
+    )
+    for record in instance.fetch_run_status_changes(wanted, limit=50, ascending=True).records:
+        if (run := instance.get_run_by_id(record.run_id)) and is_ours(run, project.store):
+            lines = map(_describe, failures_of(instance, run))
+            yield "\n".join([f":x: tidemill run {run.run_id[:8]} failed.", *dict.fromkeys(lines)])
+        posted.last_failure = record.storage_id
+
+
+def _describe(failure: Failure) -> str:
+    if failure.kind == "refused":
+        return failure.text
+    services = " and ".join(name for name in _SERVICES if name in failure.text)
+    what = "an outage, which is retried" if failure.kind == "outage" else "an error"
+    return f"{failure.asset}: {what}{f' ({services})' if services else ''}. The run's log has the cause."
+
+
+def _releases(project: Project, posted: _Posted) -> Iterator[str]:
+    for key in project.settings.released_keys():
+        ledger = project.shelf(key).read()
+        before = posted.current.get(key)
+        if (current := ledger.release(ledger.current)) and current.version != before:
+            if before and current.version < before:
+                yield f":rewind: {key} was rolled back to v{current.version}."
+            elif before or current.created.timestamp() > posted.began:
+                figures = [f"{each.gate}: {each.text}" for each in current.verdicts if each.status != "not_applicable"]
+                places = [place for place in current.destinations.values() if "://" in place]
+                yield "\n".join([f":white_check_mark: {key} v{current.version} is released.", *figures, *places])
+            posted.current[key] = current.version
+        if ledger.waiting and posted.waiting.get(key) != ledger.waiting[:12]:
+            yield f":hourglass: {key} passed its gates, and waits for `tidemill approve {key}`."
+            posted.waiting[key] = ledger.waiting[:12]
+
+
+def _reminder(project: Project, posted: _Posted) -> Iterator[str]:
+    settings, now = project.settings.automation, time.time()
+    if now - posted.listed < min(_SECONDS_BETWEEN_LISTINGS, settings.overdue_hours * 3600):
+        return
+    since, problem = unreleased_since(project, partial(s3_client, project.settings.s3))
+    if (late := overdue(project, since)) and now - posted.reminded >= settings.repeat_hours * 3600:
+        ages = ", ".join(f"{key} for {duration(now - since[key].timestamp())}" for key in late)
+        yield f":warning: Changes are still unreleased: {ages}.{' The source cannot be listed.' if problem else ''}"
+        posted.reminded = now
+    posted.listed = now
+
+
+def _post(webhook: str, text: str) -> None:
+    import requests
+
+    try:
+        response = requests.post(webhook, json={"text": escape(redact(text), quote=False)}, timeout=10)
+    except requests.RequestException as error:  # its message has the address, which is the secret
+        raise Outage(f"The webhook cannot be reached ({type(error).__name__}).") from None
+    if not response.ok:
+        raise Outage(f"The webhook answered {response.status_code}.")

@@ -1,0 +1,80 @@
+"""The sensor that rebuilds what depends on the corpus when PDFs come, change or go."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import dagster as dg
+
+from resources.services import s3_client
+from sensors.pacing import Flight, Pacing
+from sensors.runs import failures_of, launch_tag, runs_in_flight
+from tidemill.documents import CORPUS
+from tidemill.errors import TidemillError
+from tidemill.project.freshness import source_now, source_of
+from tidemill.project.loading import Project, load_project
+from tidemill.project.losses import last_confirmation
+from tidemill.project.products import Product
+from tidemill.redaction import redact
+
+_RUN_KEY_TAG = "tidemill/arrival"
+
+
+def arrival_sensor(loaded: Project, assets: Mapping[Product, Sequence[str]]) -> dg.SensorDefinition:
+    """`assets` has the keys of each product that draws on the corpus."""
+
+    @dg.sensor(
+        name="pdf_arrivals",
+        description="Rebuilds what depends on the corpus once additions, overwrites or deletions have settled.",
+        job_name="everything",
+        minimum_interval_seconds=loaded.settings.automation.poll_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def pdf_arrivals(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        pacing = Pacing.model_validate_json(context.cursor or "{}")
+        try:
+            project = load_project(file=loaded.file)
+            products = [each for each in assets if each not in project.settings.automation.schedule_only]
+            decision = _decide(context.instance, project, products, pacing)
+        except TidemillError as error:
+            return dg.SkipReason(redact(f"Not launching: {error}"))
+        context.update_cursor(pacing.model_dump_json())
+        if isinstance(decision, str):
+            return dg.SkipReason(decision)
+        context.log.info(f"Launching {', '.join(decision.products)}: the source has changes that are not built yet.")
+        keys = {key for product in decision.products for key in assets.get(product, ())}
+        return dg.RunRequest(
+            run_key=decision.run_key,
+            asset_selection=[dg.AssetKey(key) for key in sorted(keys)] or None,
+            tags={_RUN_KEY_TAG: decision.run_key, "tidemill/products": "-".join(decision.products)}
+            | launch_tag(project.store),
+        )
+
+    return pdf_arrivals
+
+
+def _decide(instance: dg.DagsterInstance, project: Project, products: list[Product], pacing: Pacing) -> Flight | str:
+    settings, now = project.settings.automation, time.time()
+    # The run is looked at first: if it has ended, the listing below is then later than the one it read.
+    busy = runs_in_flight(instance, project.store)
+    runs = (
+        instance.get_runs(dg.RunsFilter(tags={_RUN_KEY_TAG: pacing.flight.run_key}), limit=1) if pacing.flight else []
+    )
+    listing, pdfs = source_now(project, partial(s3_client, project.settings.s3))
+    if not pdfs and not pacing.number:
+        return "The source holds no PDF yet."
+    pacing.observe(f"{listing}-{last_confirmation(project)}", products, now)
+    if pacing.flight and not runs:
+        return pacing.flight  # the daemon stopped before it made the run; the run key keeps this from making two
+    if runs and runs[0].is_finished:
+        failures = failures_of(instance, runs[0]) if runs[0].status == dg.DagsterRunStatus.FAILURE else []
+        read = project.store.pinned(runs[0].run_id, CORPUS.key)
+        corpus = project.store.find(CORPUS.key, read.fingerprint) if read else None
+        outage = any(failure.kind == "outage" for failure in failures)
+        pacing.land(settings, now, outage=outage, stale=corpus is not None and source_of(corpus) != listing)
+        if failures and not pacing.pending:
+            return f"Run {runs[0].run_id[:8]} was refused or failed in a way that trying again would not mend."
+    if pacing.flight or busy:
+        waiting = " What has changed since follows it." if pacing.pending else ""
+        return f"Run {(busy or runs)[0].run_id[:8]} is in flight.{waiting}"
+    return pacing.launch(settings, now) if products else "Every product is built on the schedule only."

@@ -1,0 +1,191 @@
+"""What every kind of destination promises, on real servers and the local Hub."""
+
+import json
+import random
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from tests.support.artifacts import KEY, offer, releaser
+from tests.support.project import Project
+from tidemill.errors import TidemillError
+from tidemill.files import files_below
+from tidemill.release.parcel import RECORD, SPARE_CARD
+
+WEIGHTS = random.Random(0).randbytes(1_100_000)
+FIRST = {"model.safetensors": WEIGHTS, "old.json": b"{}", "a b.mlpackage/Data/weights/weight.bin": b"\0one"}
+SECOND = {"model.safetensors": WEIGHTS[::-1], "a b.mlpackage/Data/weights/weight.bin": b"\0two"}
+
+
+@dataclass
+class Place:
+    settings: dict
+    current: Any
+    """The files that a reader gets now."""
+    history: Any = None
+    """Commit messages, oldest first, and tags."""
+    add: Any = None
+    everything: Any = None
+
+
+def _below(files, prefix):
+    return {name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)}
+
+
+def _read(folder):
+    return {name: path.read_bytes() for name, path in files_below(folder).items() if not name.startswith(".git/")}
+
+
+def _folder(request, tmp_path):
+    return Place({"destinations": {KEY: [str(tmp_path / "out")]}}, lambda: _read((tmp_path / "out/current").resolve()))
+
+
+def _s3(request, tmp_path):
+    bucket = request.getfixturevalue("bucket")
+
+    def current():
+        version = json.loads(bucket.get(f"models/{RECORD}"))["version"]
+        return _below({key: bucket.get(key) for key in bucket.keys()}, f"models/v{version}/")  # noqa: SIM118
+
+    return Place({"s3": {"endpoint_url": bucket.endpoint}, "destinations": {KEY: [f"{bucket.url}/models"]}}, current)
+
+
+def _hub(request, tmp_path):
+    repo = request.getfixturevalue("hub").create("team/data", kind="dataset")
+    return Place(
+        {"destinations": {KEY: ["hf://datasets/team/data/models"]}},
+        lambda: _below(repo.files(), "models/"),
+        lambda: ([each for each in repo.messages if each.startswith("Release")], sorted(repo.tags)),
+        repo.commit,
+        repo.files,
+    )
+
+
+def _gitea(request, tmp_path):
+    server, name = request.getfixturevalue("gitea"), uuid.uuid4().hex
+    server.api("POST", "/orgs/team/repos", name=name, private=True, auto_init=True)
+
+    def clone():
+        folder = tmp_path / uuid.uuid4().hex
+        return folder, server.clone(f"team/{name}", folder)
+
+    def history():
+        git = clone()[1]
+        return [each for each in git("log", "--reverse", "--format=%s") if each.startswith("Release")], git("tag")
+
+    def add(files):
+        folder, git = clone()
+        for path, data in files.items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_bytes(data)
+        git("add", ".")
+        git("commit", "-m", "By hand")
+        git("push")
+
+    settings = {"gitea": {"url": server.url}, "destinations": {KEY: [f"gitea://team/{name}/models"]}}
+    return Place(settings, lambda: _read(clone()[0] / "models"), history, add, lambda: _read(clone()[0]))
+
+
+@pytest.fixture
+def place(request, project, tmp_path):
+    made = request.param(request, tmp_path)
+    project.configure(**made.settings)
+    return made
+
+
+GITEA = pytest.param(_gitea, marks=pytest.mark.slow)
+everywhere = pytest.mark.parametrize("place", [_folder, _s3, _hub, GITEA], indirect=True)
+in_repositories = pytest.mark.parametrize("place", [_hub, GITEA], indirect=True)
+
+
+def payload(files):
+    return {name: data for name, data in files.items() if name not in (RECORD, "README.md", ".gitattributes")}
+
+
+@everywhere
+def test_a_reader_gets_each_release_whole_and_the_earlier_one_after_a_rollback(project, place):
+    offer(project, FIRST)
+    first = place.current()
+    assert payload(first) == FIRST
+    assert b"good_enough" in first["README.md"]
+    assert not any(str(project.folder).encode() in data for data in first.values())
+
+    offer(project, SECOND)
+    assert payload(place.current()) == SECOND
+
+    releaser(project).roll_back()
+    assert place.current() == first
+    if place.history:
+        messages, tags = place.history()
+        assert messages == [f"Release {KEY} v{version}" for version in (1, 2, 1)]
+        assert tags == [f"models-{KEY}-v1", f"models-{KEY}-v2"]
+
+
+@everywhere
+def test_a_path_that_another_project_owns_is_refused(project, place, tmp_path):
+    offer(project, SECOND)
+    other = Project(tmp_path / "other").configure(**place.settings)
+
+    with pytest.raises(TidemillError, match="belongs to another tidemill project"):
+        offer(other, FIRST)
+
+    assert payload(place.current()) == SECOND
+    assert other.ledger(KEY).current is None
+
+
+@in_repositories
+def test_what_others_wrote_stays_even_a_readme(project, place):
+    theirs = {
+        "models/README.md": b"Ours.",
+        "models/notes.txt": b"keep",
+        "models/.gitattributes": b"*.x text",
+        "old.json": b"1",
+    }
+    place.add(theirs)
+
+    offer(project, FIRST)
+    offer(project, SECOND)
+
+    files = place.everything()
+    assert all(files[name].startswith(data) for name, data in theirs.items())
+    assert files["models/README.md"] == b"Ours."
+    assert b"version 2" in files[f"models/{SPARE_CARD}"]
+    assert "models/old.json" not in files
+
+
+@in_repositories
+def test_a_card_that_somebody_edited_is_no_longer_replaced(project, place):
+    offer(project, FIRST)
+    place.add({"models/README.md": b"Edited."})
+
+    offer(project, SECOND)
+
+    assert place.current()["README.md"] == b"Edited."
+
+
+@in_repositories
+def test_publishing_again_after_a_crash_makes_no_second_commit(project, place):
+    offer(project, FIRST)
+    shelf = project.load().shelf(KEY)
+    with shelf.open() as ledger:  # as if killed just before the ledger learnt of it
+        ledger.published, ledger.intent, ledger.current = {}, 1, None
+        shelf.save(ledger)
+
+    offer(project, FIRST)
+
+    assert place.history() == ([f"Release {KEY} v1"], [f"models-{KEY}-v1"])
+    assert project.releases(KEY) == [1]
+
+
+@in_repositories
+def test_a_tampered_record_cannot_remove_files_outside_the_path(project, place):
+    offer(project, FIRST)
+    record = json.loads(place.current()[RECORD])
+    record["files"]["../precious.txt"] = "0"
+    place.add({f"models/{RECORD}": json.dumps(record).encode(), "precious.txt": b"keep"})
+
+    offer(project, SECOND)
+
+    assert place.everything()["precious.txt"] == b"keep"

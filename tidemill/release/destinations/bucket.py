@@ -1,0 +1,58 @@
+"""S3: `vN/` for each release, and beside them the current record, which is written last.
+
+S3 cannot change several objects at once, so a reader takes the version from that record.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tidemill import s3
+from tidemill.errors import TidemillError
+from tidemill.release.parcel import RECORD, Parcel, check_read_back, claim
+from tidemill.release.settings import Target
+
+
+@dataclass(frozen=True)
+class BucketDestination:
+    target: Target
+    client: Callable[[], Any]
+
+    @property
+    def name(self) -> str:
+        return self.target.name
+
+    def publish(self, parcel: Parcel) -> str:
+        bucket, top = s3.split_url(f"{self.name}/")
+        release = f"{top}v{parcel.version}/"
+        record = (parcel.folder / RECORD).read_bytes()
+        with s3.explained(self.name):
+            client = self.client()
+            claim(parcel, _read(client, bucket, top + RECORD), f"S3: {self.name}")
+            there = _read(client, bucket, release + RECORD)
+            claim(parcel, there, f"S3: s3://{bucket}/{release}")
+            for name in sorted(parcel.files, key=lambda name: name == RECORD):
+                if there != record or not self._holds(client, bucket, release + name, parcel.files[name]):
+                    with (parcel.folder / name).open("rb") as file:
+                        client.upload_fileobj(file, bucket, release + name)
+                    self._check(client, bucket, release + name, parcel.files[name])
+            client.put_object(Bucket=bucket, Key=top + RECORD, Body=record, ContentType="application/json")
+        return f"s3://{bucket}/{release}"
+
+    def _check(self, client: Any, bucket: str, key: str, digest: str) -> None:
+        body = client.get_object(Bucket=bucket, Key=key)["Body"]
+        check_read_back(f"S3: {self.name}", key, body.iter_chunks(2**20), digest)
+
+    def _holds(self, client: Any, bucket: str, key: str, digest: str) -> bool:
+        try:
+            self._check(client, bucket, key, digest)
+        except (TidemillError, client.exceptions.NoSuchKey):
+            return False
+        return True
+
+
+def _read(client: Any, bucket: str, key: str) -> bytes | None:
+    try:
+        return bytes(client.get_object(Bucket=bucket, Key=key)["Body"].read())
+    except client.exceptions.NoSuchKey:
+        return None

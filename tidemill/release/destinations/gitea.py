@@ -1,0 +1,99 @@
+"""Gitea: large files stream into LFS, then one atomic push moves the branch and sets the tag.
+
+The contents API would hold each file in memory as base64, and stores an LFS pointer as an LFS object
+once `.gitattributes` covers its path.
+"""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from tidemill.errors import Outage, TidemillError
+from tidemill.release.destinations.git import Remote
+from tidemill.release.destinations.gitea_api import GiteaApi, authorization
+from tidemill.release.parcel import RECORD, Parcel, change_for, check_read_back
+from tidemill.release.settings import GiteaSettings, Target
+
+_ATTRIBUTES = ".gitattributes"
+_BEGIN, _END = b"# tidemill: begin\n", b"# tidemill: end\n"
+_LARGE = 2**20
+_ATTEMPTS = 6
+
+
+@dataclass(frozen=True)
+class GiteaDestination:
+    target: Target
+    server: GiteaSettings
+
+    @property
+    def name(self) -> str:
+        return self.target.name.replace("gitea://", f"{self.server.url}/", 1)
+
+    def publish(self, parcel: Parcel) -> str:
+        api = GiteaApi(self.server, self.target.repository)
+        repository = api.ensure_repository(self.target.private)
+        if self.target.private and not repository["private"]:
+            raise TidemillError(
+                f"Gitea: {self.target.repository} is public. Make it private, or give it private = false."
+            )
+        default = f"refs/heads/{repository['default_branch']}"
+        branch = f"refs/heads/{self.target.branch}" if self.target.branch else default
+        tag = self.target.tag(parcel.key, parcel.version)
+        url = f"{self.server.url}/{self.target.repository}"
+        large = {name: sha for name, sha in parcel.files.items() if _belongs_in_lfs(parcel.folder / name)}
+        stored = False
+        with tempfile.TemporaryDirectory(prefix="tidemill-git-") as scratch:
+            remote = Remote(Path(scratch), f"{url}.git", authorization(), self.server.ca_bundle)
+            # It ends when the server's own branch is found to hold the release, which is the read-back.
+            for _ in range(_ATTEMPTS):
+                refs = remote.refs()
+                start = branch if branch in refs else default
+                head = remote.fetch(start, refs[start]) if start in refs else None
+                commit = self._commit(remote, head, parcel, large)
+                if not stored:  # only now is the path known to be ours
+                    api.upload({sha: parcel.folder / name for name, sha in large.items()})
+                    for name, sha in large.items():
+                        check_read_back(f"Gitea, at {self.name},", name, api.download(sha), sha)
+                    stored = True
+                behind = [branch] if commit != head or branch not in refs else []
+                behind += [f"refs/tags/{tag}"] if f"refs/tags/{tag}" not in refs else []
+                if not behind:
+                    return f"{url}/src/tag/{quote(tag)}/{quote(self.target.below)}".rstrip("/")
+                remote.push(commit, behind)
+        raise Outage(f"Gitea: others keep committing to {self.name}.")
+
+    def _commit(self, remote: Remote, head: str | None, parcel: Parcel, large: dict[str, str]) -> str:
+        def read(name: str) -> bytes | None:
+            return remote.read(head, self.target.inside(name))
+
+        change = change_for(parcel, read, f"Gitea: {self.name}")
+        files = {
+            name: _pointer(path, large[name]) if name in large else path.read_bytes()
+            for name, path in change.files.items()
+        }
+        files |= {RECORD: change.record, _ATTRIBUTES: _attributes(read(_ATTRIBUTES) or b"", list(large))}
+        return remote.commit(
+            head,
+            {self.target.inside(name): data for name, data in files.items()},
+            map(self.target.inside, change.removals),
+            self.target.commit_message(parcel.key, parcel.version),
+        )
+
+
+def _belongs_in_lfs(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.stat().st_size >= _LARGE or b"\0" in file.read(8000)
+
+
+def _pointer(path: Path, sha256: str) -> bytes:
+    return f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {path.stat().st_size}\n".encode()
+
+
+def _attributes(existing: bytes, names: list[str]) -> bytes:
+    """The user's lines as they are, then ours."""
+    theirs = re.sub(b"(?s)" + _BEGIN + b".*?" + _END, b"", existing)
+    patterns = (re.sub(r"[\\*?\[]", r"\\\g<0>", name).replace(" ", "[[:space:]]") for name in names)
+    ours = "".join(f"/{pattern} filter=lfs diff=lfs merge=lfs -text\n" for pattern in patterns)
+    return theirs + (b"\n" if theirs and not theirs.endswith(b"\n") else b"") + _BEGIN + ours.encode() + _END

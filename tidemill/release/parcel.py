@@ -1,0 +1,91 @@
+"""What a destination is given, and the rules that every destination keeps."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+
+from tidemill.errors import TidemillError
+from tidemill.store import CARD
+
+RECORD = "tidemill-release.json"
+SPARE_CARD = "tidemill-card.md"
+"""Where the card goes when `README.md` is somebody else's."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """One release as it leaves the machine: no manifest, no local path, none of the user's text."""
+
+    key: str
+    version: int
+    project: str
+    folder: Path
+    files: Mapping[str, str]
+    """Path and SHA-256, with the card and the record among them."""
+
+
+class Destination(Protocol):
+    @property
+    def name(self) -> str:
+        """Tells it from every other destination. Holds no secret."""
+
+    def publish(self, parcel: Parcel) -> str:
+        """Make it hold the parcel, read that back, and say where people find it. Safe to repeat."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """What turns a folder of a repository into the parcel."""
+
+    files: dict[str, Path]
+    digests: dict[str, str]
+    record: bytes
+    removals: list[str]
+
+
+def change_for(parcel: Parcel, read: Callable[[str], bytes | None], where: str) -> Change:
+    """`read` gives a small file of the destination's folder as it is now, or None."""
+    earlier = claim(parcel, read(RECORD), where).get("files", {})
+    card = read(CARD)
+    foreign = card is not None and hashlib.sha256(card).hexdigest() != earlier.get(CARD)
+    names = {SPARE_CARD if name == CARD and foreign else name: name for name in parcel.files if name != RECORD}
+    digests = {name: parcel.files[local] for name, local in names.items()}
+    record = json.loads((parcel.folder / RECORD).read_bytes()) | {"files": digests}
+    return Change(
+        files={name: parcel.folder / local for name, local in names.items()},
+        digests=digests,
+        record=(json.dumps(record, indent=2, ensure_ascii=False) + "\n").encode(),
+        removals=[name for name in earlier if name not in names and name != CARD and is_below(name)],
+    )
+
+
+def claim(parcel: Parcel, record: bytes | None, where: str) -> dict[str, Any]:
+    """The record that the destination holds, unless it shows that the path is another's."""
+    if record is None:
+        return {}
+    try:
+        found = json.loads(record)
+        owner, key = found["project"], found["key"]
+        dict(found["files"])
+    except (ValueError, KeyError, TypeError):
+        raise TidemillError(f"{where} has a {RECORD} that cannot be read. Restore or delete it.") from None
+    if (owner, key) != (parcel.project, parcel.key):
+        whose = f"this project's {key}" if owner == parcel.project else "another tidemill project"
+        raise TidemillError(f"{where} belongs to {whose}. Choose another path, or delete its {RECORD} to take it over.")
+    return dict(found)
+
+
+def is_below(name: str) -> bool:
+    path = PurePosixPath(name)
+    return bool(path.parts) and not path.is_absolute() and not {"..", ".git"} & {part.lower() for part in path.parts}
+
+
+def check_read_back(where: str, name: str, chunks: Iterable[bytes], expected: str) -> None:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    if digest.hexdigest() != expected:
+        raise TidemillError(f"{where} gave back other bytes for {name} than were sent. Check the server's storage.")
