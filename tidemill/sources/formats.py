@@ -180,7 +180,7 @@ def _table_rows(lines: Iterator[str], format: Format) -> Rows:
         delimiters = "\t" if format == "tsv" else ",;\t|"
     delimiter = max(delimiters, key=lambda each: _shape(head, each))
     quoted = format == "csv" or _quotes_enclose(head)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(chain(head, lines), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     has_columns = _shape(head, delimiter)[1] > 1
     header: list[str] = []
