@@ -1,0 +1,41 @@
+"""Ranking quality, and how sure a difference between two models is."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_RESAMPLES = 2000
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+def ndcg(ranking: Sequence[str], labels: Mapping[str, int], k: int = 10) -> float:
+    """As trec_eval and BEIR have it: the label is the gain, and the ideal ranking holds every labelled passage."""
+
+    def discounted(gains: Iterable[int]) -> float:
+        return sum(max(gain, 0) / math.log2(rank + 2) for rank, gain in enumerate(gains))
+
+    ideal = discounted(sorted(labels.values(), reverse=True)[:k])
+    return discounted(labels.get(id, 0) for id in ranking[:k]) / ideal if ideal else 0.0
+
+
+def overlap(ranking: Sequence[Hashable], reference: Sequence[Hashable], k: int = 10) -> float:
+    """The share of the reference's first `k` that are among the ranking's first `k`."""
+    return len(set(ranking[:k]) & set(reference[:k])) / len(reference[:k]) if reference else 1.0
+
+
+def paired_interval(candidate: Sequence[float], baseline: Sequence[float], seed: int = 0) -> Interval:
+    """The mean of candidate less baseline over the same queries, with its 95% bootstrap interval."""
+    differences = np.array([ours - theirs for ours, theirs in zip(candidate, baseline, strict=True)])
+    if not differences.size:
+        return Interval(math.nan, math.nan, math.nan)
+    random = np.random.default_rng(seed)
+    means = [random.choice(differences, differences.size).mean() for _ in range(_RESAMPLES)]
+    low, high = np.quantile(means, [0.025, 0.975])
+    return Interval(float(differences.mean()), float(low), float(high))

@@ -1,0 +1,50 @@
+"""Queries with a known answer and no labelling: headings, and sentences taken out of their passages."""
+
+from dataclasses import dataclass
+
+import regex
+
+from tidemill.documents.sentences import sentence_spans, words
+from tidemill.retrieval.passages import Passage, rank
+
+_NUMBERING = regex.compile(r"^(?:[-*•]|\(?(?:\p{Lu}\.)?[\d.]+\)?|[\p{Lu}IVX]+[.)])\s+")
+_MARKUP = regex.compile(r"[*`]+|\\(?=\p{P})")
+_GAPS = regex.compile(r"(?<=\S ) +|(?<=\n\n)\s+")
+_HEADING_WORDS = range(2, 25)
+_SENTENCE_WORDS = range(5, 61)
+_LEAST_SHARE_OF_LETTERS = 0.7
+_SENTENCES_FOR_A_QUERY = 3
+
+
+@dataclass(frozen=True)
+class Derived:
+    passage: str
+    """What is left of it."""
+    queries: dict[str, str]
+    """Each query's text, and its kind."""
+
+
+def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
+    """A sentence leaves the passage that it asks for, or finding it would be mere string matching."""
+    sentences = [passage.text[start:end] for start, end in sentence_spans(passage.text)]
+    fit = [each for each in dict.fromkeys(sentences) if _is_prose(_plain(each), _SENTENCE_WORDS)]
+    count = min(most_sentences, max(len(sentences) // _SENTENCES_FOR_A_QUERY, 1))
+    queries, rest = {}, passage.text
+    for sentence in sorted(fit, key=lambda each: rank(seed, each)):
+        left = rest.replace(sentence.strip(), "")
+        if len(queries) < count and len(left) >= max(len(passage.text) * 0.4, len(sentence) * 0.8):
+            queries[_plain(sentence)], rest = "sentence", left
+    if _is_prose(heading := _plain(passage.heading), _HEADING_WORDS):
+        queries[heading] = "heading"
+    return Derived(_GAPS.sub("", rest).strip(), queries)
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub("", _NUMBERING.sub("", " ".join(text.split())))
+
+
+def _is_prose(text: str, lengths: range) -> bool:
+    """Table rows, formulas and lines of a table of contents are nothing that anyone would ask."""
+    letters = len(regex.findall(r"[\p{L}\p{M}]", text))
+    dense = letters >= _LEAST_SHARE_OF_LETTERS * len(text.replace(" ", ""))
+    return len(words(text)) in lengths and dense and "|" not in text
