@@ -1,0 +1,70 @@
+"""Characters as a reader sees them, and how two pieces of text meet."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+import regex
+
+BREAK = "\x01"
+"""A hyphen that may only be there because the line ended. `hyphens` decides, once it knows the vocabulary."""
+PAGE_TURN = "\x0c"
+UNKNOWN = "\ufffd"
+
+BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔☐❑・"
+RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")
+NUMBERING = r"\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})\)|(?:\d{1,3}|[a-z]|[ivx]{2,5})\.|\[\d{1,3}\]"
+MARKER = re.compile(rf"[{BULLETS}]|(?:[-–—*]|{NUMBERING})(?=\s|$)")
+
+_ENDING = regex.compile(r"""[\p{Sentence_Terminal}:…]["'\p{Pe}\p{Pf}]{0,3}(?:(?<=\D\W+)\d{1,3}|\[[\d, –-]+\])?$""")
+# Ligatures, Arabic and vertical presentation forms, and radicals that stand in for their ideographs.
+_PRESENTATION = re.compile("[\u2f00-\u2fd5\ufb00-\ufdff\ufe10-\ufe19\ufe30-\ufe48\ufe70-\ufefc]+")
+_UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffe\uffff]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_ACCENTS = {"¨": "\u0308", "´": "\u0301", "`": "\u0300", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c", "˚": "\u030a"}
+_LOOSE_ACCENT = re.compile(r"([¨ˆ˜ˇ˚]|´(?![st]\b)|(?<=[a-z])`(?=[aeiou]))([A-Za-zı])|¸([cC])|([cC])¸")
+_ADDRESS = re.compile(r"(?:https?:|www\.)\S*[/_=?&#-]$|https?:$|\w@$")
+
+
+def cleaned(text: str) -> str:
+    """One space between words, ligatures expanded, and `UNKNOWN` for every glyph without a meaning."""
+    if not (text.isascii() and text.isprintable()):
+        text = _PRESENTATION.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+        text = _LOOSE_ACCENT.sub(_accented, _UNREADABLE.sub(UNKNOWN, _INVISIBLE.sub("", text)))
+        text = text.replace("\u2010", "-").replace("\u2011", "-")
+    return " ".join(text.split())
+
+
+def _accented(found: re.Match[str]) -> str:
+    """TeX draws an accent as a glyph of its own, before its letter."""
+    letter, mark = (found[2], _ACCENTS[found[1]]) if found[1] else (found[3] or found[4], "\u0327")
+    composed = unicodedata.normalize("NFC", letter.replace("ı", "i") + mark)
+    return composed if len(composed) == 1 else found[0]
+
+
+def ends_sentence(text: str) -> bool:
+    return bool(_ENDING.search(text[-16:]))
+
+
+def runs_on(text: str) -> bool:
+    """Whether it could be the middle of a sentence: it starts with a letter that is no capital."""
+    return text[:1].isalpha() and not text[0].isupper()
+
+
+def joint(before: str, after: str) -> tuple[str, str]:
+    """The first of two lines as it stands in their paragraph, and what comes between them."""
+    last = before[-1:]
+    if last in "/_=?&#-:@" and _ADDRESS.search(before[-120:]):
+        return before, ""
+    if last in "-\xad" and before[-2:-1].strip():
+        return before[:-1], BREAK
+    if last in "—–" and before[-2:-1].strip():
+        return before, ""
+    return before, "" if UNSPACED.match(last) or UNSPACED.match(after) else " "
+
+
+def joined(texts: list[str]) -> str:
+    """Lines as one run of text."""
+    parts = [part for before, after in pairwise(texts) for part in joint(before, after)]
+    return "".join([*parts, *texts[-1:]])

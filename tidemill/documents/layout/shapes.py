@@ -1,0 +1,136 @@
+"""What the layout steps hand to each other."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Coordinates in which text runs to the right and lines follow downwards, whatever they do on paper.
+
+    Sideways pages, vertical Japanese and Arabic all become the one case that the other steps know.
+    """
+
+    paper: tuple[float, float]
+    turn: int = 0
+    """Quarter turns, clockwise, from left-to-right to the direction of writing."""
+    mirrored: bool = False
+
+    @property
+    def width(self) -> float:
+        return self.paper[self.turn % 2]
+
+    @property
+    def height(self) -> float:
+        return self.paper[1 - self.turn % 2]
+
+    def from_paper(self, box: Box) -> Box:
+        return self._mirror(_turned(box, self.turn, *self.paper))
+
+    def to_paper(self, box: Box) -> Box:
+        return _turned(self._mirror(box), -self.turn % 4, self.width, self.height)
+
+    def _mirror(self, box: Box) -> Box:
+        return (self.width - box[2], box[1], self.width - box[0], box[3]) if self.mirrored else box
+
+
+def _turned(box: Box, turn: int, width: float, height: float) -> Box:
+    for _ in range(turn):
+        box, width, height = (box[1], width - box[2], box[3], width - box[0]), height, width
+    return box
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """A stretch of text on one baseline with no wide gap in it: a line of a column, or of a cell."""
+
+    text: str
+    x0: float
+    x1: float
+    base: float
+    size: float
+    order: int
+    """When it was drawn."""
+    frame: Frame
+    bold: bool = False
+    mono: bool = False
+    color: int = 0
+    alpha: int = 255
+    slanted: bool = False
+    """Its baseline runs diagonally."""
+    alone: bool = False
+    """It ends its paragraph, as an entry that leaders tie to a number does."""
+    labelled: bool = False
+    """It starts with a bullet or a number that is set apart."""
+    halves: tuple["Line", "Line"] | None = None
+    """The two that it was fused from, which may yet prove to be cells."""
+
+    @property
+    def box(self) -> Box:
+        return self.x0, self.base - 0.8 * self.size, self.x1, self.base + 0.2 * self.size
+
+    @property
+    def paper_box(self) -> Box:
+        return self.frame.to_paper(self.box)
+
+
+Row = list[Line]
+"""Lines side by side, from the left."""
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    reason: str
+    text: str
+    box: Box
+
+
+@dataclass(slots=True, eq=False)
+class Page:
+    number: int
+    lines: list[Line]
+    drawings: list[Box] = field(default_factory=list)
+    """Rules, and the four sides of each stroked rectangle."""
+    shapes: int = 0
+    """How many things are drawn on it that are not text."""
+    method: str = "text"
+    quality: float = 1.0
+    note: str = ""
+    """Why the text layer was not enough, and what stopped OCR."""
+    removed: list[Removal] = field(default_factory=list)
+
+    def remove(self, lines: Iterable[Line], reason: str) -> None:
+        if gone := dict.fromkeys(lines):
+            self.removed += [Removal(reason, line.text, line.paper_box) for line in gone]
+            self.lines = [line for line in self.lines if line not in gone]
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    kind: Literal["paragraph", "item", "heading", "code", "table"]
+    text: str
+    page: int
+    size: float
+    bold: bool = False
+    lines: int = 1
+    indented: bool = False
+    full: bool = False
+    """Its last line reaches the margin, so it may go on elsewhere."""
+    opens_region: bool = False
+    level: int = 0
+    left: float = 0
+    cells: list[list[str]] | None = None
+    turns: tuple[int, ...] = ()
+    """The later page that begins at each `PAGE_TURN` in it."""
+
+
+def body_size(lines: Iterable[Line]) -> float:
+    """The size in which most characters are set."""
+    sizes = Counter[float]()
+    for line in lines:
+        sizes[round(line.size, 1)] += len(line.text)
+    return max(sizes, key=sizes.__getitem__, default=10.0)
