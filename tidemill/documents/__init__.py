@@ -6,8 +6,8 @@ from tidemill.documents.settings import ReadingSettings
 
 CORPUS = Build(
     key="pdf_corpus",
-    version=1,
-    description="The text of every readable PDF in the source, and the reason for each file that is not.",
+    version=2,
+    description="Every readable PDF as Markdown in reading order, and the reason for each file that is not.",
     function="tidemill.documents.build:build_corpus",
     settings=ReadingSettings,
     sections=("documents",),

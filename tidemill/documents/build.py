@@ -3,6 +3,8 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from tidemill.build import Outcome, Work
@@ -10,25 +12,31 @@ from tidemill.documents import CORPUS
 from tidemill.documents.corpus import Document, Rejected, write_documents
 from tidemill.documents.fetching import Fetcher
 from tidemill.documents.listing import Entry
+from tidemill.documents.passwords import VARIABLE, passwords
 from tidemill.documents.reader import Read, Reader
 from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.tesseract import find_tesseract, ocr_version
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import write_jsonl
 from tidemill.parallel import Lost
 from tidemill.views import counted, table
 
 log = logging.getLogger(__name__)
+_NOTABLE = {"ocr": "read by OCR", "left_out": "left out"}
+
+
+@dataclass
+class _Tally:
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    left_out: list[dict[str, Any]] = field(default_factory=list)
+    methods: Counter[str] = field(default_factory=Counter)
+    removed: Counter[str] = field(default_factory=Counter)
+    masked: Counter[str] = field(default_factory=Counter)
 
 
 def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
     """Extract what is new, and write every document once."""
-    reader = Reader(
-        settings,
-        Fetcher(settings.source, work.s3_settings, work.scratch),
-        ids=work.cache("document-ids"),
-        texts=work.cache("extraction"),
-        method=[CORPUS.version, work.resolved["pymupdf"], settings.max_pages],
-    )
+    reader = _reader(settings, work)
     reads = _read_all([Entry(**entry) for entry in work.resolved["pdfs"]], reader, work)
     rejections = {source: read.rejected for source, read in reads.items() if read.rejected}
     names = defaultdict(list)
@@ -38,19 +46,27 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
     if not names:
         raise _nothing_usable(settings.source, rejections)
 
-    rows: list[dict[str, Any]] = []
-    write_documents(work.out, _documents(names, reader, rows))
+    tally = _Tally()
+    write_documents(work.out, _documents(names, reader, tally))
+    write_jsonl(work.out / "left_out.jsonl", tally.left_out)
+    left_out = [row | {"pages": _ranges(row["pages"])} for row in tally.left_out]
+    for row in left_out[:5]:
+        log.warning("Left out of %(source)s, page %(pages)s: %(detail)s", row)
     rejected = [{"source": source, "reason": each.reason, "detail": each.detail} for source, each in rejections.items()]
     write_jsonl(work.out / "rejected.jsonl", rejected)
     for row in rejected[:5]:
         log.warning("Rejected %(source)s (%(reason)s): %(detail)s", row)
 
+    rows = tally.rows
     pages = sum(row["pages"] for row in rows)
     extracted = sum(read.extracted for read in reads.values())
     return Outcome(
         metrics={
             "summary": f"{counted(len(names), 'document')}, {counted(pages, 'page')}; "
-            f"{extracted:,} extracted, {len(rejected):,} rejected",
+            f"{extracted:,} extracted, {len(rejected):,} rejected"
+            + "".join(
+                f", {counted(n, 'page')} {words}" for how, words in _NOTABLE.items() if (n := tally.methods[how])
+            ),
             "pdfs": len(reads),
             "documents": len(names),
             "pages": pages,
@@ -60,17 +76,44 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
             "extracted": extracted,
             "rejected": len(rejected),
             "rejected_as": dict(Counter(row["reason"] for row in rejected)),
+            "excluded": work.resolved["selection"]["excluded"],
+            "pages_read_as": dict(tally.methods),
+            "languages": dict(Counter(row["language"] for row in rows).most_common()),
+            "removed": dict(tally.removed),
+            "masked": dict(tally.masked),
         },
-        views={"rejected_files": table(rejected), "sample_documents": table(rows[:20])},
+        views={
+            "rejected_files": table(rejected),
+            "pages_left_out": table(left_out),
+            "sample_documents": table(rows[:20]),
+        },
         documents={id: sources[0] for id, sources in names.items()},
         provisional=any(each.passing for each in rejections.values()),
+    )
+
+
+def _reader(settings: ReadingSettings, work: Work) -> Reader:
+    if work.resolved["unlocking"] and not passwords():
+        raise TidemillError(f"pdf_corpus: ${VARIABLE} is set for Dagster but not for its worker. Set it there too.")
+    engine = find_tesseract() if settings.ocr_languages else None
+    return Reader(
+        settings,
+        Fetcher(settings.source, work.s3_settings, work.scratch),
+        ids=work.cache("document-ids"),
+        texts=work.cache("extraction"),
+        scans=work.cache("ocr"),
+        engine=engine,
+        method=[CORPUS.version, work.resolved["pymupdf"], settings.max_pages, sorted(settings.mask)],
+        conditions={"ocr": ocr_version(settings.ocr_languages, engine), "passwords": work.resolved["unlocking"]},
     )
 
 
 def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Read]:
     reads = {entry.source: read for entry in entries if (read := reader.known(entry))}
     new = [entry for entry in entries if entry.source not in reads]
-    if new:
+    new.sort(key=lambda entry: -entry.size)  # so that no large file is left to run by itself at the end
+    label = "Reading PDFs"
+    while new:
         limits = reader.settings
         results = work.map(
             reader,
@@ -79,22 +122,35 @@ def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Rea
             timeout=limits.timeout_seconds,
             memory_mb=limits.max_memory_mb,
         )
-        for entry, result in zip(new, work.track("Reading PDFs", results, len(new)), strict=True):
+        for entry, result in zip(new, work.track(label, results, len(new)), strict=True):
             if isinstance(result, Lost):
                 result = Read(rejected=Rejected(result.reason, result.detail, passing=True))
             reads[entry.source] = result
+        new, label = [entry for entry in new if reads[entry.source].unfinished], "Reading more of long scans"
     return dict(sorted(reads.items()))
 
 
-def _documents(names: dict[str, list[str]], reader: Reader, rows: list[dict[str, Any]]) -> Iterator[Document]:
-    """The documents from the cache, one at a time, leaving a short row about each in `rows`."""
+def _documents(names: dict[str, list[str]], reader: Reader, tally: _Tally) -> Iterator[Document]:
+    """The documents from the cache, one at a time, each added to the tally."""
     for id, (source, *copies) in sorted(names.items()):
-        if not (cached := reader.texts.get(id, reader.method)):
+        if not (cached := reader.cached(id)):
             raise Outage(f"pdf_corpus: the text of {source} left the cache during the build. Build again.")
+        tally.left_out += [{"source": source} | each for each in cached.pop("left_out")]
+        tally.removed.update(cached.pop("removed"))
+        tally.masked.update(cached.pop("masked"))
+        tally.methods.update(cached["page_methods"])
         document = Document(id=id, source=source, copies=copies, **cached)
         size = {"pages": document.pages, "characters": len(document.text)}
-        rows.append({"source": source, **size, "copies": ", ".join(copies), "starts": document.text[:160]})
+        about = {"title": document.title, "language": document.language, "quality": document.quality}
+        tally.rows.append(
+            {"source": source, **about, **size, "copies": ", ".join(copies), "starts": document.text[:160]}
+        )
         yield document
+
+
+def _ranges(pages: list[int]) -> str:
+    runs = ([page for _, page in run] for _, run in groupby(enumerate(pages), key=lambda each: each[1] - each[0]))
+    return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _nothing_usable(source: str, rejections: dict[str, Rejected]) -> TidemillError:

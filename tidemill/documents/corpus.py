@@ -1,12 +1,16 @@
 """The corpus's files, for the build that writes them and the builds that read them."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 _CHARACTERS_PER_FILE = 16_000_000
 _ROWS_PER_BATCH = 16
+_HEADING_OR_CODE = re.compile(r"(?m)^(`{3,})\n(?s:.*?)\n\1$|^#{1,6} (.+)$")
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,30 @@ class Document:
     """Markdown."""
     page_starts: list[int]
     """Where in `text` each page begins."""
+    title: str = ""
+    language: str = "und"
+    """ISO 639-1."""
+    modified: str = ""
+    """The date that the PDF states, as YYYYMMDDhhmmss or the start of that."""
+    page_methods: list[str] = field(default_factory=list)
+    """How each page was read: `text`, `ocr`, `blank` or `left_out`."""
+    quality: float = 1.0
+    """From 0 to 1: how much of what its pages show the text is likely to have right."""
+    sections: list[dict[str, Any]] = field(default_factory=list)
+    """The `kind` (`references` or `contents`), `start` and `end` of parts that are lists and not prose."""
 
     def page_at(self, offset: int) -> int:
         """The page, from 1, of a character of the text."""
         return max(bisect_right(self.page_starts, offset), 1)
+
+    def heading_at(self, offset: int) -> str:
+        """The heading that a character of the text stands under, or in."""
+        at = bisect_right(self._headings, offset, key=lambda heading: heading[0])
+        return self._headings[at - 1][1] if at else ""
+
+    @cached_property
+    def _headings(self) -> list[tuple[int, str]]:
+        return [(found.start(), found[2]) for found in _HEADING_OR_CODE.finditer(self.text) if found[2]]
 
 
 class Rejected(Exception):
@@ -33,6 +57,10 @@ class Rejected(Exception):
     def __init__(self, reason: str, detail: str, passing: bool = False) -> None:
         super().__init__(reason, detail, passing)
         self.reason, self.detail, self.passing = reason, detail, passing
+
+
+class Unfinished(Exception):
+    """OCR of a long scan has used up one turn. The pages read so far are kept, and the next turn goes on."""
 
 
 def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
@@ -48,6 +76,12 @@ def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
             "pages": pa.int32(),
             "text": pa.large_string(),
             "page_starts": pa.list_(pa.int64()),
+            "title": pa.string(),
+            "language": pa.string(),
+            "modified": pa.string(),
+            "page_methods": pa.list_(pa.string()),
+            "quality": pa.float64(),
+            "sections": pa.list_(pa.struct({"kind": pa.string(), "start": pa.int64(), "end": pa.int64()})),
         }
     )
     (corpus / "documents").mkdir()

@@ -10,9 +10,12 @@ from typing import Any
 
 from tidemill import s3
 from tidemill.build import Lookup
+from tidemill.documents.globs import matches
+from tidemill.documents.passwords import passwords_version
 from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.tesseract import find_tesseract, ocr_version
 from tidemill.errors import TidemillError
-from tidemill.settings import Record
+from tidemill.settings import Record, incidental
 
 
 class Entry(Record):
@@ -31,13 +34,40 @@ class Listing(Record):
     """How many there are, by extension."""
 
 
+class Selection(Record):
+    excluded: int = incidental()
+    """A file that is not read changes nothing, so it starts no build."""
+
+
 def resolve(settings: ReadingSettings, lookup: Lookup) -> dict[str, Any]:
     listing = list_source(settings.source, lookup.s3)
     if not listing.pdfs:
         kinds = ", ".join(f"{count} {suffix}" for suffix, count in Counter(listing.other_files).most_common(5))
         found = f"holds no PDF, only other files ({kinds})" if kinds else "is empty"
         raise TidemillError(f"documents.source: {settings.source} {found}. Add PDFs, or check the setting.")
-    return {"pdfs": listing.pdfs, "pymupdf": metadata.version("pymupdf")}
+    chosen = selected(listing, settings)
+    if not chosen.pdfs:
+        raise TidemillError(
+            f"documents.include and documents.exclude leave none of the {len(listing.pdfs):,} PDFs in "
+            f"{settings.source}. They are globs over paths such as {listing.pdfs[0].source}."
+        )
+    return {
+        "pdfs": chosen.pdfs,
+        "selection": Selection(excluded=len(listing.pdfs) - len(chosen.pdfs)),
+        "pymupdf": metadata.version("pymupdf"),
+        "ocr": ocr_version(settings.ocr_languages, find_tesseract() if settings.ocr_languages else None),
+        "unlocking": passwords_version(lookup.store.root),
+    }
+
+
+def selected(listing: Listing, settings: ReadingSettings) -> Listing:
+    """The PDFs that `documents.include` and `documents.exclude` let through."""
+
+    def wanted(entry: Entry) -> bool:
+        included = not settings.include or any(matches(entry.source, glob) for glob in settings.include)
+        return included and not any(matches(entry.source, glob) for glob in settings.exclude)
+
+    return Listing(pdfs=list(filter(wanted, listing.pdfs)), other_files=listing.other_files)
 
 
 def list_source(source: str, client: Callable[[], Any]) -> Listing:

@@ -1,13 +1,16 @@
 """Reading one listed file at most once: by its version if that is known, else by its content."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tidemill.documents.corpus import Rejected
+from tidemill.documents.corpus import Rejected, Unfinished
 from tidemill.documents.fetching import Fetcher
 from tidemill.documents.listing import Entry
 from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.tesseract import Tesseract
 from tidemill.files import digest_of, sha256_of
 from tidemill.store import Cache
 
@@ -20,6 +23,7 @@ class Read:
     rejected: Rejected | None = None
     fetched: bool = False
     extracted: bool = False
+    unfinished: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,16 @@ class Reader:
     fetch: Fetcher
     ids: Cache
     texts: Cache
+    scans: Cache
+    engine: Tesseract | None
     method: Any
-    """All that decides what a file's bytes extract to."""
+    """All that decides what any file's bytes extract to."""
+    conditions: dict[str, Any]
+    """The versions of `ocr` and `passwords`. They count only for the files that called for them."""
+
+    def cached(self, id: str) -> dict[str, Any] | None:
+        keys = map(self._key, ([], ["ocr"], ["passwords"], ["ocr", "passwords"]))
+        return next(filter(None, (self.texts.get(id, key) for key in keys)), None)
 
     def known(self, entry: Entry) -> Read | None:
         """The result, if it can be had without opening the file."""
@@ -39,7 +51,7 @@ class Reader:
             limit = f"documents.max_megabytes is {self.settings.max_megabytes:g}"
             return Read(rejected=Rejected("too_large", f"{entry.size / 1e6:,.3f} MB; {limit}"))
         id = self.ids.get(self._name(entry), [entry.size, entry.version])
-        cached = self.texts.get(id, self.method) if id else None
+        cached = self.cached(id) if id else None
         return Read(id, _rejection(cached)) if id and cached else None
 
     def __call__(self, entry: Entry) -> Read:
@@ -47,25 +59,44 @@ class Reader:
         try:
             with self.fetch(entry) as path:
                 id = sha256_of(path)
-                cached = self.texts.get(id, self.method)
-                result = cached or self._extract(path)
+                cached = self.cached(id)
+                result, needs = (cached, []) if cached else self._extract(id, path)
         except Rejected as rejected:
             return Read(rejected=rejected)
+        except Unfinished:
+            return Read(unfinished=True)
         except MemoryError:
             detail = f"it needs more than documents.max_memory_mb, {self.settings.max_memory_mb:,}"
             return Read(rejected=Rejected("out_of_memory", detail, passing=True))
         if not cached:
-            self.texts.put(id, self.method, result)
+            self.texts.put(id, self._key(needs), result)
         self.ids.put(self._name(entry), [entry.size, entry.version], id)
         return Read(id, _rejection(result), fetched=True, extracted=not cached)
 
-    def _extract(self, path: Path) -> dict[str, Any]:
-        from tidemill.documents.extraction import extract
+    def _extract(self, id: str, path: Path) -> tuple[dict[str, Any], list[str]]:
+        """The result, and the conditions that it depends on."""
+        from tidemill.documents.extraction import extract, opened, require_text
+        from tidemill.documents.ocr import Ocr
 
+        def remember(key: Any, compute: Callable[[], Any]) -> Any:
+            if (value := self.scans.get(id, key)) is None:
+                self.scans.put(id, key, value := compute())
+            return value
+
+        deadline = time.monotonic() + self.settings.timeout_seconds / 2
+        ocr, locked = Ocr(self.settings.ocr_languages, self.engine, remember, deadline), False
         try:
-            return extract(path, self.settings.max_pages)
+            with opened(path, self.settings) as (pdf, locked):
+                result = extract(pdf, self.settings, ocr)
+                require_text(pdf, result)
         except Rejected as rejected:
-            return {"rejected": [rejected.reason, rejected.detail]}
+            if rejected.passing:
+                raise
+            result, locked = {"rejected": [rejected.reason, rejected.detail]}, locked or rejected.reason == "encrypted"
+        return result, ["ocr"] * ocr.needed + ["passwords"] * locked
+
+    def _key(self, needs: list[str]) -> Any:
+        return [self.method, {name: self.conditions[name] for name in needs}]
 
     def _name(self, entry: Entry) -> str:
         return digest_of([self.settings.source, entry.source])

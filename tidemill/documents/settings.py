@@ -1,8 +1,9 @@
 """The `[documents]` table."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, field_validator
 
 from tidemill.settings import Location, Section, setting
 
@@ -14,10 +15,17 @@ def _folder_or_s3(source: str) -> str:
 
 
 SourceLocation = Annotated[Location, AfterValidator(_folder_or_s3)]
+Masked = Literal["emails", "phones", "credentials"]
 
 
 class ReadingSettings(Section):
     source: SourceLocation = setting("pdfs", "A folder, or s3://bucket/prefix.", incidental=True)
+    include: list[str] = setting([], "Globs of the files to read; all of them when empty.", incidental=True)
+    exclude: list[str] = setting([], "Globs of files to leave alone.", incidental=True)
+    ocr_languages: list[str] = setting(
+        ["eng", "hin"], "Tesseract's languages, among which each page's script chooses; [] turns OCR off."
+    )
+    mask: list[Masked] = setting([], 'What to mask in the corpus: "emails", "phones", "credentials"; true for all.')
     max_megabytes: float = setting(500, "A larger file is rejected unread.", ge=0.001, le=100_000)
     max_pages: int = setting(10_000, "A file with more pages is rejected.", ge=1, le=1_000_000)
     timeout_seconds: float = setting(
@@ -28,8 +36,30 @@ class ReadingSettings(Section):
     )
     processes: int = setting(0, "Files read at once; 0 for one on each core.", ge=0, le=1024, incidental=True)
 
+    @field_validator("include", "exclude")
+    @classmethod
+    def _without_blanks(cls, globs: list[str]) -> list[str]:
+        return [glob for glob in globs if glob.strip()]
+
+    @field_validator("ocr_languages")
+    @classmethod
+    def _codes(cls, languages: list[str]) -> list[str]:
+        codes = re.findall(r"[^\s,+]+", " ".join(languages).lower())
+        for code in codes:
+            if not re.fullmatch(r"[a-z]{3}(_\w+)?", code):
+                raise ValueError(f'"{code[:40]}" is no Tesseract language. Its codes are like "eng", "hin", "chi_sim".')
+        return list(dict.fromkeys(codes))
+
+    @field_validator("mask", mode="before")
+    @classmethod
+    def _all_or_nothing(cls, kinds: Any) -> Any:
+        return list(get_args(Masked)) if kinds == [True] else [] if kinds == [False] else kinds
+
 
 class DocumentSettings(ReadingSettings):
+    max_lost_share: float = setting(
+        0.2, "A check warns when a larger share of the files is rejected, or of the pages left out.", ge=0, le=1
+    )
     confirm_loss_above: float = setting(
         0.5,
         "When more than this share of a release's documents is gone, builds wait for `tidemill confirm`.",

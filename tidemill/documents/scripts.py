@@ -1,0 +1,65 @@
+"""Writing systems, under the names that Tesseract's script detection uses, and its languages for each."""
+
+from collections import Counter
+
+import regex
+
+_LANGUAGES = {
+    "Arabic": "ara fas urd pus snd uig",
+    "Armenian": "hye",
+    "Bengali": "ben asm",
+    "Cyrillic": "rus ukr bul srp bel mkd kaz kir mon tgk tat aze_cyrl uzb_cyrl",
+    "Devanagari": "hin mar nep san",
+    "Ethiopic": "amh tir",
+    "Georgian": "kat kat_old",
+    "Greek": "ell grc",
+    "Gujarati": "guj",
+    "Gurmukhi": "pan",
+    "Han": "chi_sim chi_tra chi_sim_vert chi_tra_vert jpn jpn_vert",
+    "Hangul": "kor kor_vert",
+    "Hebrew": "heb yid",
+    "Japanese": "jpn jpn_vert",
+    "Kannada": "kan",
+    "Khmer": "khm",
+    "Lao": "lao",
+    "Malayalam": "mal",
+    "Myanmar": "mya",
+    "Oriya": "ori",
+    "Sinhala": "sin",
+    "Syriac": "syr",
+    "Tamil": "tam",
+    "Telugu": "tel",
+    "Thaana": "div",
+    "Thai": "tha",
+    "Tibetan": "bod dzo",
+}
+_ALIASES = {"Korean": "Hangul", "Katakana": "Japanese", "Hiragana": "Japanese", "Fraktur": "Latin"}
+_RUNS = regex.compile(
+    "|".join(rf"(?P<{name}>\p{{{name}}}+)" for name in ("Latin", *_LANGUAGES) if name != "Japanese")
+    + r"|(?P<Japanese>[\p{Hiragana}\p{Katakana}]+)"
+)
+
+
+def letters_by_script(text: str) -> Counter[str]:
+    counts = Counter[str]()
+    for run in _RUNS.finditer(text):
+        counts[str(run.lastgroup)] += len(run[0])
+    if counts["Japanese"] > counts["Han"] / 10:
+        counts["Japanese"] += counts.pop("Han", 0)
+    return +counts
+
+
+def script_named(name: str) -> str:
+    return _ALIASES.get(name, name)
+
+
+def languages_for(script: str, among: list[str]) -> list[str]:
+    """Those of the Tesseract languages that are written in it. One that is not listed here counts as Latin."""
+    if script in _LANGUAGES:
+        return [language for language in among if language in _LANGUAGES[script].split()]
+    others = " ".join(_LANGUAGES.values()).split()
+    return [language for language in among if language not in others]
+
+
+def usual_language(script: str) -> str:
+    return _LANGUAGES.get(script, "eng").split()[0]
