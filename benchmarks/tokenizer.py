@@ -13,7 +13,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -85,12 +85,11 @@ def memory(data: Path, folder: Path) -> Rows:
 
 def encoding(data: Path, folder: Path) -> Rows:
     """Processor seconds for one text of a megabyte, and its time per byte over that of a tenth of it."""
-    prose = " ".join(
-        row["text"] for language in ("english", "hindi") for row in islice(read_jsonl(data / f"{language}.jsonl"), 9000)
-    )
+    lines = [row["text"] for language in recipe.SHARES for row in read_jsonl(data / f"{language}.jsonl")]
+    prose = " ".join(random.Random(0).choices(lines, k=20_000))
     words = "".join(each for each in prose if each == " " or unicodedata.category(each)[0] in "LM").split()
-    random.Random(0).shuffle(words)
     texts = {
+        "ordinary prose": prose,
         "no spaces": "".join(words),
         "no punctuation": " ".join(words),
         "one letter": "a" * 10**6,
@@ -113,7 +112,7 @@ def _compare(project: Path, data: Path, held_out: Lines, **settings: Any) -> Row
     tokenizers = {"recipe": recipe.train(islice(usable, _LINES))}
     tokenizers |= {mode: _tokenizer(project, data, superwords=each, **settings) for mode, each in _MODES.items()}
     rows = []
-    for language, lines in (held_out | {"all": [line for lines in held_out.values() for line in lines]}).items():
+    for language, lines in (held_out | {"all": list(chain(*held_out.values()))}).items():
         counts = {name: sum(map(len, each.encode_batch_fast(lines))) for name, each in tokenizers.items()}
         words = sum(len(line.split()) for line in lines)
         rows.append(

@@ -22,7 +22,7 @@ from tidemill.sources.listing import SourceFile
 from tidemill.sources.pinning import PinnedSource
 from tidemill.sources.reading import Place, all_rows, located
 from tidemill.sources.selection import Format, format_of
-from tidemill.sources.streams import BLOCK, address_of, compression_of, open_file
+from tidemill.sources.streams import address_of, compression_of, open_file
 
 _WINDOW = 2**20
 _MOST_WINDOWS = 64
@@ -33,7 +33,7 @@ def read_excerpts(source: PinnedSource, file: SourceFile, work: Work, quota: int
     """The texts in about `quota` of the file's bytes; all of them if it has no more."""
     format, chance = format_of(file.name) or "text", random.Random(f"{seed}:{file.name}:{file.size}")
     windows = min(max(quota // _WINDOW, 1), _MOST_WINDOWS)
-    block = BLOCK if quota >= file.size else min(quota // windows + _READ_AHEAD, _WINDOW)
+    block = 0 if quota >= file.size else min(quota // windows + _READ_AHEAD, _WINDOW)
     with located(address_of(source, file)) as place, open_file(source, file, work, block) as stream:
         if quota >= file.size:
             yield from place.texts(all_rows(stream, file, source.field), source.field)

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, TextIO
 from tidemill.files import encoding_of
 from tidemill.sources.selection import Format
 from tidemill.sources.streams import unpacked
+from tidemill.views import counted
 
 Row = dict[str, Any] | str
 """A line of a text file, or a bare JSON string, is a row too."""
@@ -190,11 +191,12 @@ def _table_rows(lines: Iterator[str], format: Format) -> Rows:
             filled = _filled(cells)
             if header and filled > len(header):
                 raise BadRow(
-                    number, f"{filled} cells under {len(header)} headings. Quote cells that hold {delimiter!r}."
+                    number,
+                    f"{filled} cells under {counted(len(header), 'heading')}. Quote cells that hold {delimiter!r}.",
                 )
             if header and filled:
                 yield number, {name: cell for name, cell in zip(header, cells, strict=False) if name}
-            elif filled > has_columns:  # a lone cell above a table is its title
+            elif filled and not (has_columns and _is_title(cells)):
                 header = [cell.strip() for cell in cells]
                 if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
                     raise BadRow(number, f"two columns are called {repeated[0]!r}. Rename one.")
@@ -206,6 +208,11 @@ def _table_rows(lines: Iterator[str], format: Format) -> Rows:
 def _filled(cells: list[str]) -> int:
     """The position of the last cell that is not blank."""
     return next((len(cells) - index for index, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+
+
+def _is_title(cells: list[str]) -> bool:
+    """A lone cell above a table, unless it is written as the name of a column."""
+    return _filled(cells) == 1 and not (len(cells) == 1 and cells[0].isidentifier() and cells[0].islower())
 
 
 def _shape(head: list[str], delimiter: str) -> tuple[int, int]:

@@ -35,8 +35,8 @@ def address_of(source: PinnedSource, file: SourceFile) -> str:
 
 
 @contextmanager
-def open_file(source: PinnedSource, file: SourceFile, work: Work, block: int = BLOCK) -> Iterator[BinaryIO]:
-    """The listed version's bytes, or an error. `block` is the least that one request fetches."""
+def open_file(source: PinnedSource, file: SourceFile, work: Work, block: int = 0) -> Iterator[BinaryIO]:
+    """The listed version's bytes, or an error. `block` is what one request fetches, if not the usual."""
     address = address_of(source, file)
     if "://" not in source.root:
         try:
@@ -51,7 +51,7 @@ def open_file(source: PinnedSource, file: SourceFile, work: Work, block: int = B
         fetch = partial(_from_bucket, work.s3(), address, file.content)
     else:
         fetch = partial(_from_hub, address, source.commit)
-    with io.BufferedReader(_Ranges(fetch, file.size, address), block) as stream:
+    with io.BufferedReader(_Ranges(fetch, file.size, address), block or BLOCK) as stream:
         yield stream
 
 
