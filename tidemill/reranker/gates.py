@@ -1,0 +1,71 @@
+"""What the fp32 export must show to be quantised, and the INT8 model to be released."""
+
+from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, worst
+from tidemill.reranker.settings import RerankerSettings
+from tidemill.views import shown
+
+
+@gate()
+def matches_pytorch(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """The export gives PyTorch's logits at other batch sizes and lengths than it was traced with."""
+    if "pytorch_error" not in metrics:
+        return not_applicable("the model came as ONNX, with no PyTorch weights")
+    return at_most("largest difference from PyTorch", metrics["pytorch_error"], limits.max_export_error)
+
+
+@gate()
+def takes_any_shape(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """A pair gets the same fp32 logits alone as in a padded batch."""
+    return at_most("largest change with batch and padding", metrics["batch_effect"], limits.max_export_error)
+
+
+@gate()
+def keeps_ranking(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """On queries that the search did not see, passages come in fp32's order, with the same one first."""
+    return _too_few_queries(metrics, limits) or worst(
+        at_least("mean Spearman with fp32", metrics["spearman"], limits.min_spearman),
+        at_least("top-1 agreement", metrics["top1_agreement"], limits.min_top1_agreement),
+    )
+
+
+@gate()
+def keeps_ndcg(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """nDCG@10 is within the tolerance of fp32's. It warns when the 95% interval reaches past the tolerance."""
+    if too_few := _too_few_queries(metrics, limits):
+        return too_few
+    drop = metrics["ndcg_drop"]
+    found = at_most("fall in nDCG@10", drop["mean"], limits.max_ndcg_drop)
+    text = (
+        f"{found.text}, from {shown(metrics['fp32_ndcg'])} to {shown(metrics['ndcg'])}; "
+        f"95% interval {shown(drop['low'])} to {shown(drop['high'])} on {metrics['queries']:,} queries"
+    )
+    if found.status == "passed" and drop["high"] > limits.max_ndcg_drop:
+        return found.model_copy(update={"status": "warned", "text": f"{text}, too few to rule out a larger fall"})
+    return found.model_copy(update={"text": text})
+
+
+@gate()
+def ignores_batch(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """A pair's score does not depend on its batch or its padding."""
+    if metrics["dynamic"]:
+        return not_applicable(f"reranker.allow_dynamic lets a score move, here by {shown(metrics['batch_effect'])}")
+    return at_most("largest change with batch and padding", metrics["batch_effect"], limits.max_batch_effect)
+
+
+@gate()
+def is_smaller(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """The model's files are a fraction of the fp32 model's."""
+    return at_most("size over fp32's", metrics["size_ratio"], limits.max_size_ratio)
+
+
+@gate("warn")
+def is_faster(metrics: Metrics, limits: RerankerSettings) -> Finding:
+    """It beats fp32 in interleaved runs on the machine that builds, which is seldom the one that serves."""
+    return at_least("speed over fp32's", metrics["speedup"], limits.min_speedup)
+
+
+def _too_few_queries(metrics: Metrics, limits: RerankerSettings) -> Finding | None:
+    if metrics["queries"] >= limits.min_queries:
+        return None
+    remedy = "Add documents, name a larger benchmark.source, or raise reranker.test_queries."
+    return too_little("test queries", metrics["queries"], limits.min_queries, remedy)

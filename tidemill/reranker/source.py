@@ -1,0 +1,115 @@
+"""Finding the model that `reranker.model` names, and refusing one that cannot be the fp32 reference."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import onnx_ir as ir
+from google.protobuf.message import DecodeError
+
+from tidemill.errors import Refused, TidemillError
+from tidemill.files import read_text
+from tidemill.models import PinnedModel
+from tidemill.reranker.graphs import MODEL, quantised_operator, weights_of
+from tidemill.reranker.runtime import INPUTS
+
+
+def fetch(model: PinnedModel) -> tuple[Path, Path | None]:
+    """The model's folder, and its ONNX file unless the model is to be exported."""
+    folder = model.fetch()
+    if not model.folder:
+        if has_pytorch_weights(folder):
+            return folder, None
+        model.fetch(weights=False, also=[f"{MODEL}*", f"onnx/{MODEL}*"])
+    found = sorted(path for path in (*folder.glob("*"), *folder.glob("onnx/*")) if path.suffix.lower() == ".onnx")
+    usual = [path for path in found if path.name.lower() == MODEL]
+    if usual:
+        return folder, min(usual, key=lambda path: len(path.parts))
+    if has_pytorch_weights(folder):
+        return folder, None
+    if len(found) != 1:
+        holds = f"{len(found)} ONNX files, none of them {MODEL}" if found else f"neither PyTorch weights nor {MODEL}"
+        raise TidemillError(f"reranker.model: {model.name} holds {holds}. Put the fp32 model there as {MODEL}.")
+    return folder, found[0]
+
+
+def has_pytorch_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
+
+
+def read_config(folder: Path, name: str) -> dict[str, Any]:
+    if not (folder / "config.json").is_file():
+        raise TidemillError(f"reranker.model: {name} has no config.json. Copy it there, with the tokenizer's files.")
+    try:
+        config = dict(json.loads(read_text(folder / "config.json", limit=2**24)))
+    except (ValueError, TypeError) as error:
+        raise TidemillError(f"reranker.model: the config.json of {name} is not a JSON object ({error}).") from error
+    if config.get("quantization_config"):
+        raise Refused(f"reranker.model: {name} is already quantised, says its config.json. Name the fp32 model.")
+    config.pop("_name_or_path", None)
+    return config
+
+
+def load_pytorch(folder: Path, name: str, **options: Any) -> Any:
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    try:
+        model, report = AutoModelForSequenceClassification.from_pretrained(
+            folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
+        )
+    except (OSError, ValueError) as error:
+        raise TidemillError(f"reranker.model: transformers cannot load {name}. {first_line(error)}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise TidemillError(
+            f"reranker.model: {name} has no {missing[0]}, so its scores would be random. "
+            "Name a cross-encoder, not an embedder or a base model."
+        )
+    return model.eval()
+
+
+def load_tokenizer(folder: Path, name: str) -> Any:
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise TidemillError(f"reranker.model: the tokenizer of {name} does not load. {first_line(error)}") from error
+    # Given only config.json, transformers makes a tokenizer of nothing but special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not tokenizer.is_fast or not tokenizer.pad_token:
+        raise TidemillError(f"reranker.model: {name} has no tokenizer.json with a padding token. Copy it there.")
+    return tokenizer
+
+
+def load_onnx(file: Path, scratch: Path) -> ir.Model:
+    """The user's fp32 graph. Its folder is only read."""
+    try:
+        model = ir.load(file, format="protobuf")
+    except DecodeError as error:
+        raise TidemillError(f"reranker.model: {file} is not ONNX. Is it cut short, or a Git LFS pointer?") from error
+    if operator := quantised_operator(model):
+        raise Refused(f"reranker.model: {file} is already quantised (it has {operator}). Name the fp32 model.")
+    weights = weights_of(model)
+    largest = max(weights, key=lambda tensor: tensor.size, default=None)
+    if largest is None or largest.dtype != ir.DataType.FLOAT:
+        kind = "no" if largest is None else largest.dtype.name.lower()
+        raise Refused(f"reranker.model: {file} has {kind} weights. Name the fp32 model.")
+    inputs = {str(value.name) for value in model.graph.inputs if not value.is_initializer()}
+    if not set(INPUTS[:2]) <= inputs <= set(INPUTS):
+        raise TidemillError(
+            f"reranker.model: {file} takes {', '.join(sorted(inputs))}. A cross-encoder takes input_ids, "
+            "attention_mask and perhaps token_type_ids."
+        )
+    # onnx will not read weights through a link, which is how the Hub's cache holds them.
+    for location in {Path(each.location) for each in weights if isinstance(each, ir.ExternalTensor)}:
+        if location.is_absolute() or ".." in location.parts or not (file.parent / location).is_file():
+            raise TidemillError(f"reranker.model: {file} keeps its weights in {location}, which is not in its folder.")
+        (scratch / location).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file.parent / location, scratch / location)
+    ir.external_data.set_base_dir(model.graph, scratch)
+    return model
+
+
+def first_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
