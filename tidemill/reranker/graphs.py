@@ -29,7 +29,7 @@ class Writer:
         return node.outputs[0]
 
     def weight(self, name: str, content: Any) -> ir.Value:
-        value = ir.val(name, const_value=ir.tensor(np.asarray(content), name=name))
+        value = ir.val(name, const_value=ir.tensor(np.asarray(content, order="C"), name=name))
         self.graph.register_initializer(value)
         return value
 

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
-from onnx_ir.passes.common import NameFixPass, RemoveUnusedNodesPass
+from onnx_ir.passes.common import NameFixPass
 
 from tidemill.reranker import graphs
 from tidemill.reranker.encoder import Unrecognised, recognise
-from tidemill.reranker.graphs import MODEL, Array, Writer
+from tidemill.reranker.graphs import MODEL, Array
 from tidemill.reranker.runtime import Batch, Session
 from tidemill.reranker.settings import QuantizationSettings
-from tidemill.reranker.streamline import streamlined
+from tidemill.reranker.storage import is_head, shrink_tables
+from tidemill.reranker.streamline import FIRST_TOKEN, streamlined
 
 log = logging.getLogger(__name__)
 
 _SAME_SCORE = 1e-3
-_ROWS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def prepare(folder: Path, probe: Batch, expected: Array, settings: QuantizationS
             log.warning(f"The graph is quantised as it is, with its padding and its whole last layer: {reason}.")
     model = lean or model
     if settings.weights_only and "Gather" in settings.operators:
-        _quantize_tables(model)
+        shrink_tables(model)
     NameFixPass()(model)
     path = graphs.save(model, scratch / "prepared" / MODEL, external=external)
     return Prepared(path, lean is not None, external, _sites(model.graph, settings))
@@ -67,30 +67,13 @@ def _check_scores(model: ir.Model, probe: Batch, expected: Array, threads: int, 
         raise Unrecognised("it does not score as a standard encoder with its weights does")
 
 
-def _quantize_tables(model: ir.Model) -> None:
-    """A scale for each row. onnxruntime has one for the whole table, which a few large rows would set."""
-    op = Writer(model.graph, "table")
-    for node in list(model.graph):
-        if (table := graphs.table_of(node)) is None:
-            continue
-        codes, scales = np.empty(table.shape, np.int8), np.empty((len(table), 1), np.float32)
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            scales[rows] = np.maximum(np.abs(table[rows]).max(axis=1, keepdims=True), 1e-12) / 127
-            codes[rows] = np.rint(table[rows] / scales[rows])
-        ids = node.inputs[1]
-        looked_up = op("Mul", op("Cast", op("Gather", codes, ids), to=ir.DataType.FLOAT), op("Gather", scales, ids))
-        node.outputs[0].replace_all_uses_with(looked_up)
-    model.graph.sort()
-    RemoveUnusedNodesPass()(model)
-
-
 def _sites(graph: ir.Graph, settings: QuantizationSettings) -> list[Site]:
-    """The head stays in floating point: it is a few hundred weights, and its error is the score's."""
+    """Layers that see one token a pair are left out: rounding their input would cost accuracy and save no time."""
     if not {"all", "MatMul", "Gemm"} & set(settings.operators):
         return []
     readers: dict[str, dict[str, int]] = {}
     for node in graph:
-        if (weight := graphs.weight_of(node)) is not None and weight.shape[1] > 2 and node.inputs[0]:
-            readers.setdefault(str(node.inputs[0].name), {})[str(node.name)] = weight.size
+        weight, name = graphs.weight_of(node), str(node.name)
+        if weight is not None and node.inputs[0] and not is_head(weight) and not name.startswith(FIRST_TOKEN):
+            readers.setdefault(str(node.inputs[0].name), {})[name] = weight.size
     return [Site(tensor, tuple(nodes), sum(nodes.values())) for tensor, nodes in readers.items()]

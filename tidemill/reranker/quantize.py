@@ -2,14 +2,14 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-from onnx_ir.passes.common import RemoveUnusedNodesPass, RemoveUnusedOpsetsPass
+from onnx_ir.passes.common import RemoveUnusedOpsetsPass
 from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType, quantize_dynamic, quantize_static
 from onnxruntime.quantization.calibrate import TensorsData, save_tensors_data
 
@@ -17,6 +17,7 @@ from tidemill.reranker import graphs
 from tidemill.reranker.calibrate import Ranges
 from tidemill.reranker.prepare import Prepared, Site
 from tidemill.reranker.settings import QuantizationSettings
+from tidemill.reranker.storage import shrink_float_layers
 
 _TYPES = {"int8": QuantType.QInt8, "uint8": QuantType.QUInt8}
 _LINEAR = ["MatMul", "Gemm"]
@@ -35,7 +36,8 @@ def write_static(
         }
     elif "all" not in settings.operators:
         options["op_types_to_quantize"] = settings.operators
-    with _drafted(model, path) as draft:
+    repairs = [_spare_residuals] if settings.weights_only else []
+    with _drafted(model, path, repairs) as draft:
         bounds = {name: tuple(np.array(each, np.float32) for each in both) for name, both in ranges.items()}
         save_tensors_data(TensorsData(CalibrationMethod.MinMax, bounds), draft.with_name("ranges.json"))
         quantize_static(
@@ -51,8 +53,20 @@ def write_static(
 
 def write_dynamic(model: Prepared, settings: QuantizationSettings, path: Path) -> None:
     operators = ["MatMul"] if settings.weights_only else None
-    with _drafted(model, path) as draft:
+    with _drafted(model, path, []) as draft:
         quantize_dynamic(model.path, draft, op_types_to_quantize=operators, **_weights(model, settings))
+
+
+def _spare_residuals(model: ir.Model) -> None:
+    """The quantiser hands a rounded activation to all its readers, so errors would pile up along the residual path."""
+    for node in model.graph:
+        if node.op_type != "QuantizeLinear":
+            continue
+        for widening in node.successors():
+            if widening.op_type == "DequantizeLinear":
+                for reader, place in list(widening.outputs[0].uses()):
+                    if reader.op_type not in _LINEAR:
+                        reader.replace_input_with(place, node.inputs[0])
 
 
 def _weights(model: Prepared, settings: QuantizationSettings) -> dict[str, Any]:
@@ -65,8 +79,8 @@ def _weights(model: Prepared, settings: QuantizationSettings) -> dict[str, Any]:
 
 
 @contextmanager
-def _drafted(model: Prepared, path: Path) -> Iterator[Path]:
-    """A place for the quantiser to write, from which the model goes to `path` without what it no longer uses."""
+def _drafted(model: Prepared, path: Path, repairs: Sequence[Callable[[ir.Model], None]]) -> Iterator[Path]:
+    """A place for the quantiser to write, from which the model goes to `path` with its other weights shrunk."""
     path.parent.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / graphs.MODEL
@@ -77,6 +91,6 @@ def _drafted(model: Prepared, path: Path) -> Iterator[Path]:
         finally:
             logging.root.setLevel(before)
         result = ir.load(draft)
-        RemoveUnusedNodesPass()(result)
-        RemoveUnusedOpsetsPass()(result)
+        for finish in (*repairs, shrink_float_layers, RemoveUnusedOpsetsPass()):
+            finish(result)
         graphs.save(result, path, external=model.external)

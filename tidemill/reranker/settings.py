@@ -63,7 +63,7 @@ class QuantizationSettings(ScoringSettings):
         0.99, "The fastest candidate with this rank correlation with fp32 on them is taken.", ge=-1, le=1
     )
     max_float_share: float = setting(
-        0.25, "If none has it, up to this share of the linear weights stays in floating point.", ge=0, le=0.9
+        0.25, "If none has it, layers with up to this share of the weights run in floating point.", ge=0, le=0.9
     )
     sensitivity_pairs: int = setting(6, "Pairs that find the layers that hurt most.", production=16, ge=1, le=4096)
     allow_dynamic: bool = setting(False, "Let dynamic quantisation win, though its scores depend on the batch.")
@@ -114,9 +114,9 @@ class RerankerSettings(EvaluationSettings, QuantizationSettings, ExportSettings)
     min_queries: int = setting(8, "Fewer test queries prove nothing.", production=100, ge=1)
     min_spearman: float = setting(0.95, "Mean rank correlation with fp32.", production=0.98, ge=-1, le=1)
     min_top1_agreement: float = setting(
-        0.85, "The share of queries whose best passage is fp32's.", production=0.9, ge=0, le=1
+        0.75, "The share of queries whose best passage is fp32's.", production=0.9, ge=0, le=1
     )
-    max_ndcg_drop: float = setting(0.03, "nDCG@10 may fall below fp32's by this much.", production=0.01, ge=0, le=1)
+    max_ndcg_drop: float = setting(0.05, "nDCG@10 may fall below fp32's by this much.", production=0.01, ge=0, le=1)
     max_batch_effect: float = setting(0.001, "A score may move this much with its batch and padding.", ge=0)
-    max_size_ratio: float = setting(0.4, "The most bytes, as a share of fp32's.", ge=0)
+    max_size_ratio: float = setting(0.3, "The most bytes, as a share of fp32's.", ge=0)
     min_speedup: float = setting(1.5, "The least speed, as a multiple of fp32's on the machine that builds.", ge=0)

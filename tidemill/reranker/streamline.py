@@ -13,6 +13,8 @@ import onnx_ir as ir
 from tidemill.reranker.encoder import Affine, Encoder, Layer
 from tidemill.reranker.graphs import Writer
 
+FIRST_TOKEN = "first_token"
+"""Starts the name of each layer that is computed for one token of a pair."""
 _OPSET, _IR_VERSION = 20, 9
 
 
@@ -25,8 +27,8 @@ def streamlined(encoder: Encoder) -> ir.Model:
     hidden = _embeddings(op, encoder, inputs, kept)
     for index, layer in enumerate(encoder.layers):
         hidden = _layer(op, encoder, layer, f"layer.{index}", hidden, lengths, last=layer is encoder.layers[-1])
-    pooled = op("Tanh", _linear(op, "pooler", encoder.pooler, hidden))
-    logits = _linear(op, "classifier", encoder.classifier, pooled)
+    pooled = op("Tanh", _linear(op, f"{FIRST_TOKEN}.pooler", encoder.pooler, hidden))
+    logits = _linear(op, f"{FIRST_TOKEN}.classifier", encoder.classifier, pooled)
     logits.name, logits.dtype = "logits", ir.DataType.FLOAT
     logits.shape = ir.Shape(["batch", len(encoder.classifier.bias)])
     graph.outputs.append(logits)
@@ -63,7 +65,7 @@ def _layer(
     values = op("SplitToSequence", _linear(op, f"{name}.value", layer.value, hidden), lengths)
     if last:
         hidden = op("Gather", hidden, op("CumSum", lengths, 0, exclusive=1))
-        lengths = op("Min", lengths, 1)
+        lengths, name = op("Min", lengths, 1), FIRST_TOKEN
     scale = np.float32((len(layer.query.bias) / encoder.heads) ** -0.5)
     scaled = Affine(layer.query.weight * scale, layer.query.bias * scale)
     queries = op("SplitToSequence", _linear(op, f"{name}.query", scaled, hidden), lengths)
