@@ -36,7 +36,7 @@ def calibrate(model: Prepared, pairs: Iterable[Batch], settings: QuantizationSet
             extremes.append([(each.min(), each.max()) for each in activations.values()])
             for histogram in histograms.values():
                 histogram.collect(activations)
-        ranges = {
+        ranges: dict[Method, Ranges] = {
             method: {
                 name: (float(found[0]), float(found[1])) for name, found in each.compute_collection_result().items()
             }

@@ -53,9 +53,8 @@ def write_int8(out: Path, source: PinnedModel, record: Mapping[str, Any], max_le
         else "It is right on any CPU: AVX2, VNNI or ARM64.",
     ]
     if record["float_layers"]:
-        about.append(
-            f"To keep the ranking, it computes {counted(len(record['float_layers']), 'layer')} in floating point."
-        )
+        layers = counted(len(record["float_layers"]), "layer")
+        about.append(f"To keep the ranking, it computes {layers} in floating point.")
     if record["streamlined"]:
         about.append("The graph skips padding, so there is no need to sort pairs by length.")
     about.append("`quantization.json` has every setting.")

@@ -36,8 +36,7 @@ def write_static(
         }
     elif "all" not in settings.operators:
         options["op_types_to_quantize"] = settings.operators
-    repairs = [_spare_residuals] if settings.weights_only else []
-    with _drafted(model, path, repairs) as draft:
+    with _drafted(model, path, _spare_residuals if settings.weights_only else None) as draft:
         bounds = {name: tuple(np.array(each, np.float32) for each in both) for name, both in ranges.items()}
         save_tensors_data(TensorsData(CalibrationMethod.MinMax, bounds), draft.with_name("ranges.json"))
         quantize_static(
@@ -53,7 +52,7 @@ def write_static(
 
 def write_dynamic(model: Prepared, settings: QuantizationSettings, path: Path) -> None:
     operators = ["MatMul"] if settings.weights_only else None
-    with _drafted(model, path, []) as draft:
+    with _drafted(model, path) as draft:
         quantize_dynamic(model.path, draft, op_types_to_quantize=operators, **_weights(model, settings))
 
 
@@ -79,7 +78,7 @@ def _weights(model: Prepared, settings: QuantizationSettings) -> dict[str, Any]:
 
 
 @contextmanager
-def _drafted(model: Prepared, path: Path, repairs: Sequence[Callable[[ir.Model], None]]) -> Iterator[Path]:
+def _drafted(model: Prepared, path: Path, repair: Callable[[ir.Model], None] | None = None) -> Iterator[Path]:
     """A place for the quantiser to write, from which the model goes to `path` with its other weights shrunk."""
     path.parent.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -91,6 +90,8 @@ def _drafted(model: Prepared, path: Path, repairs: Sequence[Callable[[ir.Model],
         finally:
             logging.root.setLevel(before)
         result = ir.load(draft)
-        for finish in (*repairs, shrink_float_layers, RemoveUnusedOpsetsPass()):
-            finish(result)
+        if repair:
+            repair(result)
+        shrink_float_layers(result)
+        RemoveUnusedOpsetsPass()(result)
         graphs.save(result, path, external=model.external)
