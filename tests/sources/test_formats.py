@@ -147,7 +147,7 @@ GOOD = b'{"text": "fine"}\n'
         ("a.csv", b'id,text\n1,"open\n2,swallowed\n', "line 2: not valid CSV"),
         ("a.csv", b"text,text\n1,2\n", "line 1: two columns are called 'text'"),
         ("a.csv", b"text\none, two\nthree, four\nfive, six\n", "line 2: 2 cells under 1 heading"),
-        ("a.txt", b"fine\nbinary\0\0\0", "line 2: not UTF-8"),
+        ("a.txt", b"fine\nbinary\0\0\0", "line 2: holds a NUL byte"),
         ("a.parquet", b"PAR1 and nothing else", "row 1: damaged or cut short"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -70,6 +70,7 @@ def test_a_data_set_counts_by_its_data_files_and_none_is_downloaded_for_that(rea
     first = identity(reader.pin(URL))
 
     repo.commit(dict.fromkeys(["tokenizer/tokenizer.json", "tokenizer/tidemill-release.json", "README.md"], b"{}"))
+    repo.commit(dict.fromkeys(["model/tidemill-release.json", "model/report.json", "model/model.onnx"], b"{}"))
     assert identity(reader.pin(URL)) == first
     repo.commit({"hindi/b.parquet": parquet(["owt"])})
     assert identity(reader.pin(URL)) != first

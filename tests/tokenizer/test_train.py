@@ -12,6 +12,7 @@ from benchmarks import tokenizer_recipe as recipe
 from tests.support.texts import sentences
 from tidemill.errors import TidemillError
 from tidemill.files import read_jsonl
+from tidemill.tokenizer.audit import with_parted_marks
 from tidemill.tokenizer.lines import TRAINING
 from tidemill.tokenizer.settings import TokenizerSettings
 
@@ -24,12 +25,25 @@ def auto_tokenizer(made):
     return AutoTokenizer.from_pretrained(made.train().path)
 
 
-def test_the_default_is_exactly_the_reference_recipes_tokenizer(builds):
-    made = builds()
+def test_the_default_learns_the_reference_recipes_merges_and_with_its_pattern_is_the_same_file(builds):
+    default, exact = builds(), builds(pattern=recipe.PATTERN)
 
-    expected = recipe.train((row["text"] for row in read_jsonl(made.mix().path / TRAINING)), vocab_size=480)
+    trained = recipe.train((row["text"] for row in read_jsonl(default.mix().path / TRAINING)), vocab_size=480)
 
-    assert json.loads(made.tokenizer().to_str()) == json.loads(expected.to_str())
+    assert json.loads(default.tokenizer().to_str())["model"] == json.loads(trained.to_str())["model"]
+    assert exact.tokenizer().to_str() == trained.to_str()
+
+
+@given(st.lists(st.sampled_from([*"as'कि्\u0331\u200d1. \n", "'s", "कि" * 127, "q" * 255])).map("".join))
+def test_the_presets_patterns_never_part_a_mark_from_its_letter(either_mode, text):
+    assert with_parted_marks(either_mode.tokenizer(), [text, "it's\u0331"]) == []
+
+
+@pytest.mark.parametrize("unit", ["q", "कि", "😀", "word "])
+def test_a_text_without_spaces_or_punctuation_is_merged_in_bounded_parts(either_mode, unit):
+    parts = either_mode.tokenizer().pre_tokenizer.pre_tokenize_str(unit * 5000)
+
+    assert max(end - start for _, (start, end) in parts) <= 320
 
 
 def test_the_production_preset_has_the_recipes_values_also_for_languages_that_the_user_names():
@@ -70,11 +84,10 @@ def test_superwords_span_spaces_and_need_fewer_tokens_in_every_language(builds):
     assert all(after[language]["tokens"] < 0.9 * before[language]["tokens"] for language in ("hindi", "english"))
 
 
-def test_superwords_leave_numbers_and_line_breaks_apart_and_bound_a_pre_token(builds):
+def test_superwords_leave_numbers_and_line_breaks_apart(builds):
     split = builds(superwords=True).tokenizer().pre_tokenizer.pre_tokenize_str
 
     assert [piece for piece, _ in split("in the 20261 yard.\nof a")] == ["inĠthe", "Ġ", "202", "61", "Ġyard.Ċ", "ofĠa"]
-    assert max(piece.count("Ġ") for piece, _ in split("word " * 1000)) == 64
 
 
 def test_no_merge_spells_a_special_token_that_the_text_is_full_of(builds):

@@ -1,19 +1,18 @@
 """Reading a part of a file that is too large to read whole, from as many places in it as its format allows."""
 
-import io
 import random
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from typing import BinaryIO
 
 from tidemill.build import Work
 from tidemill.sources.fields import column_of
 from tidemill.sources.formats import (
     LONGEST_LINE,
+    checked_lines,
     has_a_row_a_line,
     head_of,
     line_rows,
-    lines_of,
     open_parquet,
     parquet_rows,
     rows_of,
@@ -27,6 +26,7 @@ from tidemill.sources.streams import address_of, compression_of, open_file
 _WINDOW = 2**20
 _MOST_WINDOWS = 64
 _READ_AHEAD = 2**16
+_USUAL_COMPRESSION = 3
 
 
 def read_excerpts(source: PinnedSource, file: SourceFile, work: Work, quota: int, seed: int) -> Iterator[str]:
@@ -43,12 +43,15 @@ def read_excerpts(source: PinnedSource, file: SourceFile, work: Work, quota: int
             for stretch in range(windows):
                 start, end = (file.size * each // windows for each in (stretch, stretch + 1))
                 length = min(quota // windows, end - start)
-                text = _whole_lines(stream, chance.randint(start, end - length), length, place)
-                yield from place.texts(line_rows(lines_of(text), format), source.field)
+                lines = _lines_in_window(stream, chance.randint(start, end - length), length, place)
+                yield from place.texts(line_rows(checked_lines(lines), format), source.field)
         else:
-            # Reading ahead must not use up a small quota before the first row.
-            rows = rows_of(stream, format)
-            yield from place.texts(takewhile(lambda _: not place.line or stream.tell() <= quota, rows), source.field)
+            # Counted in text, since how far the stream has been read depends on the decoder's buffers.
+            left = quota * (_USUAL_COMPRESSION if compression_of(stream) else 1)
+            for text in place.texts(rows_of(stream, format), source.field):
+                yield text
+                if (left := left - len(text.encode())) <= 0:
+                    break
 
 
 def _can_be_entered(stream: BinaryIO, format: Format) -> bool:
@@ -57,16 +60,15 @@ def _can_be_entered(stream: BinaryIO, format: Format) -> bool:
     return ends_in_line_feeds and not compression_of(stream) and has_a_row_a_line(format, head)
 
 
-def _whole_lines(stream: BinaryIO, start: int, length: int, place: Place) -> io.StringIO:
-    """The lines that begin in the window."""
+def _lines_in_window(stream: BinaryIO, start: int, length: int, place: Place) -> Iterator[str]:
+    """The lines that begin in it."""
+    most_bytes = 4 * (LONGEST_LINE + 1)
     stream.seek(max(start - 1, 0))
-    if start:
-        stream.readline(4 * LONGEST_LINE)
-    place.line, place.after_byte = 0, stream.tell()
-    data = stream.read(max(start + length - place.after_byte, 0))
-    if data and not data.endswith(b"\n"):
-        data += stream.readline(4 * LONGEST_LINE)
-    return io.StringIO(data.decode(errors="surrogateescape"), newline=None)
+    position = start - 1 + len(stream.readline(most_bytes)) if start else 0
+    place.line, place.after_byte = 0, position
+    while position < start + length and (line := stream.readline(most_bytes)):
+        position += len(line)
+        yield line.decode(errors="surrogateescape").replace("\r\n", "\n")
 
 
 def _row_groups(

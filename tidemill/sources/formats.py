@@ -26,6 +26,7 @@ _LINES_SNIFFED = 50
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _NOT_ONE_A_LINE = re.compile(r"\s*(\[|\{[ \t]*[\r\n])")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_NOT_TEXT = "not UTF-8 or UTF-16 text. Save it as UTF-8."
 
 
 class BadRow(Exception):
@@ -56,22 +57,25 @@ def rows_of(stream: BinaryIO, format: Format) -> Rows:
     # Bad bytes pass the decoder, which reads ahead, so that the line that holds them can be named.
     errors = "surrogateescape" if encoding == "utf-8-sig" else "surrogatepass"
     text = io.TextIOWrapper(unpacked(stream), encoding, errors)
+    lines = checked_lines(iter(lambda: text.readline(LONGEST_LINE + 1), ""))
     try:
         if has_a_row_a_line(format, head):
-            yield from line_rows(lines_of(text), format)
+            yield from line_rows(lines, format)
         else:
-            yield from _json_values(text) if format == "json" else _table_rows(lines_of(text), format)
+            yield from _json_values(text) if format == "json" else _table_rows(lines, format)
     finally:
         with suppress(ValueError):
             text.detach()  # or it would close the caller's stream
 
 
-def lines_of(text: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), start=1):
+def checked_lines(lines: Iterable[str]) -> Iterator[str]:
+    for number, line in enumerate(lines, start=1):
         if len(line) > LONGEST_LINE:
             raise BadRow(number, f"longer than the limit of {LONGEST_LINE:,} characters.")
         if not _is_text(line):
-            raise BadRow(number, "not UTF-8 or UTF-16 text. Save it as UTF-8.")
+            raise BadRow(number, _NOT_TEXT)
+        if "\0" in line:
+            raise BadRow(number, "holds a NUL byte, as binary or damaged files do. Remove it.")
         yield line.lstrip("\ufeff")  # files that were joined keep their byte order marks
 
 
@@ -135,7 +139,7 @@ def _json_values(text: TextIO) -> Rows:
         except (ValueError, RecursionError) as error:
             raise _bad_json(line, error) from None
         if not _is_text(written := buffer[position:end]):
-            raise BadRow(line, "not UTF-8 or UTF-16 text. Save it as UTF-8.")
+            raise BadRow(line, _NOT_TEXT)
         yield line, _checked(line, value, written)
         line, position = line + written.count("\n"), end
 
@@ -145,7 +149,7 @@ def _checked(line: int, value: Any, written: str) -> Row:
         raise BadRow(line, 'not a JSON object. Write one a line, such as {"text": "…"}.')
     if written.count("[") + written.count("{") > DEEPEST_NESTING and _too_deep(value):
         raise _bad_json(line, RecursionError())
-    if _ESCAPED_SURROGATE.search(written) and not _is_text(json.dumps(value, ensure_ascii=False).replace("\0", "")):
+    if _ESCAPED_SURROGATE.search(written) and not _is_text(json.dumps(value, ensure_ascii=False)):
         raise BadRow(line, "holds half of a surrogate pair, which is no character. Remove it.")
     return value
 
@@ -167,9 +171,10 @@ def _bad_json(line: int, error: Exception) -> BadRow:
 
 def _is_text(line: str) -> bool:
     try:
-        return b"\0" not in line.encode()
+        line.encode()
     except UnicodeEncodeError:
         return False
+    return True
 
 
 def _table_rows(lines: Iterator[str], format: Format) -> Rows:

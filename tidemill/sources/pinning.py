@@ -8,7 +8,7 @@ from tidemill.errors import Outage, TidemillError
 from tidemill.files import digest_of, sha256_of
 from tidemill.settings import Record, incidental
 from tidemill.sources.listing import Listing, SourceFile, list_bucket, list_hub, list_local
-from tidemill.sources.selection import KNOWN_FORMATS, format_of, in_split, is_housekeeping
+from tidemill.sources.selection import KNOWN_FORMATS, format_of, in_split, without_housekeeping
 from tidemill.sources.settings import TextSource
 
 _MOST_BYTES_HASHED = 2**30  # a larger local source counts by its files' sizes and times
@@ -42,13 +42,14 @@ def pin_source(setting: str, source: TextSource, lookup: Lookup) -> PinnedSource
 
 
 def _data_files(setting: str, source: TextSource, listing: Listing, lookup: Lookup) -> list[SourceFile]:
-    files = {file.name: file for file in listing.files if listing.named or not is_housekeeping(file.name)}
-    names = sorted(name for name in files if format_of(name))
-    others = Counter(PurePosixPath(name).suffix.lower() or "without extension" for name in files.keys() - names)
+    files = {file.name: file for file in listing.files}
+    found = sorted(files if listing.named else without_housekeeping(files))
+    names = [name for name in found if format_of(name)]
+    others = Counter(PurePosixPath(name).suffix.lower() or "without extension" for name in found if not format_of(name))
     kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(others.items())[:5])
     if not names:
-        found = f"only other files ({kinds})" if others else "nothing"
-        raise TidemillError(f"{setting}: {source.path} matches {found}. A source needs {KNOWN_FORMATS} files.")
+        what = f"only other files ({kinds})" if others else "nothing"
+        raise TidemillError(f"{setting}: {source.path} matches {what}. A source needs {KNOWN_FORMATS} files.")
     if others:
         lookup.warn(f"{setting}: {source.name} also holds files that are not read ({kinds}).")
     if source.split and not listing.named:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from tidemill.release.parcel import RECORD
+
 Format = Literal["json", "parquet", "csv", "tsv", "text"]
 
 _FORMATS: dict[str, Format] = {
@@ -35,9 +37,18 @@ def format_of(name: str) -> Format | None:
     return _FORMATS.get(suffix) if dot else None
 
 
-def is_housekeeping(name: str) -> bool:
-    parts = name.lower().split("/")
-    return any(part.startswith((".", "__macosx")) for part in parts) or bool(_HOUSEKEEPING.fullmatch(parts[-1]))
+def without_housekeeping(names: Collection[str]) -> list[str]:
+    """Less hidden files, cards, licences, and the files of any release that lies among them."""
+    releases = tuple(name.removesuffix(RECORD) for name in names if name.endswith(f"/{RECORD}"))
+
+    def is_housekeeping(name: str) -> bool:
+        parts = name.lower().split("/")
+        hidden = any(part.startswith((".", "__macosx")) for part in parts)
+        # Data may share a folder with a release, so only what a release could have put there goes.
+        released = name.startswith(releases) and (name.endswith(".json") or not format_of(name))
+        return hidden or released or bool(_HOUSEKEEPING.fullmatch(parts[-1]))
+
+    return [name for name in names if not is_housekeeping(name)]
 
 
 def split_glob(path: str) -> tuple[str, str]:

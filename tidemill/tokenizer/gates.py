@@ -49,14 +49,14 @@ def few_tokens_per_word(metrics: Metrics, limits: TokenizerSettings) -> Finding:
         found = metrics["held_out"].get(name, {"bytes": 0})
         if found["bytes"] < limits.min_held_out_bytes:
             what = f"held-out bytes of {name}"
-            findings.append(too_little(what, found["bytes"], limits.min_held_out_bytes, "Add text in it."))
+            findings.append(too_little(what, found["bytes"], limits.min_held_out_bytes, ""))
         elif found["has_spaces"]:
             ceiling = language.max_tokens_per_word or limits.max_tokens_per_word
             findings.append(_within(at_most, f"{name}: tokens per word", found["tokens_per_word"], ceiling, limits))
         else:
             floor = language.min_bytes_per_token or limits.min_bytes_per_token
             findings.append(_within(at_least, f"{name}: bytes per token", found["bytes_per_token"], floor, limits))
-    return worst(*findings)
+    return _with_remedy(worst(*findings), "More text or a larger tokenizer.vocab_size helps; the limits are settings.")
 
 
 @gate("warn")
@@ -84,4 +84,8 @@ def _none_of(wrong: int, total: int, what: str) -> Finding:
 
 
 def _with_remedy(finding: Finding, remedy: str) -> Finding:
-    return finding.model_copy(update={"text": f"{finding.text}. {remedy}"}) if finding.status == "failed" else finding
+    return (
+        finding.model_copy(update={"text": f"{finding.text.rstrip('. ')}. {remedy}"})
+        if finding.status == "failed"
+        else finding
+    )

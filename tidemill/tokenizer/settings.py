@@ -8,13 +8,15 @@ from pydantic import ValidationInfo, field_validator, model_validator
 from tidemill.settings import ModelName, Section, setting
 from tidemill.sources import TextSource
 
-# \p{M} keeps vowel signs on their consonants.
+# \p{M} keeps vowel signs on their consonants. Runs are bounded, since merging takes longer per byte in a long one;
+# runs of whitespace are not, since each part would look for a line break in all the rest.
 WORD_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}\p{M}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)(?!\p{M})|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]{1,256}\p{M}*|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}\p{M}]{1,256}[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 # Words and punctuation join across single spaces. Numbers, line breaks and indentation stay apart.
-SUPERWORD_PATTERN = r" ?[^\s\p{N}]+(?: [^\s\p{N}]+){0,63}[\r\n]*|\p{N}{1,3}|\s*[\r\n]+|\s+(?!\S)|\s+"
+_WORD = r"[^\s\p{N}]{1,256}\p{M}*"
+SUPERWORD_PATTERN = " ?" + _WORD + "(?: " + _WORD + r"){0,63}[\r\n]*|\p{N}{1,3}|\s*[\r\n]+|\s+(?!\S)|\s+"
 
 Role = Literal["pad", "bos", "eos", "unk", "mask", "user", "assistant", "system"]
 
