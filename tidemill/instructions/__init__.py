@@ -13,7 +13,7 @@ def _resolve(settings: DatasetSettings, lookup: Lookup) -> dict[str, Any]:
 
 DATASET = Build(
     key="instruction_dataset",
-    version=1,
+    version=2,
     description="Chat samples cut from the corpus at sentence boundaries, with no text on both the "
     "training and the validation side.",
     function="tidemill.instructions.build:build_dataset",

@@ -17,12 +17,14 @@ from tidemill.instructions.overlap import Leaks, Seen
 from tidemill.instructions.passages import Passage, cut, text_of
 from tidemill.instructions.samples import continuation, messages
 from tidemill.instructions.settings import DatasetSettings
+from tidemill.instructions.versions import superseded
 from tidemill.models import PinnedModel
 from tidemill.views import counted, table
 
 log = logging.getLogger(__name__)
 _SLACK = 8  # sentences counted one by one may take a few more tokens when joined
 _SMALLEST_ROOM = 16
+_LISTS = {"references": "reference_lists", "contents": "tables_of_contents"}
 
 
 @dataclass
@@ -32,6 +34,9 @@ class _Tally:
     dropped: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By document id and reason."""
     trained: set[str] = field(default_factory=set)
+    unfit: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The reason and detail for each document that is left out whole."""
+    unfit_characters: Counter[str] = field(default_factory=Counter)
 
 
 def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
@@ -47,7 +52,7 @@ def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
 
     def training_samples() -> Iterator[dict[str, Any]]:
         with trained_text.open("w", encoding="utf-8") as spool:
-            for document in work.track("Cutting documents", read_documents(corpus.path), corpus.metrics["documents"]):
+            for document in _fit_documents(settings, work, tally):
                 outline = replace(document, text="")
                 for passage in _new_passages(document, settings, chat, limit, seen, tally):
                     if passage.side == "validation":
@@ -57,7 +62,10 @@ def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
                         yield _counted_sample(settings, document, passage, tally)
 
     if not write_jsonl(work.out / "train.jsonl", training_samples()):
-        raise TidemillError("instruction_dataset: no passage is left. Lower instructions.min_passage_tokens.")
+        remedy = "Lower instructions.min_passage_tokens"
+        if tally.unfit_characters:
+            remedy += " or instructions.min_quality, or shorten instructions.leave_out"
+        raise TidemillError(f"instruction_dataset: no passage is left. {remedy}.")
     leaks = Leaks(_sentences(passage) for _, passage in held_out)
     for sentences in read_jsonl(trained_text):
         leaks.train_on(sentences)
@@ -67,6 +75,34 @@ def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
         (_counted_sample(settings, document, passage, tally) for document, passage in cleared if passage.sentences),
     )
     return _report(work, tally)
+
+
+def _fit_documents(settings: DatasetSettings, work: Work, tally: _Tally) -> Iterator[Document]:
+    corpus = work.inputs["pdf_corpus"]
+    replaced = {}
+    if "versions" in settings.leave_out:
+        candidates = (each for each in read_documents(corpus.path) if each.quality >= settings.min_quality)
+        replaced = superseded(candidates, settings.version_share)
+    for document in work.track("Cutting documents", read_documents(corpus.path), corpus.metrics["documents"]):
+        if document.quality < settings.min_quality:
+            kind, why = "low_quality", {"reason": "low_quality", "detail": f"its quality is {document.quality:g}"}
+        elif document.id in replaced:
+            latest = corpus.manifest.documents[replaced[document.id]]
+            kind, why = "versions", {"reason": "duplicate", "detail": f"a version of {latest}"}
+        else:
+            yield document
+            continue
+        tally.unfit[document.id] = why
+        tally.dropped[document.id][f"{kind.removesuffix('s')}_documents"] += 1
+        tally.unfit_characters[kind] += len(document.text)
+
+
+def _omitted(document: Document, settings: DatasetSettings, tally: _Tally) -> list[tuple[int, int]]:
+    sections = [section for section in document.sections if section["kind"] in settings.leave_out]
+    for section in sections:
+        tally.dropped[document.id][_LISTS[section["kind"]]] += 1
+        tally.unfit_characters[section["kind"]] += section["end"] - section["start"]
+    return [(section["start"], section["end"]) for section in sections]
 
 
 def _new_passages(
@@ -82,7 +118,8 @@ def _new_passages(
     scale = min(1, room / (settings.passage_tokens + settings.overlap_tokens))
     size, overlap = max(int(settings.passage_tokens * scale), 8), int(settings.overlap_tokens * scale)
     overlap = min(overlap, room - size)
-    for passage in cut(document, chat.lengths, size, overlap, settings.validation_share, settings.seed):
+    omitted = _omitted(document, settings, tally)
+    for passage in cut(document, chat.lengths, size, overlap, settings.validation_share, settings.seed, omitted):
         if not (text := text_of(passage.sentences)):
             continue
         if sum(sentence.tokens for sentence in passage.sentences) < settings.min_passage_tokens:
@@ -103,7 +140,9 @@ def _without_leaks(document: Document, passage: Passage, leaks: Leaks, tally: _T
     if not all(answer):
         tally.dropped[document.id]["validation_sentences_also_in_training"] += answer.count(False)
     sentences = tuple(compress(passage.sentences, answer))
-    return Passage(passage.side, tuple(compress(passage.before, before)), sentences if text_of(sentences) else ())
+    return replace(
+        passage, before=tuple(compress(passage.before, before)), sentences=sentences if text_of(sentences) else ()
+    )
 
 
 def _counted_sample(settings: DatasetSettings, document: Document, passage: Passage, tally: _Tally) -> dict[str, Any]:
@@ -114,11 +153,18 @@ def _counted_sample(settings: DatasetSettings, document: Document, passage: Pass
     return continuation(settings.system_prompt, document, passage)
 
 
+def _why_nothing(dropped: Counter[str]) -> dict[str, str]:
+    lists = any(dropped[kind] for kind in _LISTS.values())
+    return {
+        "reason": "duplicate" if dropped["duplicate_passages"] else "only_lists" if lists else "too_short",
+        "detail": ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()),
+    }
+
+
 def _report(work: Work, tally: _Tally) -> Outcome:
     documents = work.inputs["pdf_corpus"].manifest.documents
     left_out = [
-        {"source": source, "reason": "duplicate" if tally.dropped[id]["duplicate_passages"] else "too_short"}
-        | {"detail": ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in tally.dropped[id].items())}
+        {"source": source} | (tally.unfit.get(id) or _why_nothing(tally.dropped[id]))
         for id, source in documents.items()
         if id not in tally.trained
     ]
@@ -142,6 +188,7 @@ def _report(work: Work, tally: _Tally) -> Outcome:
             "documents_in_training": len(tally.trained),
             "documents_left_out": len(left_out),
             "dropped": dict(sum(tally.dropped.values(), Counter())),
+            "unfit_characters": dict(tally.unfit_characters),
         },
         views={"sample_rows": table(examples), "left_out": table(left_out)},
         incidental=("left_out.jsonl",),

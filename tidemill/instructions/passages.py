@@ -1,8 +1,9 @@
 """Cutting a document into passages of whole sentences, each on one side."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import regex
 
@@ -29,6 +30,8 @@ class Passage:
     before: tuple[Sentence, ...]
     """The text just before it, as far as that is on the same side."""
     sentences: tuple[Sentence, ...]
+    heading: str = ""
+    """The one that it starts under."""
 
 
 def text_of(sentences: Sequence[Sentence]) -> str:
@@ -36,22 +39,39 @@ def text_of(sentences: Sequence[Sentence]) -> str:
 
 
 def cut(
-    document: Document, lengths: Lengths, size: int, overlap: int, validation_share: float, seed: int
+    document: Document,
+    lengths: Lengths,
+    size: int,
+    overlap: int,
+    validation_share: float,
+    seed: int,
+    omitted: Sequence[tuple[int, int]] = (),
 ) -> Iterator[Passage]:
-    """Passages of at most `size` tokens, which between them hold every sentence once."""
-    spans = list(sentence_spans(document.text))
+    """Passages of at most `size` tokens, which between them hold every sentence once, but for the `omitted` spans."""
+    edges = [edge for span in omitted for edge in span]
+    starts = sorted({*(start for start, _ in sentence_spans(document.text)), *edges, len(document.text)})
+    spans = list(pairwise(starts))
     shares = {"validation": validation_share, "train": 1 - validation_share}
     sides = sides_of(document, [start for start, _ in spans], shares, f"instructions:{seed}")
-    if "train" not in sides:  # all of its text stands in one place
-        sides = ["train"] * len(sides)
+    sides = ["" if bisect_right(edges, start) % 2 else side for (start, _), side in zip(spans, sides, strict=True)]
+    if not any(
+        side == "train" and document.text[slice(*span)].strip() for span, side in zip(spans, sides, strict=True)
+    ):
+        sides = [side and "train" for side in sides]  # all of its text stands in one place
     texts = [document.text[start:end] for start, end in spans]
     sentences = list(map(Sentence, (start for start, _ in spans), texts, lengths(texts)))
     for side, run in groupby(zip(sides, sentences, strict=True), key=lambda pair: pair[0]):
+        if not side:
+            continue
         pieces = [piece for _, sentence in run for piece in _within(sentence, size, lengths)]
         previous: tuple[Sentence, ...] = ()
         for passage in _evenly(pieces, size):
-            yield Passage(side, _tail(previous, overlap, lengths), passage)
+            yield Passage(side, _tail(previous, overlap, lengths), passage, _heading(document, passage))
             previous = passage
+
+
+def _heading(document: Document, passage: tuple[Sentence, ...]) -> str:
+    return document.heading_at(next((each for each in passage if each.text.strip()), passage[0]).start)
 
 
 def _within(sentence: Sentence, size: int, lengths: Lengths) -> list[Sentence]:

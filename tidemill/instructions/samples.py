@@ -26,6 +26,7 @@ def continuation(system: str, document: Document, passage: Passage) -> dict[str,
         "kind": "continuation",
         "document": document.id,
         "pages": pages,
+        "heading": passage.heading,
     }
 
 

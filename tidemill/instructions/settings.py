@@ -1,5 +1,7 @@
 """The `[instructions]` table, and the part of `[adapter]` that samples must fit."""
 
+from typing import Literal
+
 from tidemill.settings import ModelName, Section, setting
 
 
@@ -16,6 +18,17 @@ class InstructionSettings(Section):
         ge=0.3,
         le=1,
     )
+    leave_out: list[Literal["references", "contents", "versions"]] = setting(
+        ["references", "contents", "versions"],
+        "What stays out of training: reference lists, tables of contents, and older versions of a document.",
+    )
+    version_share: float = setting(
+        0.75,
+        "Two documents are versions of one when they have this share of their 5-word runs in common.",
+        ge=0.5,
+        le=1,
+    )
+    min_quality: float = setting(0, "A document with a lower quality score stays out of training.", ge=0, le=1)
     system_prompt: str = setting("You know the team's documents well.", "The system line of every sample.")
     seed: int = setting(42, "Changes which places are held out.", ge=0, le=2**32 - 1)
 

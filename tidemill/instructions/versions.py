@@ -1,0 +1,47 @@
+"""Documents that are versions of one another, by MinHash over their runs of words."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tidemill.documents.corpus import Document
+from tidemill.documents.sentences import words
+from tidemill.instructions.overlap import Hashes, runs
+
+_RUN = 5
+_SKETCH = 256
+_INDEXED = 16  # two versions are all but sure to share one of their smallest hashes
+
+
+@dataclass(frozen=True)
+class _Sketch:
+    id: str
+    preference: tuple[str, int]
+    smallest: Hashes
+
+
+def superseded(documents: Iterable[Document], share: float) -> dict[str, str]:
+    """The id of each document that another stands for, with the other's: the latest, or else the longest."""
+    sketches = [
+        _Sketch(each.id, (each.modified, len(each.text)), np.unique(runs(words(each.text), _RUN))[:_SKETCH].copy())
+        for each in documents
+    ]
+    kept: defaultdict[int, list[_Sketch]] = defaultdict(list)
+    replaced = {}
+    for sketch in sorted(sketches, key=lambda each: each.preference, reverse=True):
+        keys = sketch.smallest[:_INDEXED].tolist()
+        rivals = {rival.id: rival for key in keys for rival in kept[key]}
+        if twin := next((id for id, rival in rivals.items() if _similarity(sketch, rival) >= share), None):
+            replaced[sketch.id] = twin
+        else:
+            for key in keys:
+                kept[key].append(sketch)
+    return replaced
+
+
+def _similarity(one: _Sketch, other: _Sketch) -> float:
+    """An estimate of the share of their runs that both have."""
+    either, counts = np.unique(np.concatenate([one.smallest, other.smallest]), return_counts=True)
+    return float((counts[:_SKETCH] == 2).mean()) if either.size else 0.0
