@@ -59,6 +59,13 @@ class Rejected(Exception):
         self.reason, self.detail, self.passing = reason, detail, passing
 
 
+def require_size(size: int, max_megabytes: float) -> None:
+    if not size:
+        raise Rejected("empty", "0 bytes")
+    if size > max_megabytes * 1e6:
+        raise Rejected("too_large", f"{size / 1e6:,.3f} MB; documents.max_megabytes is {max_megabytes:g}")
+
+
 class Unfinished(Exception):
     """OCR of a long scan has used up one turn. The pages read so far are kept, and the next turn goes on."""
 

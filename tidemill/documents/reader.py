@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tidemill.documents.corpus import Rejected, Unfinished
+from tidemill.documents.corpus import Rejected, Unfinished, require_size
 from tidemill.documents.fetching import Fetcher
 from tidemill.documents.listing import Entry
 from tidemill.documents.settings import ReadingSettings
@@ -45,11 +45,11 @@ class Reader:
 
     def known(self, entry: Entry) -> Read | None:
         """The result, if it can be had without opening the file."""
-        if entry.version and entry.size == 0:
-            return Read(rejected=Rejected("empty", "0 bytes"))
-        if entry.size > self.settings.max_megabytes * 1e6:
-            limit = f"documents.max_megabytes is {self.settings.max_megabytes:g}"
-            return Read(rejected=Rejected("too_large", f"{entry.size / 1e6:,.3f} MB; {limit}"))
+        try:
+            if entry.version:
+                require_size(entry.size, self.settings.max_megabytes)
+        except Rejected as rejected:
+            return Read(rejected=rejected)
         id = self.ids.get(self._name(entry), [entry.size, entry.version])
         cached = self.cached(id) if id else None
         return Read(id, _rejection(cached)) if id and cached else None

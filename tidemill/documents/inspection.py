@@ -1,0 +1,123 @@
+"""One self-contained web page that shows how a PDF was read."""
+
+import base64
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import resources
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pymupdf
+
+from tidemill.documents.corpus import Rejected, require_size
+from tidemill.documents.extraction import extract, opened, require_text
+from tidemill.documents.layout.shapes import Box, Page
+from tidemill.documents.masking import Mask
+from tidemill.documents.ocr import Ocr
+from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.tesseract import find_tesseract
+from tidemill.views import counted
+
+_PIXELS = 1100
+_READ_AS = {"text": "read from the text layer", "ocr": "read by OCR", "blank": "blank", "left_out": "left out"}
+_WHY = {
+    "running_header": "at the top, apart from the text, and repeated or beside the page number",
+    "running_footer": "at the bottom, apart from the text, and repeated or beside the page number",
+    "page_number": "a number by itself at the edge of the page",
+    "line_number": "one of a column of numbers that count lines",
+    "watermark": "large or faint, and slanted or beneath the text",
+    "margin_stamp": "along the margin, or a printer's code in white",
+    "download_stamp": "says who fetched the file, or from where",
+    "drawn_twice": "lies on a copy of itself",
+    "leaders": "dots or a rule that lead the eye",
+    "ruby": "kana that spell the word beside them",
+    "repeated_table_header": "the table goes on from the page before",
+    "unknown_glyph": "its font does not say which character it is",
+    "wrong_text_layer": "not what the page shows",
+}
+
+
+def write_inspection(task: tuple[Path, Path, ReadingSettings]) -> str | Rejected:
+    """Write the page for a PDF to a path, and return a summary. A file without text still gets its page."""
+    file, output, settings = task
+    pages: list[Page] = []
+    try:
+        require_size(file.stat().st_size, settings.max_megabytes)
+        with opened(file, settings) as (pdf, _):
+            ocr = Ocr(settings.ocr_languages, find_tesseract())
+            document = extract(pdf, settings, ocr, lambda page: pages.append(replace(page, lines=[], drawings=[])))
+            summary = _summary(pdf, document)
+            source = resources.files(__package__).joinpath("inspection.html").read_text(encoding="utf-8")
+            template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+            shown = _pages(pdf, document, pages, Mask(settings.mask))
+            output.parent.mkdir(parents=True, exist_ok=True)
+            stream = template.stream(name=file.name, title=document["title"], summary=summary, pages=shown)
+            stream.dump(str(output), encoding="utf-8", errors="replace")
+    except Rejected as rejected:
+        return rejected
+    except MemoryError:
+        return Rejected("out_of_memory", f"it needs more than documents.max_memory_mb, {settings.max_memory_mb:,}")
+    return "\n".join(summary)
+
+
+def _summary(pdf: pymupdf.Document, document: dict[str, Any]) -> list[str]:
+    methods = ", ".join(f"{count} {_READ_AS[method]}" for method, count in Counter(document["page_methods"]).items())
+    lines = [
+        f"{counted(document['pages'], 'page')}: {methods}. "
+        f"Language {document['language']}, quality {document['quality']:.2f}."
+    ]
+    kinds = Counter(section["kind"] for section in document["sections"])
+    for what, counts in (("Removed", document["removed"]), ("Masked", document["masked"]), ("Marked as lists", kinds)):
+        if counts:
+            lines.append(f"{what}: {', '.join(f'{_spoken(name)} {count:,}' for name, count in counts.items())}.")
+    lines += [f"{counted(len(each['pages']), 'page')} left out: {each['detail']}." for each in document["left_out"]]
+    try:
+        require_text(pdf, document)
+    except Rejected as rejected:
+        lines.append(f"A build would reject it as {rejected.reason}.")
+    return lines
+
+
+def _spoken(reason: str) -> str:
+    return reason.replace("_", " ")
+
+
+def _pages(pdf: pymupdf.Document, document: dict[str, Any], pages: list[Page], mask: Mask) -> Iterator[dict[str, Any]]:
+    ends = [*document["page_starts"], len(document["text"])]
+    for page, (start, end) in zip(pages, pairwise(ends), strict=True):
+        shown = {"number": page.number, "method": _READ_AS[page.method], "note": page.note}
+        shown["parts"] = _parts(document, start, end)
+        removed: dict[str, list[str]] = {}
+        for removal in page.removed:
+            removed.setdefault(removal.reason, []).append(mask(removal.text))
+        shown["removed"] = [(_spoken(reason), _WHY[reason], texts) for reason, texts in removed.items()]
+        try:
+            source = pdf[page.number - 1]
+            zoom = _PIXELS / max(source.rect.width, source.rect.height)
+            picture = source.get_pixmap(matrix=pymupdf.Matrix(zoom, zoom)).tobytes("jpg", jpg_quality=70)
+        except (RuntimeError, IndexError, pymupdf.mupdf.FzErrorBase):
+            yield shown  # its note says that it is damaged
+            continue
+        boxes = [(_spoken(each.reason), _placed(each.box, source, page)) for each in page.removed if any(each.box)]
+        yield shown | {"picture": base64.b64encode(picture).decode(), "boxes": boxes}
+
+
+def _parts(document: dict[str, Any], start: int, end: int) -> list[tuple[str, str]]:
+    """The page's text in pieces, each with the kind of section that it is in, if any."""
+    parts = []
+    for section in document["sections"]:
+        first, last = max(section["start"], start), min(section["end"], end)
+        if first < last:
+            parts += [("", document["text"][start:first]), (section["kind"], document["text"][first:last])]
+            start = last
+    return [(kind, text.strip()) for kind, text in [*parts, ("", document["text"][start:end])] if text.strip()]
+
+
+def _placed(box: Box, source: pymupdf.Page, page: Page) -> str:
+    """CSS for a box over the picture. OCR saw the page as it is shown; a text layer knows it unrotated."""
+    rect, paper = pymupdf.Rect(box) * (1 if page.method == "ocr" else source.rotation_matrix), source.rect
+    shares = rect.x0 / paper.width, rect.y0 / paper.height, rect.width / paper.width, rect.height / paper.height
+    return "left:{:.2%};top:{:.2%};width:{:.2%};height:{:.2%}".format(*shares)
