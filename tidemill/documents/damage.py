@@ -23,9 +23,10 @@ _MISSPELT = regex.compile(
     r"|\ufffd"
 )
 _UNKNOWN_IN_TEXT = re.compile(f"{UNKNOWN}{{25,}}")  # a longer run is a rule or leaders from a symbol font
+_HOLE = re.compile(rf"[^\W\d]{UNKNOWN}[^\W\d]{{2}}")
 _LATIN_WORD = re.compile(r"[A-Za-zÀ-ÖØ-öø-ɏ]{2,}")
 _SYMBOLS = re.compile(r"""[!"#$%&'*;<>?@\\^`~]""")
-_VOWELS = "aeiouy"
+_VOWELS = "aeioıæø"  # with u, a third or more of the letters of any language that is written in them
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,15 @@ def damage_in(lines: list[str]) -> Damage | None:
         if misspelt >= max(2, 0.04 * len(words)) and 10 * len(words) > text.count(" "):
             script = letters_by_script(" ".join(words)).most_common(1)
             return Damage("its vowel signs and conjuncts are wrong", script[0][0] if script else "")
-        if _mostly_unknown(lines):
+        if UNKNOWN in text and (_mostly_unknown(lines) or _words_broken(text)):
             return Damage("its fonts do not say which characters they draw")
     running = " ".join(line for line in lines if len(line) >= 30)
-    if len(running) >= max(200, len(text) / 2) and _enciphered(running):
+    # Most pages are cleared by a few of their lines.
+    if (
+        len(running) >= max(200, len(text) / 2)
+        and _enciphered(running[len(running) // 2 - 100 :][:600])
+        and _enciphered(running)
+    ):
         return Damage("its letters form no words")
     return None
 
@@ -60,6 +66,11 @@ def _mostly_unknown(lines: list[str]) -> bool:
         if UNKNOWN in line and len(line) > 3:
             unknown += (_UNKNOWN_IN_TEXT.sub("", line) if known > 5 else line).count(UNKNOWN)
     return unknown >= 12 and unknown > 0.13 * letters
+
+
+def _words_broken(text: str) -> bool:
+    """More words have a hole than lost ligatures would make."""
+    return len(_HOLE.findall(text)) >= max(3, 0.15 * text.count(" "))
 
 
 def _enciphered(text: str) -> bool:
@@ -78,4 +89,6 @@ def _enciphered(text: str) -> bool:
         return True
     bare = unicodedata.normalize("NFD", letters)
     acronyms = sum(word.isupper() for word in words) > len(words) / 2 and len(letters) < 4 * len(words)
-    return sum(map(bare.count, _VOWELS)) < 0.27 * len(letters) and not acronyms and text.count("_") < len(words) / 20
+    vowels = sum(map(bare.count, _VOWELS))
+    starved = vowels < 0.24 * len(letters) and vowels + bare.count("u") < 0.32 * len(letters)
+    return starved and not acronyms and text.count("_") < len(words) / 20

@@ -1,5 +1,6 @@
 """Tesseract's hOCR to lines, so that a scan goes through the same layout steps as any page."""
 
+import re
 from dataclasses import dataclass
 from statistics import median
 from xml.etree import ElementTree
@@ -8,6 +9,7 @@ from tidemill.documents.layout.characters import RIGHT_TO_LEFT, UNSPACED, cleane
 from tidemill.documents.layout.shapes import Frame, Line
 
 _LINE_CLASSES = {"ocr_line", "ocr_header", "ocr_caption", "ocr_textfloat"}
+_BULLET = re.compile(r"^[¢©®°«»e@] (?=[A-Z])(?!Copyright)")  # what Tesseract makes of one
 _WIDEST_SPACE = 1.5
 _NOISE = 35  # the confidence below which a line is the grain of a picture
 
@@ -44,10 +46,10 @@ def parse(hocr: str, scale: float) -> Recognised:
     slope = median(row.get("baseline", [0])[0] for row, words in rows for _ in words)
     lines: list[Line] = []
     for row, words in rows:
-        x0, y0, x1, y1 = row["bbox"]
-        vertical = y1 - y0 > 2 * (x1 - x0) and bool(UNSPACED.search(words[0].text))
+        x0, _, x1, y1 = row["bbox"]
+        vertical = _is_tall(row["bbox"]) and bool(UNSPACED.search(words[0].text))
         frame = Frame((width * scale, height * scale), int(vertical), mirrored)
-        size = usual if 0.72 < row["x_size"][0] / usual < 1.3 else max(row["x_size"][0], 1)
+        size = usual if 0.7 < row["x_size"][0] / usual < 1.4 else max(row["x_size"][0], 1)
         tilt, rise = row.get("baseline", [0, 0])
         base = width - x0 - 0.1 * size if vertical else y1 + rise + (tilt - slope) * (x1 - x0) / 2 - slope * x0
         for piece in _pieces(words, size, vertical):
@@ -58,11 +60,15 @@ def parse(hocr: str, scale: float) -> Recognised:
                 start, _, end, _ = frame.from_paper(box)
                 lines.append(Line(_text(piece), start, end, base * scale, size * scale, len(lines), frame))
     words = [word for _, words in rows for word in words]
-    sideways = sum(len(word.text) for row, words in rows if "textangle" in row for word in words)
+    sideways = sum(len(word.text) for row, words in rows if _is_tall(row["bbox"]) and words[1:] for word in words)
     doubtful = sum(len(word.text) for word in words if word.confidence < 50) + sideways * (not UNSPACED.search(text))
     return Recognised(
         lines, sum(word.confidence * len(word.text) for word in words) / len(text) / 100, doubtful / len(text)
     )
+
+
+def _is_tall(box: list[float]) -> bool:
+    return box[3] - box[1] > 2 * (box[2] - box[0])
 
 
 def _properties(element: ElementTree.Element) -> dict[str, list[float]]:
@@ -89,4 +95,4 @@ def _text(words: list[_Word]) -> str:
     text = words[0].text
     for word in words[1:]:
         text += word.text if UNSPACED.match(text[-1]) and UNSPACED.match(word.text) else f" {word.text}"
-    return text
+    return _BULLET.sub("• ", text)

@@ -27,7 +27,7 @@ _SOURCE = re.compile(
 )
 _INITIALS = re.compile(r"(?<![^\W\d_])[^\W\d_a-z]\.")
 _STOPS = re.compile(r"[.,:;，．、：،。।]")
-_ENTRY = re.compile(r"(.*[^\W\d_].*?)[\s|]+(?:\w{1,2}-)?(\d{1,4}|[ivx]{1,5})[\s|]*")
+_PAGE = re.compile(r"(?:\w{1,2}-)?(\d{1,4}|[ivx]{1,5})")
 _LONGEST_CITATION = 900
 _LONGEST_ENTRY = 220
 _SHORTEST_LIST = 4
@@ -63,8 +63,9 @@ def find_sections(text: str) -> list[dict[str, Any]]:
 def _unit(found: re.Match[str]) -> _Unit:
     line = found[0]
     dated = line[0] not in "|`" and bool(_YEAR.search(line))
-    entry = _ENTRY.fullmatch(line) if len(line) < _LONGEST_ENTRY and line.rstrip("| ")[-1:].isalnum() else None
-    page = None if not entry else int(entry[2]) if entry[2].isdecimal() else 0
+    title, _, last = line.rstrip("| ").rpartition(" ")
+    entry = len(line) < _LONGEST_ENTRY and any(map(str.isalpha, title)) and _PAGE.fullmatch(last)
+    page = None if not entry else int(entry[1]) if entry[1].isdecimal() else 0
     names = (
         ""
         if len(line) > 50

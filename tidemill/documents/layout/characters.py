@@ -21,7 +21,10 @@ _ENDING = regex.compile(r"""[\p{Sentence_Terminal}:…]["'\p{Pe}\p{Pf}]{0,3}(?:(
 # Ligatures, Arabic and vertical presentation forms, and radicals that stand in for their ideographs.
 _PRESENTATION = re.compile("[\u2f00-\u2fd5\ufb00-\ufdff\ufe10-\ufe19\ufe30-\ufe48\ufe70-\ufefc]+")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffe\uffff]")
-_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+# A non-joiner means something only after a letter of an Arabic or Indic script.
+_INVISIBLE = re.compile(
+    "[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]|(?<![\u0600-\u0dff\ufb50-\ufefc])\u200c"
+)
 _ACCENTS = {"¨": "\u0308", "´": "\u0301", "`": "\u0300", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c", "˚": "\u030a"}
 _LOOSE_ACCENT = re.compile(r"([¨ˆ˜ˇ˚]|´(?![st]\b)|(?<=[a-z])`(?=[aeiou]))([A-Za-zı])|¸([cC])|([cC])¸")
 _ADDRESS = re.compile(r"(?:https?:|www\.)\S*[/_=?&#-]$|https?:$|\w@$")

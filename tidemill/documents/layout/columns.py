@@ -18,7 +18,7 @@ from tidemill.documents.layout.shapes import Line, Row, body_size
 from tidemill.documents.layout.tables import is_figure
 
 _MOST_EDGES = 10
-_MOST_SPLITS = 60  # a map has labels all over, and no order worth finding
+_MOST_PASSES = 7  # a map has labels all over, and no order worth finding
 _PROSE_WIDTH = 7.5
 
 
@@ -31,17 +31,29 @@ class _Split:
 
 
 def regions(lines: list[Line], rules: Rules) -> Iterator[list[Row]]:
-    pending, splits = [lines], 0
+    pending, effort = [lines], _MOST_PASSES * max(len(lines), 100)
     while pending:
         lines = pending.pop()
         rows = rows_of(lines)
-        found = _splits(lines, rows, rules) if len(lines) > 2 and splits < _MOST_SPLITS else ()
-        if best := max(found, key=attrgetter("score"), default=None):
-            above, below = _flat(rows[: best.rows.start]), _flat(rows[best.rows.stop :])
-            pending += filter(None, (below, best.right, best.left, above))
-            splits += 1
+        effort -= len(lines)
+        chosen = _best_apart(_splits(lines, rows, rules)) if len(lines) > 2 and effort > 0 else []
+        pieces, done = [], 0
+        for split in chosen:
+            pieces += [_flat(rows[done : split.rows.start]), split.left, split.right]
+            done = split.rows.stop
+        if chosen:
+            pending += filter(None, reversed([*pieces, _flat(rows[done:])]))
         elif rows:
             yield rows
+
+
+def _best_apart(splits: Iterator[_Split]) -> list[_Split]:
+    """The best split of each stretch of rows, from the top."""
+    chosen: list[_Split] = []
+    for split in sorted(splits, key=attrgetter("score"), reverse=True):
+        if all(split.rows.stop <= other.rows.start or other.rows.stop <= split.rows.start for other in chosen):
+            chosen.append(split)
+    return sorted(chosen, key=lambda split: split.rows.start)
 
 
 def _flat(rows: list[Row]) -> list[Line]:
@@ -80,7 +92,7 @@ def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, ru
     parts = [
         part for part in turns if min([rows[at][0].x0 for at in part]) < gutter <= max([rows[at][-1].x0 for at in part])
     ]
-    if not parts:
+    if len(parts) < 3 and all(len(part) < 2 for part in parts):
         return
     top, bottom = rows[zone[0]][0].base - 2 * em, rows[zone[-1]][0].base + 1.5 * em
     across = rules.across(gutter - 1.5 * em, gutter + 1.5 * em, top, bottom)
@@ -102,6 +114,9 @@ def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, ru
             apart = len(part) >= 12 or (len(parts) <= 2 and not ruled and not _touches_table(rows, part, em))
             columns = in_turn and apart and not _paired(left, right)
         if columns:
+            # Where the right column was drawn first, the end of a longer left one is still the left one's.
+            while drawn[-1].x0 < gutter and part.stop < zone.stop and rows[part.stop][-1].x0 < gutter:
+                left, part = left + rows[part.stop], range(part.start, part.stop + 1)
             yield _Split(_weight(left, right) / (1 + switches / 10), part, left, right)
     if len(across) < 3:
         yield from _interleaved(rows, zone, parts, gutter, em)

@@ -47,7 +47,7 @@ def _unfinished(blocks: list[Block], block: Block) -> int | None:
                 if (moved or (lower and interrupted)) and _goes_on(before, block, adjacent=at == len(blocks) - 1)
                 else None
             )
-        aside = before.size < 0.94 * block.size or (not prose and before.kind != "code")
+        aside = before.size < 0.94 * block.size or (not prose and (before.kind != "code" or block.opens_region))
         if not aside and not (lower and len(block.text) > 30 and len(before.text) <= 2 * _LONGEST_LABEL):
             break
         interrupted = interrupted or not prose

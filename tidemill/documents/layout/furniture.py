@@ -13,14 +13,17 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby, pairwise
 
+from tidemill.documents.layout.paragraphs import CAPTION
 from tidemill.documents.layout.rows import rows_of
 from tidemill.documents.layout.shapes import Line, Page, Row, body_size
+from tidemill.documents.layout.tables import is_figure
 
 _WINDOW = 6
 _ZONE = 0.14
 _FARTHEST_NUMBER = 0.26  # a small type area on large paper
 _EDGE = 0.075
 _MOST_ROWS = 5
+_SLIDE_TITLE = 17.5  # points; no running head is set so large
 _MOST_IN_A_ROW = 16
 _ROMAN = r"(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3})"
 _NUMBER = re.compile(rf"\d{{1,9}}|\b{_ROMAN}\b(?<=[ivxl])")
@@ -101,6 +104,7 @@ def _candidates(page: Page) -> Iterator[_Candidate]:
                 for line in row[:_MOST_IN_A_ROW]:
                     text = line.text.casefold()
                     prominent = depths[number] > _EDGE and line.size > (1.05 if line.bold else 1.2) * body
+                    prominent = prominent or (line.size >= _SLIDE_TITLE and len(text) > 5)
                     words, numbers = "".join(_NUMBER.sub("#", text).split()), [*map(_value, _NUMBER.findall(text))]
                     has_body = beside_body or len(rows) > number + 1 + (len(rows) > 2)
                     by_itself = all(
@@ -115,6 +119,8 @@ def _rows_apart(rows: list[Row], depths: list[float], body: float) -> int:
     apart = 0
     for number, depth in enumerate(depths):
         if depth > (_ZONE if number else _FARTHEST_NUMBER) or _heads_table(rows[number : number + 3]):
+            break
+        if CAPTION.match(rows[number][0].text) or sum(is_figure(line.text) for line in rows[number]) > 2:
             break
         following = [row[0].base for row in rows[number + 1 : number + 4]]
         gap = abs(following[0] - rows[number][0].base) if following else float("inf")

@@ -45,7 +45,7 @@ def mark_headings(blocks: list[Block], outline: Mapping[int, set[str]]) -> None:
         if block.size >= 1.14 * body and _style(block) not in common:
             return text[-1] != "." or len(text) < 60
         numbered = bool(_NUMBERED.match(text))
-        emphasised = (block.bold and not bold_body) or (numbered and text.isupper())
+        emphasised = (block.bold and not bold_body) or (numbered and all(map(str.isupper, filter(str.isalpha, text))))
         return (
             emphasised and block.size >= 0.88 * body and len(text) < 120 and (not ends_sentence(text) or len(text) < 40)
         )
@@ -69,10 +69,10 @@ def _set_levels(headings: list[Block]) -> None:
         return -round(block.size), number[1].count(".") if number else 0
 
     counts = Counter(map(rank, headings))
-    levels, level = {}, 0
-    for each in sorted(counts):
-        # The many sizes of a cover, each used once, share a level.
-        level += level < 2 or counts[each] > 1
-        levels[each] = min(level, 6)
+    above: list[tuple[int, int]] = []
     for block in headings:
-        block.kind, block.level = "heading", levels[rank(block)]
+        above = [each for each in above if each < rank(block)]
+        block.kind, block.level = "heading", min(len(above) + 1, 6)
+        # Of the many sizes on a cover, each used once, only the title's has sections below it.
+        if counts[rank(block)] > 1 or not above or block.page > 1:
+            above.append(rank(block))

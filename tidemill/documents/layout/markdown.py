@@ -14,13 +14,17 @@ _MARKUP = re.compile(r"#{1,6}(?: |$)|[>|]|```|~~~")
 
 
 def render(blocks: list[Block], pages: int, edit: Callable[[str], str]) -> tuple[str, list[int]]:
-    """The text, and where each page starts in it. `edit` may change a block's text, but must keep page turns."""
+    """The text, and where each page starts in it. It empties the blocks.
+
+    `edit` may change a block's text, but must keep page turns.
+    """
     hyphens = Hyphens(map(_plain, blocks))
     parts: list[str] = []
     starts: list[int] = []
     length = 0
     for block, gap, markdown in _marked_up(blocks):
         text = unicodedata.normalize("NFC", edit(hyphens.resolved(markdown)))
+        block.text, block.cells = "", None  # a long document is not held twice
         length += len(gap)
         parts.append(gap)
         for page, piece in zip((block.page, *block.turns), text.split(PAGE_TURN), strict=True):

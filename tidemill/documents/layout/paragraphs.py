@@ -40,8 +40,11 @@ def _runs(lines: list[Line], right: float, typed: bool) -> Iterator[list[Line]]:
         size = max(above.size, below.size)
         gap = (below.base - above.base) / size
         resized = abs(above.size - below.size) > 0.07 * size
-        if _mid_sentence(above, below) and not _has_room(above, below, right):
-            apart = gap > max(1.7 * pitch, 2.5) or abs(above.size - below.size) > 0.2 * size
+        if below.text[0].islower() and not MARKER.match(below.text) and not _has_room(above, below, right):
+            apart = (
+                gap > (1.3 * pitch if ends_sentence(above.text) else max(1.7 * pitch, 2.5))
+                or abs(above.size - below.size) > 0.2 * size
+            )
         elif not (
             ends_sentence(above.text) or above.bold or below.bold or _has_room(above, below, right) or above.mono
         ):

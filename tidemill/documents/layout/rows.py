@@ -17,7 +17,7 @@ def rows_of(lines: Iterable[Line]) -> list[Row]:
     rows: list[Row] = []
     anchor = None
     for line in sorted(lines, key=attrgetter("base")):
-        if anchor and level(anchor, line):
+        if anchor and level(anchor, line) and line.base - rows[-1][0].base < 0.75 * max(line.size, rows[-1][0].size):
             rows[-1].append(line)
             if line.size > 1.15 * anchor.size:
                 anchor = line
@@ -40,6 +40,7 @@ def fused(left: Line, right: Line) -> Line:
     main = left if len(left.text) >= len(right.text) else right
     unspaced = UNSPACED.match(left.text[-1]) and UNSPACED.match(right.text)
     apart = right.x0 - left.x1 > (TOUCHING if unspaced else _WORD_GAP) * main.size
+    apart = apart or right.x0 < left.x1 - 2 * main.size  # one on top of the other
     return replace(
         main,
         text=f"{left.text}{' ' * apart}{right.text}",

@@ -1,6 +1,6 @@
 """What the layout steps hand to each other."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -130,7 +130,7 @@ class Block:
 
 def body_size(lines: Iterable[Line]) -> float:
     """The size in which most characters are set."""
-    sizes = Counter[float]()
+    tenths: defaultdict[int, int] = defaultdict(int)
     for line in lines:
-        sizes[round(line.size, 1)] += len(line.text)
-    return max(sizes, key=sizes.__getitem__, default=10.0)
+        tenths[int(line.size * 10 + 0.5)] += len(line.text)
+    return max(tenths, key=tenths.__getitem__, default=100) / 10
