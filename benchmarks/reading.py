@@ -1,0 +1,152 @@
+"""How well and how fast PDFs are read, beside `get_text()` and pymupdf4llm.
+
+    python -m benchmarks.reading DATA_FOLDER [awkward|speed|words|cores ...]
+
+The folder holds `pdfs/corpus/*.pdf`, and `pdfs/expect.json` with the phrases that hard files must and
+must not yield. pymupdf4llm is not a dependency: `pip install pymupdf4llm` first.
+"""
+
+import json
+import os
+import re
+import sys
+import tempfile
+import time
+import unicodedata
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import build, print_table
+from benchmarks.reading_rivals import layout_tool, plain_text
+from tidemill.documents.corpus import Rejected
+from tidemill.documents.extraction import extract, opened
+from tidemill.documents.layout.shapes import Page
+from tidemill.documents.ocr import Ocr
+from tidemill.documents.passwords import VARIABLE
+from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.tesseract import find_tesseract
+
+SETTINGS = ReadingSettings()
+COPIES = 4
+
+
+def read(path: Path, ocr: Ocr, pages: list[Page] | None = None) -> dict[str, Any]:
+    with opened(path, SETTINGS) as (pdf, _):
+        return extract(pdf, SETTINGS, ocr, None if pages is None else pages.append)
+
+
+def awkward(pdfs: Path) -> None:
+    rows, engine = [], find_tesseract()
+    if engine:  # for pymupdf4llm
+        os.environ.setdefault("TESSDATA_PREFIX", str(Path(engine.program).parents[1] / "share" / "tessdata"))
+    for expected in json.loads((pdfs / "expect.json").read_bytes()):
+        path, password = pdfs / expected["file"], expected.get("password", "")
+        language = expected.get("ocr_language", "eng") if expected["outcome"] == "ocr" else ""
+        refused = _is_refused(path)
+        os.environ[VARIABLE] = password
+        ours = read(path, Ocr(SETTINGS.ocr_languages, engine))["text"]
+        verdicts = {
+            "tidemill": _meets(ours, expected) and refused == bool(password),
+            "get_text()": _meets(plain_text(path, password), expected),
+            "pymupdf4llm": _meets(layout_tool(path, language, password)["text"], expected),
+        }
+        rows.append({"file": path.name, "needs": "password" if password else expected["outcome"], **verdicts})
+    readers = list(rows[0])[2:]
+    totals = [
+        {"file": f"all {count}", "needs": needs}
+        | {reader: sum(row[reader] for row in rows if row["needs"] == needs) for reader in readers}
+        for needs, count in Counter(row["needs"] for row in rows).items()
+    ]
+    print_table([row | {reader: "passes" if row[reader] else "fails" for reader in readers} for row in rows] + totals)
+
+
+def _is_refused(path: Path) -> bool:
+    os.environ.pop(VARIABLE, None)
+    try:
+        with opened(path, SETTINGS):
+            return False
+    except Rejected as rejected:
+        return rejected.reason == "encrypted"
+
+
+def _meets(text: str, expected: dict[str, Any]) -> bool:
+    def plain(text: str) -> str:
+        return " ".join(re.sub("[*#]", "", unicodedata.normalize("NFC", text).replace("|", " ")).split())
+
+    text, at = plain(text), 0
+    for phrase in map(plain, expected["must_contain"]):
+        if (at := text.find(phrase, at)) < 0:
+            return False
+    return not any(plain(phrase) in text for phrase in expected["must_not_contain"])
+
+
+def speed(pdfs: Path) -> None:
+    files = sorted(pdfs.glob("corpus/*.pdf"))
+    seconds = {"pymupdf4llm": sum(layout_tool(path)["cpu_seconds"] for path in files)}
+    started = time.process_time()
+    pages = sum(read(path, Ocr([], None))["pages"] for path in files)
+    seconds["tidemill, OCR off"] = time.process_time() - started
+    started = time.process_time()
+    for path in files:
+        plain_text(path)
+    seconds["get_text()"] = time.process_time() - started
+    print_table(
+        [
+            {"reader": name, "pages": pages, "pages per CPU-second": pages / spent}
+            | {"times pymupdf4llm": seconds["pymupdf4llm"] / spent}
+            for name, spent in seconds.items()
+        ]
+    )
+
+
+def words(pdfs: Path) -> None:
+    """Which of `get_text()`'s words each English document keeps. Each occurrence has to be found for itself."""
+    rows, engine = [], find_tesseract()
+    for path in sorted(pdfs.glob("corpus/*.pdf")):
+        if read(path, Ocr([], None))["language"] != "en":
+            continue
+        pages: list[Page] = []
+        document = read(path, Ocr(SETTINGS.ocr_languages, engine), pages)
+        plain = unicodedata.normalize("NFKC", plain_text(path))
+        wanted = _words(re.sub(r"\w+[-\xad] *\n\w+", " ", plain))
+        missing = wanted - _words(document["text"])
+        furniture = (each.text for page in pages for each in page.removed if each.reason != "wrong_text_layer")
+        lost = missing - _words(" ".join(furniture))
+        rows.append(
+            {"file": path.name, "pages": len(pages), "OCR pages": document["page_methods"].count("ocr")}
+            | {"in the text": 1 - missing.total() / wanted.total()}
+            | {"or removed as furniture": 1 - lost.total() / wanted.total()}
+        )
+    print_table(rows)
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", unicodedata.normalize("NFKC", text)))
+
+
+def cores(pdfs: Path) -> None:
+    """The whole `pdf_corpus` build on one process and on two, on the corpus and on several copies of it."""
+    rows = []
+    for copies in (1, COPIES):
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "pdfs")
+            source.mkdir()
+            for path in pdfs.glob("corpus/*.pdf"):
+                for copy in range(copies):
+                    (source / f"{copy}-{path.name}").write_bytes(path.read_bytes() + b"\n" * copy)
+            one, two = (_build_seconds(Path(folder, str(count)), source, count) for count in (1, 2))
+        rows.append({"copies of the corpus": copies, "one process, s": one, "two, s": two, "speed-up": one / two})
+    print_table(rows)
+
+
+def _build_seconds(folder: Path, source: Path, processes: int) -> float:
+    documents = {"source": source, "ocr_languages": [], "processes": processes}
+    project, _ = build(folder, {"documents": documents}, "pdf_corpus")
+    return project.store.artifacts("pdf_corpus")[-1].manifest.seconds
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (awkward, speed, words, cores)}
+    for name in sys.argv[2:] or parts:
+        parts[name](Path(sys.argv[1], "pdfs").absolute())

@@ -1,0 +1,105 @@
+"""Time and memory on long files and on monstrous pages, which this benchmark makes itself.
+
+python -m benchmarks.reading_limits
+"""
+
+import random
+import resource
+import sys
+from pathlib import Path
+
+import pymupdf
+
+from benchmarks.harness import RESULTS, print_table
+from tidemill.documents.corpus import Rejected
+from tidemill.documents.extraction import extract, opened
+from tidemill.documents.ocr import Ocr
+from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.tesseract import find_tesseract
+from tidemill.parallel import Lost, parallel_map
+from tidemill.store import Cache
+
+FOLDER = RESULTS / "reading"
+WORDS = (
+    (Path(__file__).parents[1] / "tidemill" / "adapter" / "general.txt").read_text().encode("ascii", "ignore").split()
+)
+
+
+def book(pdf: pymupdf.Document, pages: int) -> None:
+    rng = random.Random(0)
+    for number in range(1, pages + 1):
+        page = pdf.new_page()
+        lines = [b" ".join(rng.choices(WORDS, k=16)).decode()[:90] for _ in range(48)]
+        page.insert_text((60, 90), lines, fontsize=10, lineheight=1.35)
+        page.insert_text((60, 40), f"A long book, page {number}", fontsize=8)
+
+
+def poster(pdf: pymupdf.Document) -> None:
+    pdf.new_page(width=14_400, height=14_400).insert_text((900, 3000), "A poster five metres wide", fontsize=400)
+
+
+def scanned_poster(pdf: pymupdf.Document) -> None:
+    with pymupdf.open() as original:
+        poster(original)
+        picture = original[0].get_pixmap(dpi=12)
+    page = pdf.new_page(width=14_400, height=14_400)
+    page.insert_image(page.rect, pixmap=picture)
+
+
+def drawing(pdf: pymupdf.Document) -> None:
+    page, rng = pdf.new_page(), random.Random(0)
+    page.insert_text((60, 90), "A plot of a million strokes, with this one sentence above it.")
+    strokes = (b"%d %d m %d %d l S\n" % tuple(rng.choices(range(60, 540), k=4)) for _ in range(1_000_000))
+    stream = page.get_contents()[0]
+    pdf.update_stream(stream, pdf.xref_stream(stream) + b"".join(strokes))
+
+
+def read(path: Path) -> dict[str, object]:
+    """All that a build's process does for one file."""
+    settings = ReadingSettings()
+    before = resource.getrusage(resource.RUSAGE_SELF)
+    try:
+        with opened(path, settings) as (pdf, _):
+            document = extract(pdf, settings, Ocr(settings.ocr_languages, find_tesseract()))
+        Cache(FOLDER / "cache").put("last", None, document)
+        outcome = f"{len(document['text']):,} characters, by {document['page_methods'][0]}"
+    except (Rejected, MemoryError) as error:
+        outcome = repr(error)
+    own, ocr = resource.getrusage(resource.RUSAGE_SELF), resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = own.ru_utime + own.ru_stime + ocr.ru_utime + ocr.ru_stime - before.ru_utime - before.ru_stime
+    peak = max(own.ru_maxrss, ocr.ru_maxrss) / (1e6 if sys.platform == "darwin" else 1e3)
+    return {"outcome": outcome, "CPU seconds": seconds, "peak MB": peak}
+
+
+MAKERS = {
+    "500 pages": lambda pdf: book(pdf, 500),
+    "5,000 pages": lambda pdf: book(pdf, 5000),
+    "poster": poster,
+    "scanned poster": scanned_poster,
+    "a million strokes": drawing,
+}
+
+
+def made(name: str) -> Path:
+    if not (path := FOLDER / f"{name}.pdf").exists():
+        with pymupdf.open() as pdf:
+            MAKERS[name](pdf)
+            FOLDER.mkdir(parents=True, exist_ok=True)
+            pdf.save(path, deflate=True)
+    return path
+
+
+def main() -> None:
+    limits, rows = ReadingSettings(), []
+    # In other processes, since a child's peak memory starts from its parent's.
+    for name, path in zip(MAKERS, list(parallel_map(made, MAKERS, processes=1)), strict=True):
+        (result,) = parallel_map(
+            read, [path], processes=1, timeout=limits.timeout_seconds, memory_mb=limits.max_memory_mb
+        )
+        rows.append({"file": name} | ({"outcome": result.detail} if isinstance(result, Lost) else result))
+    ratios = {column: rows[1][column] / rows[0][column] for column in ("CPU seconds", "peak MB")}
+    print_table([*rows, {"file": "5,000 pages over 500"} | ratios])
+
+
+if __name__ == "__main__":
+    main()
