@@ -1,6 +1,6 @@
 """The `[reranker]` table: what is exported, how it is quantised and measured, and the thresholds that judge it."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -67,6 +67,11 @@ class QuantizationSettings(ScoringSettings):
     )
     sensitivity_pairs: int = setting(6, "Pairs that find the layers that hurt most.", production=16, ge=1, le=4096)
     allow_dynamic: bool = setting(False, "Let dynamic quantisation win, though its scores depend on the batch.")
+
+    @field_validator("reduce_range", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
 
     @field_validator("operators")
     @classmethod
