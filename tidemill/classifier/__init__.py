@@ -1,0 +1,44 @@
+"""A text classifier to Core ML packages."""
+
+from pathlib import Path
+from typing import Any
+
+from tidemill.build import Build, Lookup
+from tidemill.classifier.settings import ConversionSettings, ProofSettings
+from tidemill.errors import TidemillError
+from tidemill.files import digest_of, sha256_of
+from tidemill.models import pin_model
+from tidemill.settings import Record, identity, incidental
+
+
+class Conversion(Record):
+    """What the packages depend on, and an artifact that has them already, checked on other examples."""
+
+    digest: str
+    earlier: Path | None = incidental(None)
+
+
+def _resolve(settings: ProofSettings, lookup: Lookup) -> dict[str, Any]:
+    if settings.examples and not settings.examples.is_file():
+        raise TidemillError(f"classifier.examples: {settings.examples} is not a file. Check the path.")
+    model = pin_model("classifier.model", settings.model, lookup)
+    digest = digest_of([PACKAGES.version, identity(model), identity(ConversionSettings.pick(settings))])
+    newest_first = reversed(lookup.store.artifacts(PACKAGES.key))
+    earlier = (each.path for each in newest_first if each.manifest.resolved["conversion"]["digest"] == digest)
+    return {
+        "model": model,
+        "conversion": Conversion(digest=digest, earlier=next(earlier, None)),
+        "examples": sha256_of(settings.examples) if settings.examples else None,
+    }
+
+
+PACKAGES: Build[ProofSettings] = Build(
+    key="coreml_packages",
+    version=1,
+    description="Core ML packages for every bucket and precision, each read back and held against the native model.",
+    function="tidemill.classifier.build:build",
+    settings=ProofSettings,
+    sections=("classifier",),
+    kinds=("pytorch", "coreml"),
+    resolve=_resolve,
+)

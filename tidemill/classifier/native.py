@@ -1,0 +1,127 @@
+"""The two kinds of source model, each run by its own library: what a package is held against."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from tidemill.classifier.package import first_line, fixed_task
+from tidemill.classifier.quiet import quietly
+from tidemill.classifier.reference import Answer
+from tidemill.classifier.tasks import Task
+from tidemill.classifier.wrappers import ExtractorWrapper, SequenceWrapper
+from tidemill.errors import TidemillError
+from tidemill.files import read_text
+from tidemill.models import PinnedModel
+
+_ENCODER_CONFIG = "encoder_config/config.json"
+
+
+@dataclass(frozen=True)
+class Native:
+    kind: Literal["gliner2", "sequence_classifier"]
+    scope: str
+    model: Any
+    wrapper: Any
+    tokenizer: Any
+    max_length: int | None
+    fixed_task: Task | None
+    answer: Callable[[str, Sequence[Task]], list[Answer]]
+    """One answer for each head, through the library's own tokenising and with no padding."""
+
+    @property
+    def pad_id(self) -> int:
+        return self.tokenizer.pad_token_id or 0
+
+
+def load_native(pin: PinnedModel, trust_remote_code: bool = False) -> Native:
+    folder, what = pin.fetch(), f"classifier.model: {pin.name}"
+    if not (folder / "config.json").is_file():
+        raise TidemillError(f"{what} has no config.json. Name a folder that `save_pretrained` wrote.")
+    try:
+        # GLiNER2 builds its encoder with remote code allowed, whatever it is told.
+        configs = [folder / name for name in ("config.json", _ENCODER_CONFIG, "tokenizer_config.json")]
+        if not trust_remote_code and any("auto_map" in json.loads(read_text(c, 2**26)) for c in configs if c.exists()):
+            raise TidemillError(f"{what} comes with Python code. Read it, then set classifier.trust_remote_code.")
+        with quietly():
+            is_extractor = (folder / _ENCODER_CONFIG).is_file()
+            native = _extractor(folder) if is_extractor else _sequence_classifier(folder, what, trust_remote_code)
+    except (TidemillError, MemoryError):
+        raise
+    except Exception as error:  # damaged files raise whatever their reader likes
+        raise TidemillError(f"{what} cannot be loaded: {first_line(error)}") from error
+    if not native.tokenizer.is_fast or len(native.tokenizer) <= len(native.tokenizer.all_special_ids):
+        raise TidemillError(f"{what} has no tokenizer that can be saved as tokenizer.json. Add one to the model.")
+    return native
+
+
+def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> Native:
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    model, report = AutoModelForSequenceClassification.from_pretrained(
+        folder,
+        dtype=torch.float32,
+        attn_implementation="eager",
+        output_loading_info=True,
+        trust_remote_code=trust_remote_code,
+    )
+    config = model.config
+    if missing := report["missing_keys"]:
+        raise TidemillError(f"{what} has no weights for {min(missing)}. Name a model that was trained to classify.")
+    if config.problem_type == "regression":
+        raise TidemillError(f"{what} is a regression model. Name a model that was trained to classify.")
+    multi_label = config.problem_type == "multi_label_classification" or config.num_labels == 1
+    labels = [str(config.id2label[index]) for index in range(config.num_labels)]
+    if len(set(labels)) < len(labels):
+        raise TidemillError(f"{what} gives two labels the same name. Mend id2label in its config.json.")
+    task = fixed_task(labels, multi_label)
+
+    @torch.inference_mode()
+    def answer(text: str, _: Sequence[Task]) -> list[Answer]:
+        logits = model(**tokenizer(text, return_tensors="pt")).logits[0].tolist()
+        return [Answer.of(task, logits, task.decide(logits).labels)]
+
+    scope = "One text a call, with fixed labels."
+    wrapper = SequenceWrapper(model, multi_label).eval()
+    return Native("sequence_classifier", scope, model, wrapper, tokenizer, _max_length(model), task, answer)
+
+
+def _extractor(folder: Path) -> Native:
+    from gliner2 import AutoExtractor
+
+    model = AutoExtractor.from_pretrained(str(folder), use_flashdeberta=False).float().eval()
+    model.encoder.set_attn_implementation("eager")
+    temperature = model.boundary_settings.classification_temperature if model.architecture == "boundary" else 1.0
+
+    def answer(text: str, tasks: Sequence[Task]) -> list[Answer]:
+        # The library returns only the chosen labels, so the logits are taken on their way.
+        seen: list[Any] = []
+        with model.classifier.register_forward_hook(lambda _, __, scores: seen.append(scores.flatten() / temperature)):
+            chosen = model.classify_text(text, {task.name: _as_gliner2(task) for task in tasks})
+        logits = torch.cat(seen).split([len(task.labels) for task in tasks])
+        return [
+            Answer.of(task, own.tolist(), chosen[task.name] if task.multi_label else [chosen[task.name]])
+            for task, own in zip(tasks, logits, strict=True)
+        ]
+
+    scope = "Classification only, with heads and labels given at run time. No entities, relations or structures."
+    wrapper = ExtractorWrapper(model.encoder, model.classifier, temperature).eval()
+    tokenizer = model.processor.tokenizer
+    return Native("gliner2", scope, model, wrapper, tokenizer, _max_length(model.encoder), None, answer)
+
+
+def _as_gliner2(task: Task) -> dict[str, Any]:
+    same = task.model_dump(mode="json", include={"labels", "multi_label", "top_k", "class_act", "prompt", "examples"})
+    return same | {"cls_threshold": task.threshold, "label_descriptions": task.descriptions}
+
+
+def _max_length(model: Any) -> int | None:
+    """What a table of absolute positions allows. RoBERTa's starts after its padding index."""
+    for name, table in model.named_modules():
+        if name.endswith("position_embeddings") and isinstance(table, torch.nn.Embedding):
+            return int(table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1))
+    return None
