@@ -131,7 +131,7 @@ def license_of(pin: PinnedModel) -> str:
 
 
 def write_card(out: Path, packages: Sequence[Package], pin: PinnedModel, license: str) -> None:
-    shown = packages[0]
+    shown = max(packages, key=lambda package: max(package.contract.buckets.values()))
     function, bucket = max(shown.contract.buckets.items(), key=lambda each: each[1])
     rows = [
         (package.path.name, name, package.contract.precision, each.name, round(package.size / 1e6, 1))

@@ -28,8 +28,9 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _concat(values: Sequence[Tensor], axis: Tensor, interleave: Tensor = False) -> Tensor:
-    along = int(axis) % values[0].ndim
-    return torch.stack(values, along + 1).flatten(along, along + 1) if interleave else torch.cat(values, along)
+    if interleave:
+        raise NotImplementedError("interleaving")
+    return torch.cat(values, int(axis))
 
 
 def _conv(x: Tensor, weight: Tensor, strides: Tensor, pad_type: str, pad: Tensor, **rest: Tensor) -> Tensor:

@@ -1,0 +1,81 @@
+"""The classifier product from end to end, through Dagster, on tiny models."""
+
+import json
+
+import pytest
+import torch
+
+from tests.classifier.models import SENTENCES, save_extractor, save_sequence_classifier, write_examples
+from tests.support.project import checks, failure, metadata
+from tidemill.classifier import build, tracing
+from tidemill.classifier.runtime import Classifier
+from tidemill.files import files_below
+
+KEY = "coreml_packages"
+
+
+@pytest.fixture
+def classifier_project(project, tmp_path):
+    model = save_sequence_classifier(tmp_path / "weather")
+    return project.configure(products=["classifier"], classifier={"model": model, "max_examples": 24})
+
+
+def test_a_model_becomes_a_release_that_classifies_with_no_pdfs(classifier_project):
+    result = classifier_project.materialize()
+
+    assert result.success, failure(result)
+    assert set(checks(result).values()) == {"passed", "not_applicable"}
+    assert "fp16_L64" in metadata(result, KEY)["packages"]
+    release = classifier_project.load().shelf(KEY).folder / "current"
+    assert Classifier(release).classify("A fine day.").labels["label"][0] in ("Cold", "Mild", "Warm")
+    assert "labels_agree" in (release / "README.md").read_text()
+
+
+@pytest.mark.slow
+def test_new_examples_and_thresholds_convert_nothing_again(classifier_project, tmp_path, monkeypatch):
+    conversions, convert = [], build.convert
+    monkeypatch.setattr(build, "convert", lambda *arguments: conversions.append(1) or convert(*arguments))
+    examples = write_examples(tmp_path / "own.jsonl", [{"text": text} for text in SENTENCES[:20]])
+
+    def rebuilt(**overrides):
+        assert classifier_project.materialize(classifier=overrides).success
+        return classifier_project.built, len(conversions), classifier_project.releases(KEY)
+
+    assert rebuilt() == ([KEY], 1, [1])
+    assert rebuilt(max_package_mb=5) == ([], 1, [1])
+    assert rebuilt(examples=str(examples)) == ([KEY], 1, [1])
+    report = json.loads((classifier_project.artifact(KEY).path / "conversion-fp16_L64.json").read_text())
+    assert report["examples"] == {"source": "own", "given": 20, "checked": 20}
+    assert rebuilt(lengths=[32]) == ([KEY], 2, [1, 2])
+
+
+@pytest.mark.slow
+def test_a_package_that_overflows_is_not_released(classifier_project, monkeypatch):
+    monkeypatch.setattr(tracing, "MASKED", torch.finfo(torch.float32).min)
+
+    result = classifier_project.materialize()
+
+    assert "outputs_are_finite" in failure(result)
+    assert classifier_project.releases(KEY) == []
+
+
+@pytest.mark.slow
+def test_nothing_published_quotes_the_examples_or_a_local_path(project, tmp_path):
+    tasks = {"codename": ["quillon", "travel", "food"]}
+    rows = [{"text": f"zanzibar {text}", "tasks": tasks, "label": "quillon"} for text in SENTENCES[:30]]
+    model, examples = save_extractor(tmp_path / "router"), write_examples(tmp_path / "merger.jsonl", rows)
+    project.configure(products=["classifier"], classifier={"model": model, "examples": examples, "precisions": "fp32"})
+
+    result = project.materialize(workers=True)
+
+    assert result.success, failure(result)
+    assert "zanzibar" in metadata(result, KEY)["furthest_from_native"]
+    published = files_below(project.load().shelf(KEY).folder / "current")
+    del published["manifest.json"]
+    for name, file in published.items():
+        private = [
+            word
+            for word in ("zanzibar", "quillon", "codename", "merger", str(tmp_path))
+            if word.encode() in file.read_bytes()
+        ]
+        assert not private, name

@@ -1,0 +1,61 @@
+"""Small real classifiers with random weights, and building packages of them."""
+
+import json
+from importlib import resources
+
+from benchmarks.classifier_models import new_extractor, word_tokenizer
+from tests.support.project import Project
+from tidemill.build import Lookup
+from tidemill.classifier import PACKAGES, gates
+from tidemill.classifier.settings import ClassifierSettings
+from tidemill.worker.perform import perform
+from tidemill.worker.request import Request
+
+SENTENCES = (resources.files("tidemill.classifier") / "examples.txt").read_text(encoding="utf-8").splitlines()
+# With the libraries' own 0.02 every text gets the same probabilities, and any package would agree.
+_TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.2}
+_WORDS = (
+    "( ) : a b sentiment positive negative topic money travel food health sport software arts news tone angry polite "
+    "joking worried form question request opinion fact urgent yes no team billing delivery security support sales"
+)
+
+
+def save_sequence_classifier(folder, architecture="bert", **config):
+    import torch
+    from transformers import AutoConfig, AutoModelForSequenceClassification
+
+    tokenizer = word_tokenizer([*SENTENCES, _WORDS])
+    torch.manual_seed(0)
+    sizes = _TINY | {"vocab_size": len(tokenizer), "intermediate_size": 64, "pad_token_id": 0}
+    config = AutoConfig.for_model(architecture, **sizes | {"id2label": {0: "Cold", 1: "Mild", 2: "Warm"}} | config)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def tiny_extractor(vocabulary=0, **encoder):
+    sizes = _TINY | {"intermediate_size": 64, "position_buckets": 16}
+    return new_extractor(word_tokenizer([*SENTENCES, _WORDS], vocabulary), **sizes | encoder)
+
+
+def save_extractor(folder, **encoder):
+    tiny_extractor(**encoder).save_pretrained(str(folder))
+    return folder
+
+
+def build_packages(folder, preset="laptop", **classifier):
+    """The artifact, built in this process and without Dagster."""
+    project = Project(folder).configure(preset=preset, products=["classifier"], classifier=classifier).load()
+    settings = PACKAGES.settings.pick(project.settings.classifier)
+    resolved = PACKAGES.resolve(settings, Lookup(project.store, None, print))
+    return perform(Request.of(PACKAGES, settings, resolved, {}, project.store, project.settings.s3))
+
+
+def failed_gates(metrics, **thresholds):
+    verdicts = (gate.verdict(metrics, ClassifierSettings(**thresholds)) for gate in gates.ALL)
+    return {each.gate: each.text for each in verdicts if each.status == "failed"}
+
+
+def write_examples(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
