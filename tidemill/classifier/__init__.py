@@ -23,11 +23,12 @@ def _resolve(settings: ProofSettings, lookup: Lookup) -> dict[str, Any]:
         raise TidemillError(f"classifier.examples: {settings.examples} is not a file. Check the path.")
     model = pin_model("classifier.model", settings.model, lookup)
     digest = digest_of([PACKAGES.version, identity(model), identity(ConversionSettings.pick(settings))])
-    newest_first = reversed(lookup.store.artifacts(PACKAGES.key))
-    earlier = (each.path for each in newest_first if each.manifest.resolved["conversion"]["digest"] == digest)
+    latest = lookup.store.latest(PACKAGES.key)
+    last = lookup.store.find(PACKAGES.key, latest.fingerprint) if latest else None
+    earlier = last.path if last and last.manifest.resolved["conversion"]["digest"] == digest else None
     return {
         "model": model,
-        "conversion": Conversion(digest=digest, earlier=next(earlier, None)),
+        "conversion": Conversion(digest=digest, earlier=earlier),
         "examples": sha256_of(settings.examples) if settings.examples else None,
     }
 

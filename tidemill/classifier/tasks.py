@@ -30,8 +30,8 @@ class Task(Record):
     name: str = Field(min_length=1)
     labels: tuple[str, ...] = Field(min_length=1)
     multi_label: bool = False
-    threshold: float = Field(0.5, ge=0, le=1)
-    top_k: int | None = Field(None, ge=1)
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    top_k: int | None = Field(default=None, ge=1)
     class_act: Literal["auto", "softmax", "sigmoid"] = "auto"
     prompt: str = ""
     descriptions: dict[str, str] = {}
