@@ -116,7 +116,5 @@ def _probes(native: Native, encoder: Encoder, bucket: Bucket, shipped: Sequence[
     if not too_many:
         raise TidemillError(f"classifier.lengths: no example fits in {bucket.length} tokens. Use a larger length.")
     between = sorted(fitting(shipped[:32], encoder, [bucket]), key=lambda each: -len(each[0].tasks))[:2]
-    return [
-        (bucket.inputs(encoded, native.pad_id), native.answer(example.text, example.tasks))
-        for example, encoded in [*fitting([opening(0), opening(too_many - 1)], encoder, [bucket]), *between]
-    ]
+    chosen = [*fitting([opening(0), opening(too_many - 1)], encoder, [bucket]), *between]
+    return [(bucket.inputs(encoded, native.pad_id), next(native.answer([example]))[1]) for example, encoded in chosen]

@@ -1,16 +1,18 @@
 """The two kinds of source model, each run by its own library: what a package is held against."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 
+from tidemill.classifier.examples import Example
 from tidemill.classifier.package import first_line, fixed_task
 from tidemill.classifier.quiet import quietly
-from tidemill.classifier.reference import Answer
+from tidemill.classifier.reference import Answer, Answering
 from tidemill.classifier.tasks import Task
 from tidemill.classifier.wrappers import ExtractorWrapper, SequenceWrapper
 from tidemill.errors import TidemillError
@@ -18,6 +20,7 @@ from tidemill.files import read_text
 from tidemill.models import PinnedModel
 
 _ENCODER_CONFIG = "encoder_config/config.json"
+_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Native:
     tokenizer: Any
     max_length: int | None
     fixed_task: Task | None
-    answer: Callable[[str, Sequence[Task]], list[Answer]]
-    """One answer for each head, through the library's own tokenising and with no padding."""
+    answer: Answering
+    """For each example, in any order, an answer a head: by the library's own tokenising, and with no padding."""
 
     @property
     def pad_id(self) -> int:
@@ -80,10 +83,15 @@ def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> Na
         raise TidemillError(f"{what} gives two labels the same name. Mend id2label in its config.json.")
     task = fixed_task(labels, multi_label)
 
-    @torch.inference_mode()
-    def answer(text: str, _: Sequence[Task]) -> list[Answer]:
-        logits = model(**tokenizer(text, return_tensors="pt")).logits[0].tolist()
-        return [Answer.of(task, logits, task.decide(logits).labels)]
+    def answer(examples: Sequence[Example]) -> Iterator[tuple[Example, list[Answer]]]:
+        by_length = defaultdict(list)
+        for example in examples:
+            by_length[len(tokenizer(example.text).input_ids)].append(example)
+        for batch in (alike[at : at + _BATCH] for alike in by_length.values() for at in range(0, len(alike), _BATCH)):
+            with torch.inference_mode():
+                rows = model(**tokenizer([each.text for each in batch], return_tensors="pt")).logits.tolist()
+            for example, logits in zip(batch, rows, strict=True):
+                yield example, [Answer.of(task, logits, task.decide(logits).labels)]
 
     scope = "One text a call, with fixed labels."
     wrapper = SequenceWrapper(model, multi_label).eval()
@@ -97,7 +105,7 @@ def _extractor(folder: Path) -> Native:
     model.encoder.set_attn_implementation("eager")
     temperature = model.boundary_settings.classification_temperature if model.architecture == "boundary" else 1.0
 
-    def answer(text: str, tasks: Sequence[Task]) -> list[Answer]:
+    def classify(text: str, tasks: Sequence[Task]) -> list[Answer]:
         # The library returns only the chosen labels, so the logits are taken on their way.
         seen: list[Any] = []
         with model.classifier.register_forward_hook(lambda _, __, scores: seen.append(scores.flatten() / temperature)):
@@ -107,6 +115,9 @@ def _extractor(folder: Path) -> Native:
             Answer.of(task, own.tolist(), chosen[task.name] if task.multi_label else [chosen[task.name]])
             for task, own in zip(tasks, logits, strict=True)
         ]
+
+    def answer(examples: Sequence[Example]) -> Iterator[tuple[Example, list[Answer]]]:
+        return ((example, classify(example.text, example.tasks)) for example in examples)
 
     scope = "Classification only, with heads and labels given at run time. No entities, relations or structures."
     wrapper = ExtractorWrapper(model.encoder, model.classifier, temperature).eval()

@@ -13,7 +13,7 @@ from tidemill.classifier.encoding import Encoder
 from tidemill.classifier.evaluator import Evaluator
 from tidemill.classifier.examples import Example
 from tidemill.classifier.package import Package, runtime
-from tidemill.classifier.reference import Answer, Answers
+from tidemill.classifier.reference import Answering, Answers
 from tidemill.classifier.tasks import Task
 
 Track = Callable[[str, Iterable[Any], int], Iterable[Any]]
@@ -98,16 +98,15 @@ def untracked(label: str, items: Iterable[Any], total: int) -> Iterable[Any]:
 
 
 def native_answers(
-    answer: Callable[[str, Sequence[Task]], list[Answer]],
+    answer: Answering,
     examples: Sequence[Example],
     encoder: Encoder,
     buckets: Sequence[Bucket],
     track: Track,
 ) -> Answers:
-    asked = fitting(examples, encoder, buckets)
-    return {
-        each.number: answer(each.text, each.tasks) for each, _ in track("Asking the native model", asked, len(asked))
-    }
+    asked = [example for example, _ in fitting(examples, encoder, buckets)]
+    answered = track("Asking the native model", answer(asked), len(asked))
+    return dict(sorted((example.number, answers) for example, answers in answered))
 
 
 def prove(packages: Sequence[Package], exam: Exam, track: Track) -> list[Trial]:

@@ -1,6 +1,6 @@
 """The native model's answers, kept beside the packages so that the proof can be repeated without the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from pydantic import ConfigDict
@@ -26,6 +26,7 @@ class Answer(Record):
         return cls(logits=logits, chosen=sorted(map(task.labels.index, labels)))
 
 
+Answering = Callable[[Sequence[Example]], Iterator[tuple[Example, list[Answer]]]]
 Answers = dict[int, list[Answer]]
 """By the number of the example. One that fits no bucket has none."""
 

@@ -38,7 +38,9 @@ class ProofSettings(ConversionSettings):
     examples: LocalPath | None = setting(
         None, "A JSONL file of texts, with tasks and true labels if you have them; else a shipped set.", incidental=True
     )
-    max_examples: int = setting(1000, "The most examples to check, spread evenly over the file.", ge=1, le=100_000)
+    max_examples: int = setting(
+        200, "The most examples to check, spread evenly over the file.", production=2000, ge=1, le=100_000
+    )
 
 
 class ChangedShare(Section):

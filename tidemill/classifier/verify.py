@@ -57,10 +57,10 @@ def _source(folder: Path, contract: Contract) -> PinnedModel:
 
 
 def _require_same(native: Native, reference: Reference) -> None:
-    for example in [each for each in reference.shipped if each.number in reference.shipped_answers][:2]:
-        pairs = zip(native.answer(example.text, example.tasks), reference.shipped_answers[example.number], strict=True)
-        if not all(
-            len(now.logits) == len(then.logits) and np.allclose(now.logits, then.logits, atol=0.01)
-            for now, then in pairs
-        ):
+    answered = [each for each in reference.shipped if each.number in reference.shipped_answers]
+    for example, answers in native.answer(answered[:2]):
+        now, then = (
+            [x for head in each for x in head.logits] for each in (answers, reference.shipped_answers[example.number])
+        )
+        if len(now) != len(then) or not np.allclose(now, then, atol=0.01):
             raise TidemillError("The source model has changed since these packages were made. Build them again.")
