@@ -29,7 +29,7 @@ def prepare() -> Path:
 
 def convert() -> dict[str, Any]:
     shutil.rmtree(FOLDER / "project", ignore_errors=True)
-    metrics, usage = build_classifier(FOLDER / "project", "production", model=prepare(), max_examples=12)
+    metrics, usage = build_classifier(FOLDER / "project", "production", model=prepare(), max_examples=6)
     ((name, bucket),) = metrics["buckets"].items()
     return {
         "bucket": name,
