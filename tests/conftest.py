@@ -18,7 +18,7 @@ for name in [name for name in os.environ if name.startswith("TIDEMILL_") or name
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.models", "tests.support.servers", "tests.support.hub"]
+pytest_plugins = ["tests.support.models", "tests.support.servers", "tests.support.hub", "tests.support.webhook"]
 
 
 @pytest.fixture

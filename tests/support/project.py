@@ -39,7 +39,7 @@ class Project:
     def definitions(self):
         return definitions_of(self.load())
 
-    def materialize(self, selection="*", *, workers=False, instance=None, **overrides):
+    def materialize(self, selection="*", *, workers=False, instance=None, tags=None, **overrides):
         """Run through Dagster. Builds run in this process, sparing each its imports, unless `workers` is set."""
         definitions = self.definitions()
         resources = dict(definitions.resources)
@@ -54,6 +54,7 @@ class Project:
                 "loggers": {"console": {"config": {"log_level": "WARNING"}}},
             },
             instance=instance,
+            tags=tags,
             raise_on_error=False,
         )
 

@@ -69,8 +69,8 @@ def _lines(section: Section, prefix: str, chosen: dict[str, Any]) -> list[str]:
 
 def toml_value(value: Any) -> str:
     if isinstance(value, dict):
-        pairs = (f"{json.dumps(key)} = {toml_value(item)}" for key, item in value.items() if item is not None)
+        pairs = (f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items() if item is not None)
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(toml_value, value))}]"
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -104,6 +105,9 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Later layers win, table by table, whatever the letter case of their keys."""
     merged: dict[str, Any] = {}
     for layer in layers:
+        names = [key.lower() for key in layer]
+        if twice := next((name for name, count in Counter(names).items() if count > 1), None):
+            raise UsageError(f"{twice} is given twice, in different letter case. Remove one.")
         for key, value in layer.items():
             key = next((known for known in merged if known.lower() == key.lower()), key)
             if isinstance(value, Mapping):

@@ -1,0 +1,87 @@
+"""Runs that overlap, are killed, or meet a corpus that has shrunk."""
+
+import os
+import signal
+from contextlib import suppress
+from copy import copy
+
+import psutil
+import pytest
+
+from tests.support import project as harness
+from tests.support.pdfs import write_corpus
+from tests.support.project import failure
+from tests.support.servers import wait_until
+from tidemill.project.losses import confirm
+
+
+def test_a_run_reads_its_own_inputs_and_the_one_with_older_documents_is_not_current(adapter_project, monkeypatch):
+    later, perform = copy(adapter_project), harness.perform
+
+    def overtake(request):
+        if request.key == "instruction_dataset":
+            monkeypatch.setattr(harness, "perform", perform)
+            write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)
+            assert later.materialize().success
+        return perform(request)
+
+    monkeypatch.setattr(harness, "perform", overtake)
+    result = adapter_project.materialize()
+
+    assert result.success, failure(result)
+    assert len(adapter_project.artifact("qlora_adapter").manifest.documents) == 4
+    assert adapter_project.releases("qlora_adapter") == [1]
+    assert len(adapter_project.load().shelf("qlora_adapter").artifact(1).manifest.documents) == 5
+
+
+def test_nothing_trains_on_a_corpus_that_lost_most_documents_until_that_is_confirmed(adapter_project):
+    adapter_project.materialize()
+    pdfs = adapter_project.folder / "pdfs"
+    (pdfs / "doc-0.pdf").unlink()
+    (pdfs / "doc-1.pdf").unlink()
+    (pdfs / "doc-2.pdf").write_bytes(b"broken")
+
+    for selection in ("*", "qlora_adapter"):
+        assert "lost 3 of the 4 documents behind v1" in failure(adapter_project.materialize(selection))
+        assert "qlora_adapter" not in adapter_project.built
+
+    assert confirm(adapter_project.load()) == {"qlora_adapter": 3}
+    assert adapter_project.materialize().success
+    assert adapter_project.releases("qlora_adapter") == [1, 2]
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+@pytest.mark.slow
+def test_after_kill_9_no_worker_lives_and_two_runs_at_once_resume_and_train_once(adapter_project):
+    project = adapter_project.configure(adapter={"max_steps": 150, "save_steps": 5, "eval_steps": 10})
+    project.materialize("+instruction_dataset")
+    home = project.load().home
+    run = project.start("tidemill", "build")
+    wait_until(
+        lambda: run.poll() is not None or list(home.glob("checkpoints/*/checkpoint-[1-9]0/trainer_state.json")),
+        "a checkpoint",
+    )
+    family = psutil.Process(run.pid).children(recursive=True)
+    assert len(family) >= 2
+
+    os.kill(run.pid, signal.SIGKILL)
+
+    run.communicate()
+    wait_until(lambda: not alive(family), "the workers to die", seconds=20)
+    assert not (home / "artifacts/qlora_adapter").exists()
+
+    runs = [project.start("tidemill", "build", "qlora_adapter") for _ in range(2)]
+    outputs = [each.communicate() for each in runs]
+
+    said = " ".join(" ".join(stdout for stdout, _ in outputs).split())
+    assert [each.returncode for each in runs] == [0, 0], outputs
+    assert said.count("built qlora_adapter 150 steps") == said.count("reused qlora_adapter 150 steps") == 1
+    assert project.artifact("qlora_adapter").metrics["resumed_from_step"] >= 10
+    assert list((home / "checkpoints").iterdir()) == []

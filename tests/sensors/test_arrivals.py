@@ -1,0 +1,133 @@
+import os
+import time
+
+import dagster as dg
+import pytest
+
+from tests.support.pdfs import pdf_bytes, prose, write_corpus, write_pdf
+from tidemill.project.liveness import alive
+from tidemill.project.losses import confirm
+
+NOTHING = "Nothing has changed since the last run."
+Status = dg.DagsterRunStatus
+
+
+@pytest.fixture
+def tick(adapter_project, ticker):
+    adapter_project.configure(automation={"settle_seconds": 0, "retry_seconds": 0})
+    return lambda: ticker("pdf_arrivals")
+
+
+def record(instance, request, status=Status.SUCCESS):
+    """A run that the daemon made for the request."""
+    assert isinstance(request, dg.RunRequest), request
+    return instance.add_run(dg.DagsterRun("everything", tags=request.tags, status=status))
+
+
+def execute(project, instance, request):
+    assert isinstance(request, dg.RunRequest), request
+    return project.materialize(
+        ",".join(key.path[0] for key in request.asset_selection), instance=instance, tags=request.tags
+    )
+
+
+@pytest.mark.parametrize("source", ["folder", "s3"])
+def test_every_kind_of_change_is_one_run(adapter_project, tick, instance, source, request):
+    def put(name, data):
+        (path := adapter_project.folder / "pdfs" / name).write_bytes(data)
+        os.utime(path, (1e9, 1e9))
+
+    def delete(name):
+        (adapter_project.folder / "pdfs" / name).unlink()
+
+    if source == "s3":
+        bucket = request.getfixturevalue("bucket")
+        adapter_project.configure(documents={"source": bucket.url}, s3={"endpoint_url": bucket.endpoint})
+        put, delete = bucket.put, bucket.delete
+        assert tick() == "The source holds no PDF yet."
+    changes = [
+        lambda: [put(f"{number}.pdf", b"a") for number in range(50)],
+        lambda: put("0.pdf", b"b"),
+        lambda: delete("1.pdf"),
+        lambda: put("brief.pdf", pdf_bytes(prose(1))),
+        lambda: delete("brief.pdf"),
+    ]
+    keys = set()
+    for change in changes:
+        change()
+        launched = tick()
+        record(instance, launched)
+        keys.add(launched.run_key)
+        put("notes.txt", launched.run_key.encode())
+        assert tick() == NOTHING
+
+    assert len(keys) == len(changes)
+    assert {"pdf_corpus", "qlora_adapter_release"} <= {key.path[0] for key in launched.asset_selection}
+
+
+def test_one_run_is_in_flight_and_what_arrived_meanwhile_follows_it(adapter_project, tick, instance):
+    run = record(instance, tick(), Status.QUEUED)
+    write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)
+
+    assert tick() == f"Run {run.run_id[:8]} is in flight. What has changed since follows it."
+
+    instance.report_run_canceled(run)
+    assert isinstance(tick(), dg.RunRequest)
+
+
+def test_a_request_that_the_daemon_lost_is_made_again_under_the_same_key(tick):
+    assert tick().run_key == tick().run_key
+
+
+def test_a_dead_run_is_marked_failed_and_retried_and_a_living_one_is_not(adapter_project, tick, instance):
+    store = adapter_project.load().store
+    run = record(instance, tick(), Status.STARTED)
+    long_ago = (time.time() - 60,) * 2
+    with alive(store, run.run_id):
+        os.utime(store.run_folder(run.run_id) / "alive", long_ago)
+        assert "in flight" in tick()
+    os.utime(store.run_folder(run.run_id) / "alive", long_ago)
+
+    assert isinstance(tick(), dg.RunRequest)
+    assert instance.get_run_by_id(run.run_id).status == Status.FAILURE
+
+
+def test_an_outage_is_retried_and_a_refusal_is_not_until_it_is_confirmed(adapter_project, tick, instance, hub):
+    adapter_project.configure(destinations={"qlora_adapter": ["hf://team/adapter"]})
+    hub.fault = lambda method, path: 503
+    assert not execute(adapter_project, instance, tick()).success
+
+    hub.fault = lambda *_: None
+    assert execute(adapter_project, instance, tick()).success
+    assert tick() == NOTHING
+
+    for number in range(3):
+        (adapter_project.folder / f"pdfs/doc-{number}.pdf").unlink()
+    assert not execute(adapter_project, instance, tick()).success
+    assert "trying again would not mend" in tick()
+    assert tick() == NOTHING
+    confirm(adapter_project.load())
+    assert isinstance(tick(), dg.RunRequest)
+
+
+def test_a_file_that_only_the_run_saw_is_built_out_again(adapter_project, tick, instance):
+    request = tick()
+    brief = write_pdf(adapter_project.folder / "pdfs/brief.pdf", prose("brief"))
+    adapter_project.materialize("pdf_corpus", instance=instance, tags=request.tags)
+
+    brief.unlink()
+
+    assert isinstance(tick(), dg.RunRequest)
+
+
+def test_a_failed_listing_launches_nothing_and_says_why(adapter_project, tick, instance):
+    record(instance, tick())
+    (adapter_project.folder / "pdfs").rename(adapter_project.folder / "unmounted")
+
+    assert "cannot be listed" in tick()
+
+
+def test_a_product_on_the_schedule_only_is_left_alone(adapter_project, tick):
+    adapter_project.configure(automation={"schedule_only": ["adapter"]})
+
+    assert tick() == "Every product is built on the schedule only."

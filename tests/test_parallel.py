@@ -1,0 +1,33 @@
+import os
+import sys
+import time
+
+import pytest
+
+from tidemill.parallel import parallel_map
+
+
+def task(order):
+    if order == "hang":
+        time.sleep(600)
+    if order == "crash":
+        os.abort()
+    if order == "eat":
+        try:
+            return len(bytearray(2**30))
+        except MemoryError:
+            return "stopped"
+    return order.upper()
+
+
+def test_a_task_that_hangs_or_crashes_costs_only_itself(monkeypatch, request):
+    monkeypatch.syspath_prepend(request.config.rootpath)
+
+    first, hung, crashed, last = parallel_map(task, ["a", "hang", "crash", "b"], processes=2, timeout=6)
+
+    assert (first, hung.reason, crashed.reason, last) == ("A", "timeout", "crashed", "B")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_task_cannot_take_more_memory_than_allowed():
+    assert list(parallel_map(task, ["eat"], processes=1, memory_mb=512)) == ["stopped"]
