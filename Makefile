@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Left to itself uv ignores pip's configuration, and with it a local or CPU build of torch.
 TORCH := $(shell grep '^torch==' constraints.txt)
 
-.PHONY: install demo ui test test-quick lint services constraints
+.PHONY: install demo ui test test-quick lint services docs constraints
 
 install: .venv/.installed
 
@@ -41,6 +41,9 @@ services: .services/.installed
 		create --yes --quiet --prefix $(CURDIR)/.services --override-channels --channel conda-forge \
 		minio-server gitea git-lfs tesseract
 	touch $@
+
+docs: install
+	$(BIN)/python -m tidemill.cli.reference > docs/settings.md
 
 # Pins what is installed now. Local version labels such as +cpu go, so that any build of torch fits.
 constraints:

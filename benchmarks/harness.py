@@ -1,6 +1,7 @@
 """What the benchmarks share: running a build, watching memory, keeping results, printing them."""
 
 import contextlib
+import itertools
 import json
 import os
 import platform
@@ -32,11 +33,19 @@ class Usage:
 
 
 def measure(command: Sequence[str | Path], **options: Any) -> Usage:
-    started, peak = time.monotonic(), 0
+    started, peak, family = time.monotonic(), 0, []
     with psutil.Popen(list(map(str, command)), **options) as process:
-        while process.poll() is None:
+        for sample in itertools.count():
+            if process.poll() is not None:
+                break
+            resident = 0
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                if sample % 8 == 0:  # finding the descendants costs far more than reading their memory
+                    family = [process, *process.children(recursive=True)]
+            for each in family:
+                with contextlib.suppress(psutil.Error):
+                    resident += each.memory_info().rss
+            peak = max(peak, resident)
             time.sleep(0.05)
     return Usage(process.returncode, time.monotonic() - started, peak / 1e6)
 

@@ -43,10 +43,8 @@ def failing_plainly(key: str) -> Iterator[None]:
     except TidemillError as error:
         kind = "refused" if isinstance(error, Refused) else "outage" if isinstance(error, Outage) else "error"
         journal.record("refused" if kind == "refused" else "failed", key, str(error), status=error.exit_status)
-        failure = dg.Failure(redact(str(error)), metadata={FAILURE_TAG: kind}, allow_retries=kind == "outage")
-    else:
-        return
-    raise failure  # outside the handler, so that no library's exception, and no secret in it, is chained
+        # Nothing is chained: a library's own exception may hold a secret, such as a signed URL.
+        raise dg.Failure(redact(str(error)), metadata={FAILURE_TAG: kind}, allow_retries=kind == "outage") from None
 
 
 def _refuse_empty_selection(run: dg.DagsterRun | None) -> None:

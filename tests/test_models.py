@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.artifacts import KEY, offer
 from tidemill.build import Lookup
 from tidemill.errors import Outage, TidemillError
 from tidemill.models import pin_model
@@ -24,6 +25,16 @@ def test_a_pinned_model_stays_what_it_was_when_the_hub_moves_on(hub, pin):
     assert (pinned.fetch() / "model.safetensors").read_bytes() == b"old"
     assert not (pinned.fetch() / "onnx").exists()
     assert pin("team/base") != pinned == pin(f"team/base@{pinned.revision}")
+
+
+def test_an_edited_card_or_a_release_beside_the_model_is_no_new_model(hub, pin, project):
+    repo = hub.create("team/base", {"config.json": b"1"})
+    pinned = pin("team/base")
+
+    repo.commit({"README.md": b"Edited."})
+    offer(project.configure(destinations={KEY: ["hf://team/base/adapter"]}), {"weights.bin": b"1"})
+
+    assert pin("team/base") == pinned
 
 
 def test_when_the_hub_is_down_the_last_revision_stands_with_a_warning(hub, pin):

@@ -7,6 +7,7 @@ from pathlib import Path
 from tidemill.build import Lookup
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import digest_of, files_below, sha256_of
+from tidemill.release.parcel import RECORD
 from tidemill.settings import Record, incidental
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py")
@@ -58,7 +59,10 @@ class PinnedModel(Record):
 
 
 def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
-    """Resolve a `ModelName`. When the Hub is down, the revision last resolved stands, with a warning."""
+    """Resolve a `ModelName` to the first commit seen with today's files, so that an edited card retrains nothing.
+
+    When the Hub is down, the revision last resolved stands, with a warning.
+    """
     if Path(model).is_absolute():
         return _pin_folder(setting, Path(model), lookup)
     from huggingface_hub import HfApi
@@ -67,7 +71,11 @@ def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
     memory = lookup.store.cache("revisions")
     try:
         with hub_errors(f"{setting}: {model}"):
-            commit = HfApi().model_info(name, revision=revision or None, timeout=10).sha
+            info = HfApi().model_info(name, revision=revision or None, timeout=10, files_metadata=True)
+        commit = info.sha
+        if content := _content_of({each.rfilename: each.blob_id for each in info.siblings or ()}):
+            commit = memory.get(digest_of(model), content) or commit
+            memory.put(digest_of(model), content, commit)
     except Outage as outage:
         commit = memory.get(digest_of(model), "commit") or _downloaded_commit(name, revision)
         if not commit:
@@ -98,6 +106,17 @@ def hub_errors(what: str) -> Iterator[None]:
         ) from error
     except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
         raise Outage(f"{what}: the Hugging Face Hub cannot be reached ({type(error).__name__}).") from error
+
+
+def _content_of(blobs: dict[str, str | None]) -> str | None:
+    """A digest of a repository's files, less its prose and any releases that were published into it."""
+    releases = tuple(name.removesuffix(RECORD) for name in blobs if name.endswith(f"/{RECORD}"))
+    files = {
+        name: blob
+        for name, blob in blobs.items()
+        if not name.startswith(releases) and not name.endswith((".md", ".gitattributes"))
+    }
+    return digest_of(files) if files and all(files.values()) else None
 
 
 def _downloaded_commit(name: str, revision: str) -> str | None:

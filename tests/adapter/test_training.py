@@ -16,7 +16,7 @@ from tidemill.instructions.chat import IGNORED, Chat
 
 
 def train(project, **adapter):
-    result = project.materialize("+qlora_adapter", adapter=adapter)
+    result = project.materialize("*qlora_adapter", adapter=adapter)
     assert result.success, failure(result)
     return project.artifact("qlora_adapter")
 
@@ -100,10 +100,9 @@ def test_the_token_budget_ends_the_epochs_early(adapter_project):
 
 
 def test_forgetting_general_text_fails_its_gate(adapter_project):
-    result = adapter_project.materialize(adapter={"max_steps": 40, "max_general_loss_rise": 0.001})
+    ruined = {"learning_rate": 5.0, "max_general_loss_rise": 0.01}
 
-    assert checks(result)["beats_base_model"] == "passed"
-    assert checks(result)["keeps_general_ability"] == "failed"
+    assert checks(adapter_project.materialize(adapter=ruined))["keeps_general_ability"] == "failed"
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_each_change_rebuilds_only_what_it_touches(adapter_project):
 
 def test_release_launched_alone_still_refuses_a_ruined_adapter(adapter_project):
     adapter_project.materialize()
-    trained = adapter_project.materialize("+qlora_adapter", adapter=RUINED)
+    trained = adapter_project.materialize("*qlora_adapter", adapter=RUINED)
 
     result = adapter_project.materialize("qlora_adapter_release")
 

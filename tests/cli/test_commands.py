@@ -48,6 +48,7 @@ def test_path_gives_the_last_artifact_whatever_its_gates_said_and_the_current_re
         ]
 
     assert (rate("qlora_adapter"), rate("qlora_adapter_release")) == (5.0, 0.01)
+    assert "is not released. beats_base_model" in tidemill("status")[1]
 
 
 def test_status_exits_1_once_changes_have_been_unreleased_for_too_long(adapter_project, tidemill):
@@ -87,7 +88,7 @@ def test_releases_rollback_and_approve(project, tidemill):
 @pytest.mark.slow
 def test_build_ends_with_a_summary_or_a_cause_and_never_a_traceback(adapter_project):
     project = adapter_project.configure(automation={"approval": ["adapter"]})
-    project.materialize("+qlora_adapter")
+    project.materialize("*qlora_adapter")
 
     def run(*arguments, env=None):
         done = project.cli(*arguments, env=env)

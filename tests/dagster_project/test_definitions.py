@@ -56,7 +56,11 @@ def test_the_schedule_follows_the_settings(project):
     (schedule,) = project.definitions().schedules
 
     assert (schedule.cron_schedule, schedule.execution_timezone) == ("30 2 * * 1", "Asia/Kolkata")
-    assert isinstance(schedule(dg.build_schedule_context(dg.DagsterInstance.ephemeral())), dg.RunRequest)
+    with dg.instance_for_test() as instance:
+        request = schedule(dg.build_schedule_context(instance))
+        tags = request.tags | {"dagster/schedule_name": schedule.name}
+        instance.add_run(dg.DagsterRun("everything", tags=tags, status=dg.DagsterRunStatus.STARTING))
+        assert "still in flight" in schedule(dg.build_schedule_context(instance)).skip_message
     assert not project.configure(automation={"schedule": ""}).definitions().schedules
     with pytest.raises(UsageError, match="is no cron line"):
         project.configure(automation={"schedule": "every night"}).definitions()

@@ -7,7 +7,7 @@ from tidemill.instructions.chat import Chat
 
 
 def build(project, **overrides):
-    result = project.materialize("+instruction_dataset", **overrides)
+    result = project.materialize("*instruction_dataset", **overrides)
     assert result.success, failure(result)
     folder = project.artifact("instruction_dataset").path
     return [list(read_jsonl(folder / f"{side}.jsonl")) for side in ("train", "validation")]
@@ -81,5 +81,5 @@ def test_samples_fit_the_models_length_whatever_the_passage_size(adapter_project
     chat = Chat(tiny_llama, False)
     assert 120 < max(len(chat.encode(row["messages"]).input_ids) for row in train + validation) <= 160
     assert "It needs at least" in failure(
-        adapter_project.materialize("+instruction_dataset", adapter={"max_length": 64})
+        adapter_project.materialize("*instruction_dataset", adapter={"max_length": 64})
     )

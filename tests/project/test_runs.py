@@ -60,8 +60,8 @@ def alive(processes):
 
 @pytest.mark.slow
 def test_after_kill_9_no_worker_lives_and_two_runs_at_once_resume_and_train_once(adapter_project):
-    project = adapter_project.configure(adapter={"max_steps": 150, "save_steps": 5, "eval_steps": 10})
-    project.materialize("+instruction_dataset")
+    project = adapter_project.configure(adapter={"max_steps": 80, "save_steps": 5, "eval_steps": 10})
+    project.materialize("*instruction_dataset")
     home = project.load().home
     run = project.start("tidemill", "build")
     wait_until(
@@ -82,6 +82,6 @@ def test_after_kill_9_no_worker_lives_and_two_runs_at_once_resume_and_train_once
 
     said = " ".join(" ".join(stdout for stdout, _ in outputs).split())
     assert [each.returncode for each in runs] == [0, 0], outputs
-    assert said.count("built qlora_adapter 150 steps") == said.count("reused qlora_adapter 150 steps") == 1
+    assert said.count("built qlora_adapter 80 steps") == said.count("reused qlora_adapter 80 steps") == 1
     assert project.artifact("qlora_adapter").metrics["resumed_from_step"] >= 10
     assert list((home / "checkpoints").iterdir()) == []

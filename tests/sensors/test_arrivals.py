@@ -66,7 +66,7 @@ def test_every_kind_of_change_is_one_run(adapter_project, tick, instance, source
 
 
 def test_one_run_is_in_flight_and_what_arrived_meanwhile_follows_it(adapter_project, tick, instance):
-    run = record(instance, tick(), Status.QUEUED)
+    run = record(instance, tick(), Status.STARTING)
     write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)
 
     assert tick() == f"Run {run.run_id[:8]} is in flight. What has changed since follows it."

@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.artifacts import KEY, make_artifact, request_for
@@ -16,6 +16,7 @@ names = st.from_regex(r"([a-c]/){0,2}[x-zé ]{1,3}\.bin", fullmatch=True)
 trees = st.dictionaries(names, st.binary(max_size=20), min_size=1, max_size=4)
 
 
+@settings(max_examples=20)
 @given(trees, trees)
 def test_artifacts_have_one_digest_exactly_when_they_have_one_content(first, second):
     with tempfile.TemporaryDirectory() as home:

@@ -167,7 +167,9 @@ class _Handler(BaseHTTPRequestHandler):
         return {}
 
     def _info(self, revision="main"):
-        siblings = [{"rfilename": path} for path in self.repo.files(revision)]
+        siblings = [
+            {"rfilename": path, "blobId": _entry(path, data)["oid"]} for path, data in self.repo.files(revision).items()
+        ]
         return {"id": self.name, "sha": self.repo.sha(revision), "private": self.repo.private, "siblings": siblings}
 
     def _tree(self, revision, path=""):

@@ -6,6 +6,12 @@ from pathlib import Path
 from tidemill.files import write_atomically
 
 _DAGSTER_YAML = """\
+run_monitoring:
+  enabled: true
+retention:
+  sensor:
+    purge_after_days:
+      skipped: 7
 telemetry:
   enabled: false
 """

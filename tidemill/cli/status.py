@@ -58,6 +58,7 @@ def _product(project: Project, key: str) -> dict[str, Any]:
         "path": str(shelf.path(current.version)) if current else None,
         "gates": [verdict.model_dump() for verdict in current.verdicts] if current else [],
         "unfinished": ledger.intent,
+        "refusal": ledger.refusal,
         "held": ledger.held,
         "waiting": ledger.waiting is not None,
     }
@@ -78,6 +79,8 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
         rows.append(("warning", name, f"v{product['unfinished']} is not everywhere yet; the next build finishes it"))
     elif product["held"] or product["waiting"]:
         rows.append(("held" if product["held"] else "waiting", name, f"until `tidemill approve {key}`"))
+    if product["refusal"]:
+        rows.append(("refused", name, product["refusal"]))
     if since := product["unreleased_since"]:
         text = f"changes are unreleased since {_minute(since)}; `tidemill build {name}` releases them or says why not"
         rows.append(("overdue" if product["overdue"] else "behind", name, text))

@@ -35,8 +35,11 @@ class Fetcher:
             raise Rejected("vanished", "deleted after it was listed", passing=True) from None
         except OSError as error:
             raise Rejected("unreadable", str(error.strerror), passing=True) from None
+        alias = self.scratch / uuid.uuid4().hex
         try:
-            yield path
+            if entry.raw_name:  # PDF readers take only names in UTF-8
+                alias.symlink_to(path)
+            yield alias if entry.raw_name else path
         finally:
             # Whatever came of reading a file that was still being written does not count.
             if not path.exists() or local_version(path.stat()) != entry.version:

@@ -45,6 +45,8 @@ class Ledger(Versioned):
     waiting: str | None = None
     """The digest of a candidate that passed and awaits approval."""
     approved: str | None = None
+    refusal: str | None = None
+    """Why the last candidate was not released."""
     accepted_losses: list[str] = []
     """Documents of the current release whose loss the user has confirmed."""
 

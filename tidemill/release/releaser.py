@@ -49,8 +49,7 @@ class Releaser:
             same = current is not None and current.digest == candidate.manifest.digest
             if current and not same and _read_earlier(sources, current.sources):
                 return Decision("superseded", current)
-            judgement = judge()
-            judgement.require_pass(f"{self.shelf.key} is not released.")
+            judgement = self._judge(ledger, judge)
             if current and same:
                 # A slower run that read other documents in between must not displace it.
                 if not _read_earlier(sources, current.sources):
@@ -100,6 +99,17 @@ class Releaser:
             self.shelf.save(ledger)
             self._settle(ledger)
             return target
+
+    def _judge(self, ledger: Ledger, judge: Callable[[], Judgement]) -> Judgement:
+        try:
+            judgement = judge()
+            judgement.require_pass(f"{self.shelf.key} is not released.")
+        except Refused as refusal:
+            ledger.refusal, ledger.waiting = str(refusal), None
+            self.shelf.save(ledger)
+            raise
+        ledger.refusal = None
+        return judgement
 
     def _rollback_target(self, ledger: Ledger, version: int | None) -> Release:
         kept = {each.version: each for each in ledger.releases if each.state in ("released", "withdrawn")}

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -89,4 +90,7 @@ def _owned(path: Path) -> Path:
 
 def _libraries() -> dict[str, str]:
     used = [name for name in _LIBRARIES.split() if name in sys.modules]
-    return {"python": platform.python_version()} | {name: metadata.version(name) for name in used}
+    return {"python": platform.python_version()} | {name: _version(name) for name in used}
+
+
+_version = cache(metadata.version)

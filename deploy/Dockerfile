@@ -1,0 +1,24 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile .
+FROM python:3.11-slim-bookworm
+
+# OCR languages beyond English and Hindi are further tesseract-ocr-* packages.
+ARG OCR_PACKAGES="tesseract-ocr tesseract-ocr-hin"
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends git $OCR_PACKAGES \
+    && rm -rf /var/lib/apt/lists/*
+
+# uv's name for a build of torch: cpu, or one for CUDA or ROCm such as cu130.
+ARG TORCH_BACKEND=cpu
+WORKDIR /src
+COPY . .
+RUN pip install --no-cache-dir --constraint constraints.txt uv \
+    && uv pip install --system --no-cache --compile-bytecode --torch-backend "$TORCH_BACKEND" \
+        --constraint constraints.txt '.[postgres]'
+
+RUN useradd --create-home --uid 1000 tidemill \
+    && install --directory --owner tidemill /state /state/dagster /mlflow /project
+COPY --chown=tidemill deploy/dagster.yaml /state/dagster/
+COPY workspace.yaml /etc/tidemill/
+ENV TIDEMILL_CONFIG=/project/tidemill.toml TIDEMILL_HOME=/state DAGSTER_HOME=/state/dagster HF_HOME=/state/huggingface
+USER tidemill
+WORKDIR /project
