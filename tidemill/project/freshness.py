@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tidemill.documents import CORPUS
-from tidemill.documents.listing import list_source
+from tidemill.documents.listing import list_source, selected
 from tidemill.errors import TidemillError
 from tidemill.files import digest_of
 from tidemill.project.loading import Project
@@ -24,7 +24,7 @@ class _Noticed(Versioned):
 def source_now(project: Project, s3: Callable[[], Any]) -> tuple[str, int]:
     """A digest of the source's listing, and how many PDFs it has."""
     settings = project.settings.documents
-    pdfs = list_source(settings.source, s3).pdfs
+    pdfs = selected(list_source(settings.source, s3), settings).pdfs
     return _digest(vars(entry) for entry in pdfs), len(pdfs)
 
 
