@@ -86,6 +86,8 @@ def _tracking_at(uri: str) -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
+    if isinstance(error, dg.DagsterUserCodeExecutionError):  # from inside dagster-mlflow's resource
+        error = error.user_exception
     text = " ".join(str(error).split())
     if status := re.search(r"(?:too many|error code) (\d{3})", text):
         return f"answered {status[1]}"

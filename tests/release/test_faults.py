@@ -29,9 +29,9 @@ def repository():
     return f"team/{uuid.uuid4().hex}"
 
 
-def assert_whole_in_gitea(gitea, repository, folder, *options):
+def assert_whole_in_gitea(gitea, repository, folder, *options, files=FILES):
     git = gitea.clone(repository, folder, *options)
-    assert (folder / "model.safetensors").read_bytes() == FILES["model.safetensors"]
+    assert (folder / "model.safetensors").read_bytes() == files["model.safetensors"]
     assert len(git("log", "--oneline")) == len(git("tag")) == 1
     return git
 
@@ -51,13 +51,14 @@ def assert_whole_in_gitea(gitea, repository, folder, *options):
 def test_a_gitea_fault_is_named_shows_no_half_release_and_the_next_run_completes(
     project, gitea, repository, tmp_path, method, where, fault, kind, cause
 ):
+    files = {"model.safetensors": random.Random(repository).randbytes(3_000_000)}  # which the server lacks
     with Proxy(gitea.port) as proxy:
         project.configure(gitea={"url": proxy.url}, destinations={KEY: [f"gitea://{repository}"]})
         answer = gitea.kill if fault == "kill" else fault
         proxy.fault = lambda verb, path: answer if verb == method and where in path else None
 
         with pytest.raises(TidemillError, match=f"Gitea.*{cause}") as error:
-            offer(project, FILES)
+            offer(project, files)
 
         assert type(error.value) is kind
         assert project.ledger(KEY).current is None
@@ -65,8 +66,8 @@ def test_a_gitea_fault_is_named_shows_no_half_release_and_the_next_run_completes
         if "/api" not in where:
             assert gitea.clone(repository, tmp_path / "early")("for-each-ref") == []
         proxy.fault = lambda *_: None
-        assert offer(project, FILES).current.version == 1
-    assert_whole_in_gitea(gitea, repository, tmp_path / "clone")
+        assert offer(project, files).current.version == 1
+    assert_whole_in_gitea(gitea, repository, tmp_path / "clone", files=files)
     assert gitea.api("GET", f"/repos/{repository}")["private"]
 
 
