@@ -15,10 +15,9 @@ from typing import Any, BinaryIO
 
 from tidemill import s3
 from tidemill.build import Work
-from tidemill.documents.listing import local_version
 from tidemill.errors import Outage
 from tidemill.models import hub_errors
-from tidemill.sources.listing import SourceFile
+from tidemill.sources.listing import SourceFile, local_file
 from tidemill.sources.pinning import PinnedSource
 from tidemill.sources.settings import hub_address
 
@@ -44,7 +43,8 @@ def open_file(source: PinnedSource, file: SourceFile, work: Work, block: int = 0
                 yield stream
         finally:
             # A file that is still being written also explains any error in it.
-            if not Path(address).exists() or local_version(Path(address).stat()) != file.times:
+            now = local_file(Path(source.root), file.name) if Path(address).exists() else None
+            if not now or (now.size, now.times) != (file.size, file.times):
                 raise Outage(f"{address} changed while it was being read. Build again.")
         return
     if address.startswith("s3://"):

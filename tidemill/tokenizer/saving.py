@@ -42,7 +42,7 @@ tags: [tokenizer, bpe, tidemill]
 
 # Byte-level BPE tokenizer with {entries:,} entries
 
-Text is normalised to NFC, and any text can be encoded. {merges}
+Text is normalised to NFC, and any text can be encoded.{merges}
 
 {languages}
 
@@ -57,7 +57,7 @@ tokenizer = AutoTokenizer.from_pretrained("path/to/this/folder")
 A model works only with the version that it was trained with, since ids differ between versions. The vocabulary
 holds frequent words of the training text, names among them.
 """
-_SUPERWORDS = "Tokens may span spaces, so it needs a runtime that reads the pattern from `tokenizer.json`."
+_SUPERWORDS = " Tokens may span spaces, so it needs a runtime that reads the pattern from `tokenizer.json`."
 
 
 def roles_of(settings: TrainingSettings) -> dict[Role, str]:
