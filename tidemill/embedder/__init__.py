@@ -1,0 +1,32 @@
+"""An embedding model to an NVFP4 checkpoint."""
+
+from typing import Any
+
+from tidemill.build import Build, Lookup
+from tidemill.embedder.settings import EvaluationSettings, QuantizationSettings
+from tidemill.models import pin_model
+
+
+def _resolve(settings: QuantizationSettings, lookup: Lookup) -> dict[str, Any]:
+    return {"model": pin_model("embedder.model", settings.model, lookup)}
+
+
+QUANTIZE = Build(
+    key="nvfp4_checkpoint",
+    version=1,
+    description="The embedding model with 4-bit weights and activations in its MLP layers, as vLLM loads it.",
+    function="tidemill.embedder.quantize:quantize",
+    settings=QuantizationSettings,
+    sections=("embedder",),
+    kinds=("pytorch", "huggingface"),
+    resolve=_resolve,
+)
+
+EVALUATE = Build(
+    key="nvfp4_checkpoint_evaluation",
+    version=1,
+    description="The saved checkpoint against the original: structure, size, embeddings and rankings.",
+    function="tidemill.embedder.evaluate:evaluate",
+    settings=EvaluationSettings,
+    sections=("embedder",),
+)

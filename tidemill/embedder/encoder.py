@@ -1,0 +1,127 @@
+"""Loading a model as sentence-transformers serves it, and embedding texts with it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import torch
+from compressed_tensors.utils import patch_attr
+from sentence_transformers import SentenceTransformer
+from torch.nn import functional
+from transformers import CompressedTensorsConfig
+
+from tidemill.embedder.serving import read_json
+from tidemill.embedder.settings import QuantizationSettings
+from tidemill.errors import TidemillError
+
+Role = Literal["query", "document"]
+_PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
+_linear, _attention = functional.linear, functional.scaled_dot_product_attention
+
+
+class Text(NamedTuple):
+    role: Role
+    text: str
+
+
+def device_for(choice: str) -> str:
+    if choice == "gpu" and not torch.cuda.is_available():
+        raise TidemillError(
+            f'embedder.device is "gpu", but torch {torch.__version__} finds none. '
+            'Install a CUDA or ROCm build of torch, or set it to "cpu".'
+        )
+    return "cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any = torch.bfloat16) -> Any:
+    options = {"dtype": dtype}
+    if read_json(folder / "config.json").get("quantization_config"):
+        # Else a hook would unpack the weights, which sentence-transformers' call of `forward` passes by.
+        options["quantization_config"] = CompressedTensorsConfig(dequantize=True)
+    try:
+        encoder = SentenceTransformer(
+            str(folder),
+            device=device,
+            local_files_only=True,
+            trust_remote_code=settings.trust_remote_code,
+            model_kwargs=options,
+        )
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        if "trust_remote_code" in str(error):
+            message = "it needs its own code. Read that, then set embedder.trust_remote_code = true."
+        else:
+            message = f"it cannot be loaded: {str(error).strip().splitlines()[0].replace(str(folder), 'its folder')}"
+        raise TidemillError(f"embedder.model: {message}") from error
+    encoder.max_seq_length = min(encoder.max_seq_length or settings.max_length, settings.max_length)
+    if encoder.tokenizer.pad_token is None:
+        encoder.tokenizer.pad_token = encoder.tokenizer.eos_token
+    encoder[0].auto_model.config.use_cache = False
+    return encoder.eval().requires_grad_(False)
+
+
+def prompt_of(encoder: Any, role: Role) -> str:
+    names = (*_PROMPT_NAMES[role], encoder.default_prompt_name)
+    return str(next((encoder.prompts[name] for name in names if encoder.prompts.get(name)), ""))
+
+
+def features_of(encoder: Any, role: Role, texts: Sequence[str]) -> dict[str, Any]:
+    """What the model gets when it is served: the prompt, the special tokens and the same cut."""
+    features = encoder.preprocess(list(texts), prompt=prompt_of(encoder, role) or None, task=role)
+    return {name: each.to(encoder.device) if torch.is_tensor(each) else each for name, each in features.items()}
+
+
+def batches(texts: Sequence[Text], size: int) -> list[list[int]]:
+    """Positions of texts of one role and of like length, so that little is padding."""
+    found = []
+    for role in _PROMPT_NAMES:
+        order = sorted((at for at, each in enumerate(texts) if each.role == role), key=lambda at: -len(texts[at].text))
+        found += [order[start : start + size] for start in range(0, len(order), size)]
+    return found
+
+
+def embed(encoder: Any, texts: Sequence[Text]) -> torch.Tensor:
+    """The unit vectors of one batch."""
+    features = features_of(encoder, texts[0].role, [each.text for each in texts])
+    return functional.normalize(encoder(features)["sentence_embedding"].float(), dim=-1)
+
+
+@contextmanager
+def float32_products() -> Iterator[None]:
+    """Keep tensors in 16 bits, but multiply them in 32: most CPUs emulate bfloat16 at a tenth of the speed.
+
+    A GPU also sums in 32 bits, and only one layer at a time is ever widened.
+    """
+
+    def linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+        return _WideLinear.apply(input, weight, bias) if _is_emulated(input) else _linear(input, weight, bias)
+
+    def attention(query: torch.Tensor, *more: Any, **named: Any) -> torch.Tensor:
+        if not _is_emulated(query):
+            return _attention(query, *more, **named)
+        named = {name: _widened(each) for name, each in named.items()}
+        return _attention(query.float(), *map(_widened, more), **named).to(query.dtype)
+
+    with patch_attr(functional, "linear", linear), patch_attr(functional, "scaled_dot_product_attention", attention):
+        yield
+
+
+def _is_emulated(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_cpu and value.dtype in (torch.bfloat16, torch.float16)
+
+
+def _widened(value: Any) -> Any:
+    return value.float() if _is_emulated(value) else value
+
+
+class _WideLinear(torch.autograd.Function):
+    """Autograd would hold on to the widened copy of every weight."""
+
+    @staticmethod
+    def forward(context: Any, input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        context.weight = weight
+        return _linear(input.float(), weight.float(), _widened(bias)).to(input.dtype)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return (gradient.float() @ context.weight.float()).to(gradient.dtype), None, None

@@ -1,0 +1,161 @@
+"""The `nvfp4_checkpoint_evaluation` build: the saved checkpoint, reloaded, against the original."""
+
+import gc
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tidemill.build import Outcome, Work
+from tidemill.embedder import structure
+from tidemill.embedder.encoder import Text, batches, device_for, embed, float32_products, load
+from tidemill.embedder.layers import linear_layers
+from tidemill.embedder.serving import stage_original
+from tidemill.embedder.settings import EvaluationSettings, QuantizationSettings
+from tidemill.errors import TidemillError
+from tidemill.files import write_jsonl
+from tidemill.models import PinnedModel
+from tidemill.retrieval.beir import Beir, read_beir
+from tidemill.retrieval.language import language_of
+from tidemill.retrieval.metrics import ndcg, overlap, paired_interval
+from tidemill.views import table
+
+log = logging.getLogger(__name__)
+_DEPTH = 10
+_QUERIES_AT_ONCE = 256
+
+
+def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
+    candidate, benchmark = work.inputs["candidate"], read_beir(work.inputs["retrieval_benchmark"].path)
+    made_with = QuantizationSettings.model_validate(candidate.manifest.settings)
+    device, texts = device_for(settings.device), texts_of(benchmark)
+
+    folder = stage_original(PinnedModel(**candidate.manifest.resolved["model"]), made_with, work.scratch / "original")
+    original = load(folder, made_with, device, dtype="auto")
+    sizes = {name: tensor.numel() for name, tensor in original[0].auto_model.state_dict().items()}
+    found = structure.inspect(candidate.path, linear_layers(original[0].auto_model), sizes)
+    reference = embed_all(original, texts, settings.batch_size, partial(work.progress, "Embedding with the original"))
+    del original
+    gc.collect()
+    try:
+        checkpoint = load(candidate.path, made_with, device)
+        vectors = embed_all(checkpoint, texts, settings.batch_size, partial(work.progress, "Embedding in NVFP4"))
+    except Exception as error:
+        if not found.faults:
+            raise
+        log.debug("The malformed checkpoint does not run: %s", error)
+        vectors = torch.full_like(reference, math.nan)
+    else:
+        if not found.faults and _layers_rounding_inputs(checkpoint) != found.packed_layers:
+            raise TidemillError(
+                "nvfp4_checkpoint_evaluation: transformers did not quantise the activations of every packed layer, "
+                "so the figures would flatter it. Install the versions in constraints.txt."
+            )
+
+    metrics, rows = compare(benchmark, vectors, reference)
+    write_jsonl(work.out / "cosines.jsonl", rows)
+    size = weight_bytes(candidate.path)
+    return Outcome(
+        metrics={
+            "summary": "mean cosine {mean_cosine:.4f}, top-{overlap_depth} overlap {overlap:.2f}, "
+            "nDCG@10 {original_ndcg:.3f} → {ndcg:.3f}".format_map(metrics),
+            "faults": found.faults,
+            "packed_layers": found.packed_layers,
+            "size_ratio": size / (2 * sum(sizes.values())),
+            **metrics,
+        },
+        views={
+            "cosine_by_language": table({"language": name, **each} for name, each in metrics["cosine"].items()),
+            "worst_texts": table(rows[:8]),
+        },
+    )
+
+
+def texts_of(benchmark: Beir) -> list[Text]:
+    """The passages, then the queries. An empty text may have no token at all."""
+    passages = [Text("document", text or " ") for text in benchmark.corpus.values()]
+    return passages + [Text("query", text) for text in benchmark.queries.values()]
+
+
+def weight_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.glob("*.safetensors"))
+
+
+def embed_all(
+    encoder: Any, texts: Sequence[Text], batch_size: int, progress: Callable[[int, int], None]
+) -> torch.Tensor:
+    vectors: dict[int, torch.Tensor] = {}
+    found = batches(texts, batch_size)
+    with torch.no_grad(), float32_products():
+        for batch in found:
+            progress(len(vectors), len(texts))
+            vectors.update(zip(batch, embed(encoder, [texts[at] for at in batch]).cpu(), strict=True))
+    return torch.stack([vectors[at] for at in range(len(texts))]) if texts else torch.zeros(0, 1)
+
+
+def compare(
+    benchmark: Beir, vectors: torch.Tensor, reference: torch.Tensor
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The figures, and each text with its cosine, worst first. The vectors are those of `texts_of`."""
+    cosines = (vectors * reference).sum(dim=1)
+    rows: list[dict[str, Any]] = [
+        {"cosine": cosine, "language": language_of(text), "role": role, "text": text}
+        for cosine, (role, text) in zip(cosines.nan_to_num(-1).tolist(), texts_of(benchmark), strict=True)
+    ]
+    rows.sort(key=lambda row: row["cosine"])
+    languages = defaultdict(list)
+    for row in rows:
+        languages[row["language"]].append(row["cosine"])
+    ours, theirs = (_rankings(benchmark, each) for each in (vectors, reference))
+    scores = [[ndcg(each[id], benchmark.qrels[id], _DEPTH) for id in benchmark.queries] for each in (ours, theirs)]
+    change = paired_interval(*scores)
+    # Among a dozen passages, any two models share most of their first ten.
+    depth = max(min(_DEPTH, len(benchmark.corpus) // 3), 1)
+    metrics = {
+        "passages": len(benchmark.corpus),
+        "queries": len(benchmark.queries),
+        "mean_cosine": cosines.mean().item(),
+        "worst_cosine": rows[0]["cosine"] if rows else math.nan,
+        "worst_language": rows[0]["language"] if rows else "und",
+        "cosine": {
+            name: {"texts": len(each), "mean": _mean(each), "worst": min(each)}
+            for name, each in sorted(languages.items(), key=lambda language: -len(language[1]))
+        },
+        "overlap": _mean([overlap(ours[id], theirs[id], depth) for id in benchmark.queries]),
+        "overlap_depth": depth,
+        "ndcg": _mean(scores[0]),
+        "original_ndcg": _mean(scores[1]),
+        "ndcg_change": change.mean,
+        "ndcg_change_low": change.low,
+        "ndcg_change_high": change.high,
+    }
+    return metrics, rows
+
+
+def _rankings(benchmark: Beir, vectors: torch.Tensor) -> dict[str, list[str]]:
+    """A query whose embedding is not finite finds nothing."""
+    ids = list(benchmark.corpus)
+    passages, queries = vectors[: len(ids)], vectors[len(ids) :]
+    found = []
+    for some in queries.split(_QUERIES_AT_ONCE):
+        best = (some @ passages.T).nan_to_num(-math.inf, neginf=-math.inf).topk(min(_DEPTH, len(ids)))
+        found += [[ids[at] for at in places[scores.isfinite()].tolist()] for scores, places in zip(*best, strict=True)]
+    return dict(zip(benchmark.queries, found, strict=True))
+
+
+def _layers_rounding_inputs(encoder: Any) -> int:
+    schemes = (getattr(each, "quantization_scheme", None) for each in encoder.modules() if _is_enabled(each))
+    return sum(bool(scheme and scheme.input_activations) for scheme in schemes)
+
+
+def _is_enabled(layer: Any) -> bool:
+    return bool(getattr(layer, "quantization_enabled", True))
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values) if values else math.nan
