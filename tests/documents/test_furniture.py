@@ -97,6 +97,24 @@ def test_body_text_stays_though_it_opens_or_closes_every_page():
     assert (document.text.count(line), document.removed) == (10, {})
 
 
+@pytest.mark.parametrize("lines", [1, 4])
+def test_pages_of_a_few_lines_keep_them_however_alike(lines):
+    pdf = pymupdf.open()
+    for number in range(1, 6):
+        stack(pdf.new_page(), 72, 72, [f"Reading {number} of the gauge, taken at dawn"] * lines)
+
+    assert read(pdf).removed == {}
+
+
+def test_a_running_head_goes_from_a_small_type_area():
+    pdf, texts = pymupdf.open(), []
+    for number in range(6):
+        put(pdf.new_page(), 60, 140, "Notes on fog")
+        texts.append(body(pdf[-1], number, y=180))
+
+    assert read(pdf).text.split() == " ".join(texts).split()
+
+
 def test_numbered_headings_and_captions_at_the_top_of_each_page_stay():
     pdf, _ = book(4, lambda page, number: put(page, 60, 85, f"Chapter {number}", 15))
     captioned, _ = book(4, lambda page, number: put(page, 60, 60, f"Table {number}. Yield by month"))

@@ -101,7 +101,7 @@ def _pages(pdf: pymupdf.Document, document: dict[str, Any], pages: list[Page], m
         except (RuntimeError, IndexError, pymupdf.mupdf.FzErrorBase):
             yield shown  # its note says that it is damaged
             continue
-        boxes = [(_spoken(each.reason), _placed(each.box, source, page)) for each in page.removed if any(each.box)]
+        boxes = [(_spoken(each.reason), _placed(each.box, source, page)) for each in page.removed if each.box]
         yield shown | {"picture": base64.b64encode(picture).decode(), "boxes": boxes}
 
 

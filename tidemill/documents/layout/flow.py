@@ -40,7 +40,8 @@ def _unfinished(blocks: list[Block], block: Block) -> int | None:
             break
         alike = abs(before.size - block.size) < 0.06 * block.size and before.bold == block.bold
         prose = before.kind in ("paragraph", "item") and not CAPTION.match(before.text)
-        if alike and prose and (before.full or before.lines > 1 or len(before.text) > _LONGEST_LABEL):
+        label = len(before.text) <= _LONGEST_LABEL and (not before.full or (before.lines > 1 and len(before.text) < 30))
+        if alike and prose and not label:
             moved = block.opens_region or any(each.opens_region for each in blocks[at + 1 :])
             return (
                 at
@@ -78,7 +79,7 @@ def _table_goes_on(before: Block, block: Block, page: Page) -> bool:
         return False
     rows = block.cells
     if rows[0] == before.cells[0] and len(rows) > 1:
-        page.removed.append(Removal("repeated_table_header", " ".join(rows[0]), (0, 0, 0, 0)))
+        page.removed.append(Removal("repeated_table_header", " ".join(rows[0])))
         rows = rows[1:]
     elif block.bold:  # a heading of its own
         return False

@@ -13,6 +13,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby, pairwise
 
+from tidemill.documents.layout.characters import ends_sentence
 from tidemill.documents.layout.paragraphs import CAPTION
 from tidemill.documents.layout.rows import rows_of
 from tidemill.documents.layout.shapes import Line, Page, Row, body_size
@@ -56,7 +57,7 @@ class _Candidate:
     numbers: list[int]
     beside_body: bool
     prominent: bool
-    """Set like a heading, and where one could stand."""
+    """Set like a heading or like the text, and where one could stand."""
     by_itself: bool
     """Nothing stands close beside it, as its text does beside the number of a section or a footnote."""
     reason: str = ""
@@ -96,22 +97,28 @@ def _candidates(page: Page) -> Iterator[_Candidate]:
     for turn in {line.frame.turn for line in page.lines}:
         rows = rows_of(line for line in page.lines if line.frame.turn == turn)
         height = rows[0][0].frame.height
-        beside_body = len(rows) < len(page.lines) / 4 or any(_ZONE < row[0].base / height < 1 - _ZONE for row in rows)
+        edges = []
         for top, inwards in ((True, rows), (False, rows[::-1])):
             depths = [(row[0].base if top else height - row[0].base) / height for row in inwards[:_MOST_ROWS]]
-            for number in range(_rows_apart(inwards, depths, body)):
-                row = inwards[number]
-                for line in row[:_MOST_IN_A_ROW]:
-                    text = line.text.casefold()
-                    prominent = depths[number] > _EDGE and line.size > (1.05 if line.bold else 1.2) * body
-                    prominent = prominent or (line.size >= _SLIDE_TITLE and len(text) > 5)
-                    words, numbers = "".join(_NUMBER.sub("#", text).split()), [*map(_value, _NUMBER.findall(text))]
-                    has_body = beside_body or len(rows) > number + 1 + (len(rows) > 2)
-                    by_itself = all(
-                        max(mate.x0 - line.x1, line.x0 - mate.x1) > 4 * line.size for mate in row if mate is not line
-                    )
-                    place = page.number, top, depths[number], number
-                    yield _Candidate(line, *place, words, numbers, has_body, prominent, by_itself)
+            edges += [(top, at, depths[at], inwards) for at in range(_rows_apart(inwards, depths, body))]
+        for top, at, depth, inwards in edges:
+            row = inwards[at]
+            # A page with a few lines and nothing else shows no body for them to be apart from.
+            gap = abs(inwards[at + 1][0].base - row[0].base) if at + 1 < len(rows) else 0
+            beside_body = len(edges) < len(rows) or (depth < _EDGE and gap > 2.5 * body)
+            for line in row[:_MOST_IN_A_ROW]:
+                text = line.text.casefold()
+                words, numbers = "".join(_NUMBER.sub("#", text).split()), [*map(_value, _NUMBER.findall(text))]
+                gaps = (max(mate.x0 - line.x1, line.x0 - mate.x1) for mate in row if mate is not line)
+                looks = beside_body, _is_prominent(line, depth, body), all(gap > 4 * line.size for gap in gaps)
+                yield _Candidate(line, page.number, top, depth, at, words, numbers, *looks)
+
+
+def _is_prominent(line: Line, depth: float, body: float) -> bool:
+    if line.size >= _SLIDE_TITLE and len(line.text) > 5:
+        return True
+    prose = line.size > 0.98 * body and len(line.text) > 40 and (ends_sentence(line.text) or line.text[0].islower())
+    return depth > _EDGE and (prose or line.size > (1.05 if line.bold else 1.2) * body)
 
 
 def _rows_apart(rows: list[Row], depths: list[float], body: float) -> int:
@@ -189,7 +196,9 @@ def _reason(each: _Candidate, others: list[_Candidate], pages: int, scanned: boo
     repeats = {other.page for other in alike if _repeats(each, other, scanned)}
     if len(repeats) >= (1 if pages <= 4 or each.depth < _EDGE else 2) and (each.depth < _ZONE or counting):
         return _running(each)
-    if each.row == 0 and each.top and len(counting) >= 2 and len(text) < 100 and each.beside_body:
+    # Where the type area is small, a running head stands as low as text does on other pages.
+    titular = len(repeats) >= 3 and not each.line.bold and len(text) < 70
+    if each.row == 0 and each.top and (len(counting) >= 2 or titular) and len(text) < 100 and each.beside_body:
         return _running(each)
     slot = {other.page for other in alike if other.reason and other.row == 0 and other.line.size == each.line.size}
     return _running(each) if each.row == 0 and each.top and each.depth < _EDGE and len(slot) >= 2 else ""

@@ -86,7 +86,8 @@ Row = list[Line]
 class Removal:
     reason: str
     text: str
-    box: Box
+    box: Box | None = None
+    """On the unrotated paper, where an upright box can show it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -105,7 +106,7 @@ class Page:
 
     def remove(self, lines: Iterable[Line], reason: str) -> None:
         if gone := dict.fromkeys(lines):
-            self.removed += [Removal(reason, line.text, line.paper_box) for line in gone]
+            self.removed += [Removal(reason, line.text, None if line.slanted else line.paper_box) for line in gone]
             self.lines = [line for line in self.lines if line not in gone]
 
 
