@@ -21,6 +21,7 @@ from benchmarks.harness import build, print_table
 from benchmarks.reading_rivals import layout_tool, plain_text
 from tidemill.documents.corpus import Rejected
 from tidemill.documents.extraction import extract, opened
+from tidemill.documents.language import language_of
 from tidemill.documents.layout.shapes import Page
 from tidemill.documents.ocr import Ocr
 from tidemill.documents.passwords import VARIABLE
@@ -104,11 +105,11 @@ def words(pdfs: Path) -> None:
     """Which of `get_text()`'s words each English document keeps. Each occurrence has to be found for itself."""
     rows, engine = [], find_tesseract()
     for path in sorted(pdfs.glob("corpus/*.pdf")):
-        if read(path, Ocr([], None))["language"] != "en":
+        plain = unicodedata.normalize("NFKC", plain_text(path))
+        if language_of(plain) != "en":
             continue
         pages: list[Page] = []
         document = read(path, Ocr(SETTINGS.ocr_languages, engine), pages)
-        plain = unicodedata.normalize("NFKC", plain_text(path))
         wanted = _words(re.sub(r"\w+[-\xad] *\n\w+", " ", plain))
         missing = wanted - _words(document["text"])
         furniture = (each.text for page in pages for each in page.removed if each.reason != "wrong_text_layer")

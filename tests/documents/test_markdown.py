@@ -196,6 +196,14 @@ def test_text_drawn_twice_appears_once(whole_line):
     assert read(pdf).text == text
 
 
+def test_labels_that_touch_stay_words_of_their_own():
+    pdf = pymupdf.open()
+    put(pdf.new_page(), 111, 303, "CLOCK")
+    put(pdf[0], 100, 300, "21")
+
+    assert read(pdf).text == "21 CLOCK"
+
+
 def test_a_dropped_capital_starts_its_word():
     pdf, lines = pymupdf.open(), wrapped(prose(1, 8)[1:])
     put(pdf.new_page(), 60, 226, "T", 44)

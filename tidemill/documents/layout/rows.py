@@ -35,12 +35,16 @@ def level(one: Line, other: Line) -> bool:
     return abs(one.base - other.base) <= _SAME_BASELINE * min(large, 1.5 * small)
 
 
-def fused(left: Line, right: Line) -> Line:
+def fused(left: Line, right: Line, in_one_go: bool = False) -> Line:
     """Two neighbours as one line, in the style of the longer."""
     main = left if len(left.text) >= len(right.text) else right
     unspaced = UNSPACED.match(left.text[-1]) and UNSPACED.match(right.text)
     apart = right.x0 - left.x1 > (TOUCHING if unspaced else _WORD_GAP) * main.size
-    apart = apart or right.x0 < left.x1 - 2 * main.size  # one on top of the other
+    if left.text[-1].isalnum() and right.text[0].isalnum() and not unspaced:
+        # Labels of a diagram touch or overlap. A word's parts share a baseline, but for its smaller indices.
+        index = in_one_go and abs(left.size - right.size) > 0.15 * main.size
+        shifted = abs(left.base - right.base) > 0.08 * main.size and not index
+        apart = apart or shifted or right.x0 < left.x1 - (0.7 if index else 0.25) * main.size
     return replace(
         main,
         text=f"{left.text}{' ' * apart}{right.text}",

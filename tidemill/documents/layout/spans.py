@@ -163,7 +163,7 @@ def _continued(lines: list[Line]) -> list[Line]:
         last = joined[-1]
         near = -0.7 * last.size < line.x0 - last.x1 < TOUCHING * min(line.size, last.size)
         if near and line.frame == last.frame and line.slanted == last.slanted and level(line, last):
-            joined[-1] = fused(last, line)
+            joined[-1] = fused(last, line, in_one_go=True)
         else:
             joined.append(line)
     return joined
