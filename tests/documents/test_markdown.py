@@ -198,10 +198,10 @@ def test_text_drawn_twice_appears_once(whole_line):
 
 def test_labels_that_touch_stay_words_of_their_own():
     pdf = pymupdf.open()
-    put(pdf.new_page(), 111, 303, "CLOCK")
+    put(pdf.new_page(), 111, 303, "Clock")
     put(pdf[0], 100, 300, "21")
 
-    assert read(pdf).text == "21 CLOCK"
+    assert read(pdf).text == "21 Clock"
 
 
 def test_a_dropped_capital_starts_its_word():
