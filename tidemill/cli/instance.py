@@ -8,6 +8,8 @@ from tidemill.files import write_atomically
 _DAGSTER_YAML = """\
 run_monitoring:
   enabled: true
+nux:
+  enabled: false
 retention:
   sensor:
     purge_after_days:

@@ -24,7 +24,7 @@ class Settings(Section):
     preset: Literal["laptop", "production"] = setting(
         "laptop", "The defaults: small models on a CPU, or large ones on a GPU."
     )
-    products: list[Product] = setting(["adapter"], "The products to build.", min_length=1)
+    products: list[Product] = setting(list(RELEASED), "The products to build.", min_length=1)
     documents: DocumentSettings = section("The PDFs, and the limits on reading them.")
     s3: S3Settings = section("The S3 server, for sources and destinations.")
     instructions: InstructionSettings = section("How documents become chat samples.")
