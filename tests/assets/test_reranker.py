@@ -49,6 +49,7 @@ def test_a_cross_encoder_becomes_a_release_that_its_cards_code_runs(project, tin
     assert shown["chosen"].startswith("static")
 
 
+@pytest.mark.slow
 def test_each_change_rebuilds_only_what_it_touches_and_a_release_is_refused_as_input(project, tiny_bert):
     def rebuilt(**reranker):
         project.materialize(reranker=reranker)
@@ -105,6 +106,7 @@ def test_the_layer_that_hurts_is_found_and_runs_in_floating_point(project, tmp_p
     assert [row["within tolerance"] for row in trials if row["candidate"].startswith("static")] == [False, False, True]
 
 
+@pytest.mark.slow
 def test_another_architecture_is_quantised_as_it_is(project, tmp_path):
     model = save_cross_encoder(tmp_path / "model", "electra", embedding_size=16)
 

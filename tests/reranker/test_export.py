@@ -2,6 +2,7 @@ import json
 import shutil
 
 import onnx
+import onnxruntime
 import pytest
 from onnxruntime.quantization import quantize_dynamic
 
@@ -58,6 +59,14 @@ def quantise(folder):
     quantize_dynamic(folder / "model.onnx", folder / "model.onnx")
 
 
+def fuse(folder):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(folder / "fused.onnx")
+    onnxruntime.InferenceSession(folder / "model.onnx", options)
+    (folder / "fused.onnx").replace(folder / "model.onnx")
+
+
 def fix_the_shape(folder):
     model = onnx.load(folder / "model.onnx")
     for each in model.graph.input:
@@ -79,6 +88,7 @@ def lose_the_tokenizer(folder):
     ("damage", "message"),
     [
         (quantise, "given/model.onnx is already quantised"),
+        (fuse, "has been optimised"),
         (fix_the_shape, "Export it with both left free"),
         (lose_the_weights, "keeps its weights in weights, which is not in its folder"),
         (lose_the_tokenizer, "has no tokenizer.json"),

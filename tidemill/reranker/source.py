@@ -90,6 +90,11 @@ def load_onnx(file: Path, scratch: Path) -> ir.Model:
         raise TidemillError(f"reranker.model: {file} is not ONNX. Is it cut short, or a Git LFS pointer?") from error
     if operator := quantised_operator(model):
         raise Refused(f"reranker.model: {file} is already quantised (it has {operator}). Name the fp32 model.")
+    if fused := next((node for node in model.graph.all_nodes() if node.domain == "com.microsoft"), None):
+        raise Refused(
+            f"reranker.model: {file} has been optimised (it has {fused.op_type}), which hides its layers from the "
+            "quantiser. Name the plain export, or the PyTorch weights."
+        )
     weights = weights_of(model)
     largest = max(weights, key=lambda tensor: tensor.size, default=None)
     if largest is None or largest.dtype != ir.DataType.FLOAT:
