@@ -26,7 +26,7 @@ from tidemill.retrieval.metrics import paired_interval
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 OURS, DYNAMIC, RECIPE, PYTORCH = "tidemill", "quantize_dynamic", "reference recipe", "PyTorch"
-_ROUNDS = 3
+_ROUNDS = 2
 _TIMED_QUERIES = 2
 _HERE = RESULTS / "reranker"
 

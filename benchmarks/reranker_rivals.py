@@ -38,7 +38,7 @@ def recipe(fp32: Path, tokenizer: PairTokenizer, pairs: Sequence[Pair], folder: 
 
 
 def optimum(cli: Path, model: str, folder: Path) -> Path:
-    """Its export with fused operators, then its dynamic quantisation for this CPU."""
+    """Its export, then its dynamic quantisation for this CPU, which fails on a graph that its optimiser has fused."""
     cpu = (
         "--arm64"
         if platform.machine() in ("arm64", "aarch64")
@@ -48,7 +48,7 @@ def optimum(cli: Path, model: str, folder: Path) -> Path:
     )
     exported, result = folder / "fp32", folder / "model_quantized.onnx"
     if not result.exists():
-        export = ["export", "onnx", "--model", model, "--task", "text-classification", "--optimize", "O2", exported]
+        export = ["export", "onnx", "--model", model, "--task", "text-classification", exported]
         quantize = ["onnxruntime", "quantize", "--onnx_model", exported, cpu, "--per_channel", "-o", folder]
         for command in (export, quantize):
             subprocess.run([cli, *command], check=True)
