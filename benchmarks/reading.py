@@ -144,7 +144,7 @@ def cores(pdfs: Path) -> None:
 def _build_seconds(folder: Path, source: Path, processes: int) -> float:
     documents = {"source": source, "ocr_languages": [], "processes": processes}
     project, _ = build(folder, {"documents": documents}, "pdf_corpus")
-    return project.store.artifacts("pdf_corpus")[-1].manifest.seconds
+    return project.store.find("pdf_corpus", project.store.latest("pdf_corpus").fingerprint).manifest.seconds
 
 
 if __name__ == "__main__":
