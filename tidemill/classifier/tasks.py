@@ -37,7 +37,7 @@ class Task(Record):
     descriptions: dict[str, str] = {}
     examples: tuple[tuple[str, str], ...] = ()
     allow_none: bool = False
-    """With no label at the threshold, choose none. GLiNER2 itself chooses the likeliest."""
+    """With no label at the threshold, a sequence classifier chooses none; GLiNER2, the likeliest."""
 
     @field_validator("labels")
     @classmethod
@@ -97,8 +97,9 @@ def _task(written: Any) -> Task:
     lowered = {str(key).lower(): value for key, value in written.items() if value is not None}
     fields = {_OTHER_NAMES.get(key, key): value for key, value in lowered.items()}
     name = fields.get("name", "")
-    for key in sorted(fields.keys() - Task.model_fields.keys()):
-        raise TidemillError(f"task {name!r}: {key} is not an option. {nearest(key, Task.model_fields)}")
+    options = Task.model_fields.keys() - {"allow_none"}
+    for key in sorted(fields.keys() - options):
+        raise TidemillError(f"task {name!r}: {key} is not an option. {nearest(key, options)}")
     if isinstance(fields.get("labels"), Mapping):
         fields |= {"labels": list(fields["labels"]), "descriptions": fields["labels"]}
     try:
