@@ -142,6 +142,8 @@ def test_a_passage_that_calibration_saw_leaves_a_beir_benchmark(project, build, 
 @pytest.mark.parametrize(
     ("file", "content", "error"),
     [
+        ("qrels/test.tsv", "query-id\tcorpus-id\tscore\n", "its qrels hold no label"),
+        ("qrels/test.tsv", "q1\t1\t1\nTotal\t\t1\n", "line 2: expected a query id"),
         ("queries.jsonl", None, "has no queries.jsonl"),
         ("qrels/test.tsv", "q1\t1\t1\nq2\t2\thigh\n", "test.tsv, line 2: expected a query id"),
         ("qrels/test.tsv", "q1\t1\t1\nq1\t1\t0\n", "line 2: query q1 and passage 1 have two labels"),
@@ -163,6 +165,7 @@ def test_a_faulty_folder_is_refused_with_the_cause(build, folder, file, content,
     "saved",
     [
         "q1\td 1\t2\nq2\t07\t0",
+        "\tquery-id\tcorpus-id\tscore\n\tq1\td 1\t2\n\tq2\t07\t0\n",
         "\ufeffQuery-ID\tCorpus-ID\tScore\r\n\r\nq1\td 1\t2.0\r\nq2\t07\t0\r\n\t\t\r\n",
         'score;query_id;corpus_id\n2;"q1";"d 1"\n0;q2;07\n',
         'q1 0 "d 1" 2\nq2  0  07  0\n',

@@ -61,6 +61,7 @@ def test_any_value_where_a_list_belongs_is_read_as_it_was_written(read, details,
     [
         PERSON.encode("utf-8-sig"),
         PERSON.encode("utf-16"),
+        PERSON.replace(" ", "\xa0"),
         PERSON.replace("\n", "\r\n\r\n"),
         PERSON.replace("name", "Name").replace("short_description", "Short Description"),
         f"---\n{PERSON}---\n",

@@ -86,18 +86,20 @@ def read_qrels(path: Path) -> Qrels:
     qrels: Qrels = {}
     order = [0, 1, 2]
     for position, (number, line) in enumerate(lines):
-        cells = [cell.strip() for cell in next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))]
+        cells = [
+            cell.strip() for cell in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
+        ]
         names = [re.sub(r"[ _]", "-", cell.lower()) for cell in cells]
         if position == 0 and set(_QRELS_COLUMNS) <= set(names):
             order = [names.index(name) for name in _QRELS_COLUMNS]
             continue
-        if position == 0 and len(cells) == 4:
+        if position == 0 and len(cells) == 4 and all(cells):
             order = [0, 2, 3]
         if position == 0 and not any(character.isdigit() for character in line):  # a header in other words
             continue
-        if len(cells) <= max(order) or not re.fullmatch(r"[-+]?\d{1,9}([.,]0*)?", cells[order[2]]):
+        query, passage, score = (cells[column] if column < len(cells) else "" for column in order)
+        if not (query and passage and re.fullmatch(r"[-+]?\d{1,9}([.,]0*)?", score)):
             raise TidemillError(f"{path}, line {number}: expected a query id, a passage id and a whole number.")
-        query, passage, score = (cells[column] for column in order)
         label = int(re.split(r"[.,]", score)[0])
         if qrels.setdefault(query, {}).setdefault(passage, label) != label:
             raise TidemillError(f"{path}, line {number}: query {query} and passage {passage} have two labels.")

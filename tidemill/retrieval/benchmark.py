@@ -130,6 +130,8 @@ def _labelled(settings: PartSettings, work: Work, side: Side, most_queries: int,
 def _labels_of(side: Side, files: dict[str, Path], seed: int) -> Qrels:
     """The folder's own splits if it has two; else its only one, divided by query."""
     test, *others = (read_qrels(path) for path in [path for name, path in files.items() if "qrels" in name][:2])
+    if not test:
+        raise TidemillError('benchmark.source: its qrels hold no label. Add some, or use "corpus".')
     if others and (tuning := {id: labels for id, labels in others[0].items() if id not in test}):
         return test if side == "test" else tuning
     order = sorted(test, key=lambda id: rank(seed, f"side {id}"))

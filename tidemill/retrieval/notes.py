@@ -44,7 +44,8 @@ def texts_of(path: Path) -> list[str]:
     """Each note of the file as a whole, and then its parts."""
     try:
         # Nodes, not values: `no`, `007` and `1:30` stay as they were written, and each knows its line.
-        notes = [note for note in yaml.compose_all(read_text(path), yaml.SafeLoader) if not _is_empty(note)]
+        written = read_text(path).replace("\xa0", " ")  # as pasted from a web page
+        notes = [note for note in yaml.compose_all(written, yaml.SafeLoader) if not _is_empty(note)]
         texts = [text for note in notes for each in _items(note) for text in _note(each, path.stem)]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
