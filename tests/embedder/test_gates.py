@@ -35,6 +35,13 @@ def test_a_good_mean_hides_neither_a_bad_language_nor_a_bad_text(japanese, worst
     assert text in verdict.text
 
 
+@pytest.mark.parametrize(("high", "status"), [(-0.001, "warned"), (-0.02, "failed")])
+def test_on_a_small_corpus_the_whole_interval_must_lie_past_the_tolerance(high, status):
+    metrics = ENOUGH | {"queries": 25, "ndcg_change": -0.04, "ndcg_change_low": -0.08, "ndcg_change_high": high}
+
+    assert gates.keeps_ranking_quality.verdict(metrics, LIMITS).status == status
+
+
 def test_too_few_queries_fail_and_say_how_many_are_needed():
     verdict = gates.keeps_ranking_quality.verdict({"queries": 3, "passages": 100}, LIMITS)
 

@@ -5,6 +5,7 @@ from tidemill.gates import Finding, Metrics, at_least, at_most, gate, too_little
 
 _MORE = "Add documents, or name a BEIR folder in benchmark.source."
 _FEWEST_TEXTS_OF_A_LANGUAGE = 5  # the mean of fewer is judged as single texts are
+_QUERIES_FOR_A_SOUND_INTERVAL = 50  # a bootstrap over fewer is too narrow
 _FAULTS_NAMED = 3
 
 
@@ -54,7 +55,8 @@ def keeps_ranking_quality(metrics: Metrics, limits: EmbedderSettings) -> Finding
         return finding
     low, high = metrics["ndcg_change_low"], metrics["ndcg_change_high"]
     text = f"{finding.text}, 95% interval {low:+.4f} to {high:+.4f} over {metrics['queries']:,} queries"
-    if finding.status == "failed" and high >= 0:
+    beyond_chance = 0 if metrics["queries"] >= _QUERIES_FOR_A_SOUND_INTERVAL else -limits.max_ndcg_loss
+    if finding.status == "failed" and high >= beyond_chance:
         return finding.model_copy(update={"status": "warned", "text": f"{text}: too few to tell it from chance"})
     return finding.model_copy(update={"text": text})
 
