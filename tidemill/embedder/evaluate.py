@@ -113,7 +113,7 @@ def compare(
         languages[row["language"]].append(row["cosine"])
     ours, theirs = (_rankings(benchmark, each) for each in (vectors, reference))
     scores = [[ndcg(each[id], benchmark.qrels[id], _DEPTH) for id in benchmark.queries] for each in (ours, theirs)]
-    change = paired_interval(*scores)
+    change = paired_interval(scores[0], scores[1])
     # Among a dozen passages, any two models share most of their first ten.
     depth = max(min(_DEPTH, len(benchmark.corpus) // 3), 1)
     metrics = {

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from tidemill.embedder.settings import QuantizationSettings
@@ -55,7 +55,7 @@ def write_serving_files(source: Path, config: dict[str, Any], settings: Quantiza
     if modules[0]["path"] not in ("", "."):
         raise TidemillError("embedder.model: its transformer lies in a subfolder. Save it with sentence-transformers.")
     for module in modules[1:]:
-        path = PurePosixPath(module["path"])
+        path = Path(module["path"])
         if path.is_absolute() or ".." in path.parts or not path.parts:
             raise TidemillError(f"embedder.model: modules.json names {path}, which is no folder of the model. Mend it.")
         if (source / path).is_dir():
