@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
 
@@ -63,7 +64,7 @@ def _catch_up(context: dg.InitResourceContext, tracker: Tracker) -> None:
             manifest = artifact.manifest
             link = dg.MetadataValue.url(tracker.link(manifest.key, manifest.fingerprint) or "")
             if context.instance and "candidate" not in manifest.inputs:
-                shown = {"mlflow": link, "fingerprint": manifest.fingerprint}
+                shown: dict[str, Any] = {"mlflow": link, "fingerprint": manifest.fingerprint}
                 context.instance.report_runless_asset_event(dg.AssetObservation(manifest.key, metadata=shown))
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_session, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RepositoryNotFoundError
@@ -64,7 +65,7 @@ class HubDestination:
             change = change_for(parcel, partial(self._read, head), f"{self.name} on the Hub")
             if self._read(head, RECORD) == change.record:
                 return head, change
-            contents = {**change.files, RECORD: change.record}
+            contents: dict[str, Path | bytes] = {**change.files, RECORD: change.record}
             operations: list[CommitOperationAdd | CommitOperationDelete] = [
                 CommitOperationAdd(self.target.inside(name), content) for name, content in contents.items()
             ]
