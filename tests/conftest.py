@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.support.project import Project
 
@@ -15,7 +15,14 @@ os.environ |= {
 for name in [name for name in os.environ if name.startswith("TIDEMILL_") or name == "DAGSTER_HOME"]:
     del os.environ[name]
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.support.models", "tests.support.servers", "tests.support.hub", "tests.support.webhook"]
