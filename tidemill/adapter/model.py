@@ -11,7 +11,7 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 from tidemill.adapter.settings import TrainingSettings
-from tidemill.errors import TidemillError
+from tidemill.devices import device_for
 from tidemill.instructions.chat import Chat, model_error
 from tidemill.models import PinnedModel
 from tidemill.store import Artifact
@@ -20,13 +20,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def uses_gpu(device: str) -> bool:
-    """ROCm builds of torch answer to `torch.cuda` too."""
-    if device == "gpu" and not torch.cuda.is_available():
-        raise TidemillError(
-            f'adapter.device is "gpu", but torch {torch.__version__} finds none. '
-            'Install a CUDA or ROCm build of torch, or set it to "cpu".'
-        )
-    return device != "cpu" and bool(torch.cuda.is_available())
+    return device_for("adapter.device", device) == "cuda"
 
 
 def compute_dtype(name: str, gpu: bool) -> torch.dtype:

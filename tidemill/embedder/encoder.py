@@ -25,15 +25,6 @@ class Text(NamedTuple):
     text: str
 
 
-def device_for(choice: str) -> str:
-    if choice == "gpu" and not torch.cuda.is_available():
-        raise TidemillError(
-            f'embedder.device is "gpu", but torch {torch.__version__} finds none. '
-            'Install a CUDA or ROCm build of torch, or set it to "cpu".'
-        )
-    return "cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu"
-
-
 def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any = torch.bfloat16) -> Any:
     options = {"dtype": dtype}
     if read_json(folder / "config.json").get("quantization_config"):

@@ -12,8 +12,9 @@ from typing import Any
 import torch
 
 from tidemill.build import Outcome, Work
+from tidemill.devices import device_for
 from tidemill.embedder import structure
-from tidemill.embedder.encoder import Text, batches, device_for, embed, float32_products, load
+from tidemill.embedder.encoder import Text, batches, embed, float32_products, load
 from tidemill.embedder.layers import linear_layers
 from tidemill.embedder.serving import stage_original
 from tidemill.embedder.settings import EvaluationSettings, QuantizationSettings
@@ -33,7 +34,7 @@ _QUERIES_AT_ONCE = 256
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     candidate, benchmark = work.inputs["candidate"], read_beir(work.inputs["retrieval_benchmark"].path)
     made_with = QuantizationSettings.model_validate(candidate.manifest.settings)
-    device, texts = device_for(settings.device), texts_of(benchmark)
+    device, texts = device_for("embedder.device", settings.device), texts_of(benchmark)
 
     folder = stage_original(PinnedModel(**candidate.manifest.resolved["model"]), made_with, work.scratch / "original")
     original = load(folder, made_with, device, dtype="auto")

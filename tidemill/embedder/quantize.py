@@ -11,9 +11,10 @@ from typing import Any
 import torch
 
 from tidemill.build import Outcome, Work
+from tidemill.devices import device_for
 from tidemill.embedder import layers, saving
 from tidemill.embedder.calibrate import Packed, calibrate
-from tidemill.embedder.encoder import Text, batches, device_for, features_of, float32_products, load
+from tidemill.embedder.encoder import Text, batches, features_of, float32_products, load
 from tidemill.embedder.sensitivity import errors_of, worth_keeping
 from tidemill.embedder.serving import stage_original
 from tidemill.embedder.settings import QuantizationSettings
@@ -29,7 +30,7 @@ _BYTES_OF_A_SMALL_MODEL = 2**28  # a larger one goes backward a text at a time
 
 def quantize(settings: QuantizationSettings, work: Work) -> Outcome:
     """Quantise every target layer, give the most sensitive ones their weights back, and save."""
-    model, device = PinnedModel(**work.resolved["model"]), device_for(settings.device)
+    model, device = PinnedModel(**work.resolved["model"]), device_for("embedder.device", settings.device)
     original = stage_original(model, settings, work.scratch / "original")
     with float32_products():
         packed, facts = _calibrated(original, settings, device, work)

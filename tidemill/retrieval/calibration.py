@@ -61,6 +61,8 @@ def build_calibration(settings: CalibrationSettings, work: Work) -> Outcome:
         if got["texts"] + 1 < got["stated_share"] * len(rows):
             short = f"{counted(counts[name], 'text')}: {got['share']:.0%} of the mix, not {got['stated_share']:.0%}"
             log.warning("calibration_set: the part %s has only %s.", name, short)
+    if len(paired) < settings.pairs / 2:
+        log.warning("calibration_set: the text gives only %d of the %d pairs asked for.", len(paired), settings.pairs)
     corpus = work.inputs.get("pdf_corpus")
     shown = ", ".join(f"{name} {got['share']:.0%}" for name, got in mix.items())
     return Outcome(

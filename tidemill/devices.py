@@ -1,0 +1,17 @@
+"""Choosing the device that torch computes on. ROCm builds of torch answer to `cuda` too."""
+
+from typing import Literal
+
+import torch
+
+from tidemill.errors import TidemillError
+
+
+def device_for(setting: str, choice: str) -> Literal["cuda", "cpu"]:
+    """Asking for a GPU where there is none is an error, never a silent day on the CPU."""
+    if choice == "gpu" and not torch.cuda.is_available():
+        raise TidemillError(
+            f'{setting} is "gpu", but torch {torch.__version__} finds none. '
+            'Install a CUDA or ROCm build of torch, or set it to "cpu".'
+        )
+    return "cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu"
