@@ -18,7 +18,7 @@ from tidemill.documents.settings import ReadingSettings
 from tidemill.documents.tesseract import find_tesseract, ocr_version
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import write_jsonl
-from tidemill.parallel import Lost
+from tidemill.parallel import Lost, cores
 from tidemill.views import counted, table
 
 log = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Rea
         results = work.map(
             reader,
             new,
-            processes=limits.processes,
+            processes=limits.processes or cores() * (2 if limits.source.startswith("s3://") else 1),
             timeout=limits.timeout_seconds,
             memory_mb=limits.max_memory_mb,
         )

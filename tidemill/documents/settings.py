@@ -34,7 +34,13 @@ class ReadingSettings(Section):
     max_memory_mb: int = setting(
         2048, "Likewise for a file that needs more memory to read (on Linux).", ge=256, incidental=True
     )
-    processes: int = setting(0, "Files read at once; 0 for one on each core.", ge=0, le=1024, incidental=True)
+    processes: int = setting(
+        0,
+        "Files read at once; 0 for one on each core, or two from S3, to hide the wait.",
+        ge=0,
+        le=1024,
+        incidental=True,
+    )
 
     @field_validator("include", "exclude")
     @classmethod
