@@ -23,7 +23,8 @@ def test_pdfs_become_a_release_that_stock_peft_loads(adapter_project, tiny_llama
     with model.disable_adapter():
         before = model(ids, labels=ids).loss
     assert model(ids, labels=ids).loss < before
-    assert json.loads((release / "training_metadata.json").read_text())["steps"] == 12
+    recorded = json.loads((release / "training_metadata.json").read_text())
+    assert recorded["steps"] == 12 and recorded["train_loss"] > 0 and recorded["validation_loss"] > 0
     assert "beats_base_model" in (release / "README.md").read_text()
 
 

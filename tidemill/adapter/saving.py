@@ -60,7 +60,9 @@ def save(
     chat.tokenizer.save_pretrained(out)
     chosen = identity(settings)
     pin = {"base_model": base.name, "base_model_revision": base.revision}
-    write_json(out / "training_metadata.json", {"format": 1, **pin, "settings": chosen, **results})
+    # Among the asset's metrics, that name belongs to the evaluation's figure.
+    figures = {name.replace("selection_loss", "validation_loss"): value for name, value in results.items()}
+    write_json(out / "training_metadata.json", {"format": 1, **pin, "settings": chosen, **figures})
     card = _CARD.format_map(
         chosen
         | results
