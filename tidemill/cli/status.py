@@ -81,7 +81,7 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
         rows.append(("held" if product["held"] else "waiting", name, f"until `tidemill approve {key}`"))
     if product["refusal"]:
         rows.append(("refused", name, product["refusal"]))
-    if since := product["unreleased_since"]:
+    if (since := product["unreleased_since"]) and (product["current"] or product["overdue"]):
         text = f"changes are unreleased since {_minute(since)}; `tidemill build {name}` releases them or says why not"
         rows.append(("overdue" if product["overdue"] else "behind", name, text))
     return rows
