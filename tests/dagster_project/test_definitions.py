@@ -84,8 +84,10 @@ def test_dagsters_own_command_takes_an_override_and_builds_nothing_for_a_mistype
     write_corpus(project.configure(products=["adapter"]).folder / "pdfs", documents=1)
     materialize = ["dagster", "asset", "materialize", "-m", "dagster_project", "--select"]
 
-    for mistyped in ("pdf_corpsu", "group:documnets"):
-        assert project.run(*materialize, mistyped).returncode != 0
+    for mistyped, cause in {"pdf_corpsu": "pdf_corpsu", "group:documnets": "matches no asset"}.items():
+        refused = project.run(*materialize, mistyped)
+        assert refused.returncode != 0
+        assert cause in refused.stderr
     assert project.load().store.contents() == []
 
     override = {"resources": {"settings": {"config": {"documents": {"max_pages": 77}}}}}

@@ -58,7 +58,7 @@ def test_an_object_that_changes_or_vanishes_after_the_listing_is_reported_and_ca
         bucket.put(f"in/{name}.pdf", pdf_bytes(prose(name)))
 
     def meddle(method, path):
-        if path.endswith("changes.pdf"):
+        if path.endswith(".pdf"):
             bucket.put("in/changes.pdf", pdf_bytes(prose("new")))
             bucket.delete("in/vanishes.pdf")
 

@@ -71,7 +71,7 @@ class Project:
     def start(self, program, *arguments, env=None, **options):
         """Start `tidemill` or `dagster` in the project's folder."""
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", program, *map(str, arguments)],
+            [sys.executable, "-m", program, *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, "PYTHONPATH": str(ROOT), **(env or {})},
             text=True,
