@@ -51,6 +51,7 @@ def test_what_truncation_costs_is_counted_and_the_loss_can_fall_on_all_tokens(ti
     assert all(row.labels == row.input_ids for row in rows)
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(adapter_project, monkeypatch):
     unbroken = train(adapter_project, save_steps=4)
     weights = load_file(unbroken.path / "adapter_model.safetensors")
@@ -71,6 +72,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(adapter_project,
     assert resumed.manifest.views["loss_curve"] == unbroken.manifest.views["loss_curve"]
 
 
+@pytest.mark.slow
 def test_training_ends_on_the_best_checkpoint_not_the_last(adapter_project):
     overfit = {"max_steps": 120, "eval_steps": 12, "save_steps": 50, "scheduler": "constant_with_warmup"}
 
@@ -83,6 +85,7 @@ def test_training_ends_on_the_best_checkpoint_not_the_last(adapter_project):
     assert abs(measured - best) < abs(measured - curve[-1][1])
 
 
+@pytest.mark.slow
 def test_the_production_settings_train_a_tiny_model(adapter_project):
     adapter_project.configure(preset="production")
 
@@ -93,12 +96,14 @@ def test_the_production_settings_train_a_tiny_model(adapter_project):
     assert json.loads((adapter.path / "adapter_config.json").read_text())["base_model_name_or_path"] == "tiny-llama"
 
 
+@pytest.mark.slow
 def test_the_token_budget_ends_the_epochs_early(adapter_project):
     adapter = train(adapter_project, max_steps=0, max_training_tokens=1500)
 
     assert 1200 < adapter.metrics["training_tokens"] < 2000
 
 
+@pytest.mark.slow
 def test_forgetting_general_text_fails_its_gate(adapter_project):
     ruined = {"learning_rate": 5.0, "max_general_loss_rise": 0.01}
 

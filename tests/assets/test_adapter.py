@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.models import save_tiny_llama
 from tests.support.pdfs import write_corpus
 from tests.support.project import checks, failure, metadata
@@ -28,6 +30,7 @@ def test_pdfs_become_a_release_that_stock_peft_loads(adapter_project, tiny_llama
     assert "beats_base_model" in (release / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_materialization_shows_the_curve_and_the_answers(adapter_project):
     result = adapter_project.materialize(adapter={"prompts": ["What feeds the tank?"]})
 
@@ -39,6 +42,7 @@ def test_the_materialization_shows_the_curve_and_the_answers(adapter_project):
     assert "Continue this passage" in metadata(result, "instruction_dataset")["sample_rows"]
 
 
+@pytest.mark.slow
 def test_each_change_rebuilds_only_what_it_touches(adapter_project):
     def rebuilt(**overrides):
         adapter_project.materialize(**overrides)
@@ -71,6 +75,7 @@ def test_release_launched_alone_still_refuses_a_ruined_adapter(adapter_project):
     assert adapter_project.artifact("qlora_adapter").manifest.settings["learning_rate"] == 5.0
 
 
+@pytest.mark.slow
 def test_a_gate_set_to_warn_or_off_lets_the_release_through_and_is_recorded(adapter_project):
     strict = {"min_improvement": 0.99, "min_answer_characters": 10_000}
     assert not adapter_project.materialize(adapter=strict).success
@@ -85,12 +90,14 @@ def test_a_gate_set_to_warn_or_off_lets_the_release_through_and_is_recorded(adap
     assert recorded["answers_are_sound"] == ("off", "not_applicable")
 
 
+@pytest.mark.slow
 def test_too_little_validation_text_fails_and_says_how_much_is_needed(adapter_project):
     result = adapter_project.materialize(adapter={"min_validation_tokens": 50_000})
 
     assert "it needs 50,000" in failure(result)
 
 
+@pytest.mark.slow
 def test_a_tolerance_does_not_compound_over_releases(adapter_project):
     def release(steps, tolerance):
         return adapter_project.materialize(adapter={"max_steps": steps, "max_release_loss_rise": tolerance})
@@ -106,6 +113,7 @@ def test_a_tolerance_does_not_compound_over_releases(adapter_project):
     assert "relative rise over v1" in failure(result)
 
 
+@pytest.mark.slow
 def test_a_release_is_not_compared_on_text_that_it_saw(adapter_project):
     adapter_project.materialize()
 
@@ -114,6 +122,7 @@ def test_a_release_is_not_compared_on_text_that_it_saw(adapter_project):
     assert adapter_project.artifact("qlora_adapter_comparison").metrics["samples_a_release_saw"] > 0
 
 
+@pytest.mark.slow
 def test_comparison_applies_after_an_addition_but_not_after_a_deletion_or_with_another_base(adapter_project, tmp_path):
     def comparison(**overrides):
         evaluations = adapter_project.materialize(**overrides).get_asset_check_evaluations()

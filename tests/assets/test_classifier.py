@@ -11,6 +11,8 @@ from tidemill.classifier import build, tracing
 from tidemill.classifier.runtime import Classifier
 from tidemill.files import files_below
 
+pytestmark = pytest.mark.slow
+
 KEY = "coreml_packages"
 
 
@@ -31,7 +33,6 @@ def test_a_model_becomes_a_release_that_classifies_with_no_pdfs(classifier_proje
     assert "labels_agree" in (release / "README.md").read_text()
 
 
-@pytest.mark.slow
 def test_new_examples_and_thresholds_convert_nothing_again(classifier_project, tmp_path, monkeypatch):
     conversions, convert = [], build.convert
     monkeypatch.setattr(build, "convert", lambda *arguments: conversions.append(1) or convert(*arguments))
@@ -49,7 +50,6 @@ def test_new_examples_and_thresholds_convert_nothing_again(classifier_project, t
     assert rebuilt(lengths=[32]) == ([KEY], 2, [1, 2])
 
 
-@pytest.mark.slow
 def test_a_package_that_overflows_is_not_released(classifier_project, monkeypatch):
     monkeypatch.setattr(tracing, "MASKED", torch.finfo(torch.float32).min)
 
@@ -59,7 +59,6 @@ def test_a_package_that_overflows_is_not_released(classifier_project, monkeypatc
     assert classifier_project.releases(KEY) == []
 
 
-@pytest.mark.slow
 def test_nothing_published_quotes_the_examples_or_a_local_path(project, tmp_path):
     tasks = {"codename": ["quillon", "travel", "food"]}
     rows = [{"text": f"zanzibar {text}", "tasks": tasks, "label": "quillon"} for text in SENTENCES[:30]]

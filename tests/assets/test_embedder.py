@@ -14,6 +14,8 @@ from tidemill.files import files_below, read_jsonl
 
 pytestmark = pytest.mark.slow
 
+pytestmark = pytest.mark.slow
+
 
 def parquet(rows):
     import pyarrow as pa

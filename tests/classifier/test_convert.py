@@ -25,6 +25,8 @@ from tidemill.classifier import tracing
 from tidemill.classifier.package import read_spec
 from tidemill.errors import TidemillError
 
+pytestmark = pytest.mark.slow
+
 
 def shapes(features):
     names = {65568: "float32", 131104: "int32"}
@@ -88,7 +90,6 @@ def test_opening_a_package_with_coremltools_leaves_its_bytes(bert_packages, copy
     ).read_bytes()
 
 
-@pytest.mark.slow
 def test_libraries_are_restored_when_a_conversion_fails(tmp_path, extractor, bert, monkeypatch):
     def state():
         attention = deberta.DisentangledSelfAttention.disentangled_attention_bias
@@ -145,7 +146,6 @@ def test_code_that_comes_with_an_extractor_does_not_run_unasked(tmp_path, extrac
         build_packages(tmp_path, model=folder)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("architecture", "config"),
     [
@@ -165,7 +165,6 @@ def test_other_architectures_convert_and_agree(tmp_path, architecture, config):
     assert metrics["buckets"]["fp16_L24"]["overflow"] is None
 
 
-@pytest.mark.slow
 def test_a_boundary_extractor_keeps_its_temperature(tmp_path):
     model = save_extractor(tmp_path / "model", architecture="boundary")
     config = json.loads((model / "config.json").read_text())
@@ -177,7 +176,6 @@ def test_a_boundary_extractor_keeps_its_temperature(tmp_path):
     assert metrics["buckets"]["fp32_L64_H4_K8"]["confidence_error"] < 1e-4
 
 
-@pytest.mark.slow
 def test_three_buckets_in_one_package_share_their_weights(tmp_path):
     # A real model's weights dwarf its graph, of which each function has its own.
     model = save_extractor(tmp_path / "model", vocabulary=24_000, hidden_size=96, num_hidden_layers=1)
@@ -203,7 +201,6 @@ def test_three_buckets_in_one_package_share_their_weights(tmp_path):
     assert {each.name for each in spec.description.functions} == {"L48_H4_K8", "L64_H4_K8", "L128_H4_K8"}
 
 
-@pytest.mark.slow
 def test_a_trained_extractor_keeps_its_decisions_in_every_precision(tmp_path):
     topics, moods = ["money", "travel", "food"], ["angry", "polite"]
 

@@ -19,6 +19,8 @@ from tidemill.classifier.runtime import Classifier
 from tidemill.classifier.verify import verify
 from tidemill.errors import TidemillError
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = "classifier_fp16_L32.mlpackage"
 
 
@@ -69,7 +71,6 @@ def test_two_labels_swapped_in_the_metadata_fail(bert_packages, copy_of):
     assert "labels_agree" in failed_gates(verify(folder))
 
 
-@pytest.mark.slow
 def test_two_labels_swapped_in_the_graph_fail(tmp_path, extractor, monkeypatch):
     from tidemill.classifier import convert
 

@@ -14,6 +14,8 @@ from tidemill.classifier.tasks import parse_tasks
 from tidemill.classifier.verify import verify
 from tidemill.errors import TidemillError
 
+pytestmark = pytest.mark.slow
+
 TEAM = {"team": ["billing", "delivery", "sales"]}
 _words = st.text(st.sampled_from("abİß é्न日🎉 .?@:/-_[]L()"), min_size=1, max_size=8).filter(str.strip)
 _labels = st.lists(_words, min_size=1, max_size=4, unique=True)

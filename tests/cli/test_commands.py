@@ -36,6 +36,7 @@ def test_init_writes_settings_whose_every_commented_line_is_the_presets_value(ti
     assert tidemill("init", tmp_path / "new") == (2, f"{file} exists already. Edit it, or name another folder.\n")
 
 
+@pytest.mark.slow
 def test_path_gives_the_last_artifact_whatever_its_gates_said_and_the_current_release(adapter_project, tidemill):
     assert tidemill("path", "qlora_adapter")[0] == tidemill("path", "qlora_adapter_release")[0] == 1
     assert tidemill("path", "qlora_adaptor") == (2, "qlora_adaptor is no asset. Did you mean qlora_adapter?\n")
@@ -51,6 +52,7 @@ def test_path_gives_the_last_artifact_whatever_its_gates_said_and_the_current_re
     assert "is not released. beats_base_model" in tidemill("status")[1]
 
 
+@pytest.mark.slow
 def test_status_exits_1_once_changes_have_been_unreleased_for_too_long(adapter_project, tidemill):
     adapter_project.materialize()
     status, said = tidemill("status")

@@ -10,6 +10,8 @@ from tidemill.errors import TidemillError
 
 pytestmark = pytest.mark.slow
 
+pytestmark = pytest.mark.slow
+
 
 def tensors_of(folder):
     from safetensors.torch import load_file

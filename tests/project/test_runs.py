@@ -15,6 +15,7 @@ from tests.support.servers import wait_until
 from tidemill.project.losses import confirm
 
 
+@pytest.mark.slow
 def test_a_run_reads_its_own_inputs_and_the_one_with_older_documents_is_not_current(adapter_project, monkeypatch):
     later, perform = copy(adapter_project), harness.perform
 
@@ -34,6 +35,7 @@ def test_a_run_reads_its_own_inputs_and_the_one_with_older_documents_is_not_curr
     assert len(adapter_project.load().shelf("qlora_adapter").artifact(1).manifest.documents) == 5
 
 
+@pytest.mark.slow
 def test_nothing_trains_on_a_corpus_that_lost_most_documents_until_that_is_confirmed(adapter_project):
     adapter_project.materialize()
     pdfs = adapter_project.folder / "pdfs"

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.artifacts import offer, releaser
 from tests.support.webhook import WEBHOOK_SECRET
 
 
+@pytest.mark.slow
 def test_releases_refusals_and_failures_are_posted_once_without_paths_or_document_names(
     adapter_project, instance, ticker, webhook
 ):

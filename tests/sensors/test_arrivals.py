@@ -92,6 +92,7 @@ def test_a_dead_run_is_marked_failed_and_retried_and_a_living_one_is_not(adapter
     assert instance.get_run_by_id(run.run_id).status == Status.FAILURE
 
 
+@pytest.mark.slow
 def test_an_outage_is_retried_and_a_refusal_is_not_until_it_is_confirmed(adapter_project, tick, instance, hub):
     adapter_project.configure(destinations={"qlora_adapter": ["hf://team/adapter"]})
     hub.fault = lambda method, path: 503

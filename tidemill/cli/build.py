@@ -63,7 +63,7 @@ def _show_progress(events: Iterator[Event]) -> list[Event]:
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
         task = bar.add_task("Starting Dagster", total=None)
         for event in events:
-            line = plain(f"{event['key']}: {event['text']}")
+            line = plain(f"{event['key']}: {event['text'].removeprefix(event['key'] + ': ')}")
             if event["kind"] == "progress":
                 bar.remove_task(task)
                 task = bar.add_task(line, completed=event.get("done", 0), total=event.get("total"))
