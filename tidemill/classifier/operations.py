@@ -9,7 +9,13 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from tidemill.errors import TidemillError
+
 Tensor = Any
+
+
+def _unknown(variant: str) -> TidemillError:
+    return TidemillError(f"The MIL evaluator does not know {variant}. Build on a Mac, where Core ML runs the check.")
 
 
 def _binary(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
@@ -29,13 +35,13 @@ def _reduction(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 def _concat(values: Sequence[Tensor], axis: Tensor, interleave: Tensor = False) -> Tensor:
     if interleave:
-        raise NotImplementedError("interleaving")
+        raise _unknown("interleaving")
     return torch.cat(values, int(axis))
 
 
 def _conv(x: Tensor, weight: Tensor, strides: Tensor, pad_type: str, pad: Tensor, **rest: Tensor) -> Tensor:
     if x.ndim != 3 or pad_type not in ("custom", "valid"):
-        raise NotImplementedError("a convolution in two dimensions, or with automatic padding")
+        raise _unknown("a convolution in two dimensions, or with automatic padding")
     padded = functional.pad(x, pad.tolist()) if pad_type == "custom" else x
     dilation, groups = rest["dilations"].tolist(), int(rest["groups"])
     return functional.conv1d(padded, weight, rest.get("bias"), strides.tolist(), 0, dilation, groups)
@@ -58,7 +64,7 @@ def _gather(
     x: Tensor, indices: Tensor, axis: Tensor, batch_dims: Tensor = 0, validate_indices: Tensor = None
 ) -> Tensor:
     if batch_dims:
-        raise NotImplementedError("a gather with batch dimensions")
+        raise _unknown("a gather with batch dimensions")
     along = int(axis) % x.ndim
     # Since iOS 17 a negative index is undefined, and `index_select` refuses one.
     return x.index_select(along, indices.flatten()).reshape(*x.shape[:along], *indices.shape, *x.shape[along + 1 :])
@@ -73,7 +79,7 @@ def _gelu(x: Tensor, mode: str = "EXACT") -> Tensor:
 def _layer_norm(x: Tensor, axes: Tensor, epsilon: Tensor, gamma: Tensor = None, beta: Tensor = None) -> Tensor:
     over = sorted(axis % x.ndim for axis in axes.tolist())
     if over != list(range(x.ndim - len(over), x.ndim)):
-        raise NotImplementedError("a layer norm over axes other than the last")
+        raise _unknown("a layer norm over axes other than the last")
     return functional.layer_norm(x, x.shape[over[0] :], gamma, beta, float(epsilon))
 
 
@@ -83,7 +89,7 @@ def _matmul(x: Tensor, y: Tensor, transpose_x: Tensor = False, transpose_y: Tens
 
 def _pad(x: Tensor, pad: Tensor, mode: str, constant_val: Tensor = 0) -> Tensor:
     if mode != "constant":
-        raise NotImplementedError(f"padding in {mode} mode")
+        raise _unknown(f"padding in {mode} mode")
     return functional.pad(x, pad.view(-1, 2).flip(0).flatten().tolist(), value=float(constant_val))
 
 
