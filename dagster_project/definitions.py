@@ -7,7 +7,7 @@ import dagster as dg
 from assets import check_same_graph, graph_of
 from assets.factory import assets_of
 from dagster_project.automation import automation_of
-from resources.executor import LocalExecutor
+from resources.executor import WorkerExecutor
 from resources.mlflow import mlflow_resource
 from resources.project import project_resource
 from resources.services import destinations_resource, s3_resource
@@ -20,7 +20,7 @@ def definitions_of(project: Project) -> dg.Definitions:
         assets=[asset for step in graph.values() for asset in assets_of(step)],
         resources={
             "settings": project_resource(project.file, check=partial(check_same_graph, graph)),
-            "executor": LocalExecutor(),
+            "executor": WorkerExecutor(),
             "s3": s3_resource,
             "destinations": destinations_resource,
             "mlflow": mlflow_resource,

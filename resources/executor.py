@@ -21,7 +21,7 @@ from tidemill.worker.request import Request
 _SECONDS_BETWEEN_LOGGED_PROGRESS = 10
 
 
-class LocalExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
+class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Runs each build in a subprocess that cannot outlive the run."""
 
     def run(self, context: dg.AssetExecutionContext, request: Request, lock: int) -> str:

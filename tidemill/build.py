@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from tidemill.parallel import parallel_map
 from tidemill.s3 import S3Settings, connect
-from tidemill.settings import Section
+from tidemill.settings import Record, Section
 from tidemill.store import Artifact, Cache, Store
 from tidemill.views import Chart, Table
 
@@ -30,7 +30,7 @@ class Work:
     """All that a running build gets beside its settings. It logs through `logging`."""
 
     inputs: Inputs
-    """By asset key. An evaluation has its subject under `candidate`."""
+    """By asset key. An evaluation has its subject under `candidate`; a warm start has `parent` and `parent.KEY`."""
     resolved: Mapping[str, Any]
     """What `Build.resolve` returned, as JSON."""
     out: Path
@@ -43,6 +43,8 @@ class Work:
     progress: Callable[[str, int, int], None]
     """Takes what is being done, how much is finished, and how much there is."""
     s3_settings: S3Settings
+    cold_because: str = ""
+    """Why a build that could start from the current release was given no `parent`."""
 
     map = staticmethod(parallel_map)
 
@@ -68,6 +70,29 @@ class Outcome:
     """Globs of files, such as timings, that stay out of the content digest."""
     provisional: bool = False
     """Another attempt may do better, so the next build does not reuse this one."""
+    warm: bool = False
+    """It started from the `parent` that it was offered."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What is known of a build before it runs."""
+
+    resolved: Mapping[str, Any]
+    inputs: Inputs
+    """As last built. One that never was is missing, and one that will be rebuilt is out of date."""
+    cache: Callable[[str], Cache]
+    gpus: int
+    """0 on a CPU."""
+    memory_gb: float
+    """Of each GPU, or else of the machine; 0 when that is not known."""
+
+
+class Estimate(Record):
+    text: str
+    figures: dict[str, float] = {}
+    refusal: str = ""
+    """Why it cannot run where it is placed, and what would help."""
 
 
 @dataclass(frozen=True)
@@ -89,3 +114,7 @@ class Build(Generic[S]):
     """The versions of whatever else it reads, as JSON values or `Record`s. Runs before every reuse."""
     keep: Callable[[S, Inputs, Artifact], bool] | None = None
     """Whether the last artifact, which differs only in its inputs, may stand for a new one."""
+    warm_start: Callable[[S, Inputs], str | None] | None = None
+    """What keeps it from starting from the current release, if anything does. It completes "v3 …"."""
+    estimate: str | None = None
+    """`module:name` of a function from the settings and an `Outlook` to an `Estimate`, for `tidemill plan`."""

@@ -49,6 +49,30 @@ def parser() -> ArgumentParser:
 
     command("confirm", "releases:confirm", "accept a corpus that has lost most of a release's documents")
 
+    plan = command("plan", "plan:plan", "show what a build would make and why, where, and in how much memory")
+    plan.add_argument("keys", nargs="*", metavar="KEY", help="an asset or a product; default: all")
+    plan.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    command("doctor", "doctor:doctor", "check settings, source, destinations, models, devices, disk and OCR")
+
+    ask = command("ask", "ask:ask", "answer a question from the current releases, with file and page")
+    ask.add_argument("question", metavar="QUESTION")
+    ask.add_argument("--compare", action="store_true", help="show the base model's answer beside it")
+    ask.add_argument("--no-retrieval", dest="retrieval", action="store_false", help="ask the adapter alone")
+    ask.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    report = command("report", "report:report", "write one HTML page for whoever decides whether to ship")
+    report.add_argument("--output", type=Path, metavar="HTML", help="where to write the page")
+
+    trace = command("trace", "trace:trace", "list the artifacts, releases and copies that a document went into")
+    trace.add_argument("file", metavar="FILE", help="its path below the source, a local copy, or its id")
+    trace.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    gc = command("gc", "gc:gc", "free what no kept release or recent run needs")
+    gc.add_argument("--dry-run", action="store_true", help="only show what would go")
+
+    command("verify", "verify:verify", "re-hash the store and the releases, and set aside what is damaged")
+
     inspect = command("inspect", "inspect:inspect", "show each page of a PDF beside its text, with what was removed")
     inspect.add_argument("file", type=Path, metavar="FILE")
     inspect.add_argument("--output", type=Path, metavar="HTML", help="where to write the page")

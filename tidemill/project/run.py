@@ -11,6 +11,7 @@ from tidemill.errors import TidemillError
 from tidemill.project import journal
 from tidemill.project.loading import Project
 from tidemill.project.losses import corpus_behind, require_confirmed
+from tidemill.project.requests import request_for, reusable, with_start
 from tidemill.project.step import Step
 from tidemill.release.releaser import Decision, Judgement, Releaser
 from tidemill.release.rivals import rivals
@@ -49,7 +50,7 @@ class Run:
         inputs, sources = self._inputs(step)
         if step.released:
             require_confirmed(self.project, step.key, corpus_behind(self.store, sources))
-        made = self._make(step.build, inputs)
+        made = self._make(step.build, step.group, inputs)
         if not step.inputs:
             sources = {step.key: Reading(fingerprint=made.artifact.manifest.fingerprint, at=started)}
         self._remember(made.artifact, sources)
@@ -63,7 +64,7 @@ class Run:
         evaluations = []
         if step.evaluation:
             inputs = {"candidate": candidate} | {data.key: self._read(data.key)[0] for data in step.test_data}
-            evaluations.append(self._evaluate(step.evaluation, inputs))
+            evaluations.append(self._evaluate(step.evaluation, step.group, inputs))
             if step.comparison:
                 corpus = corpus_behind(self.store, reference.sources) or candidate
                 ledger = self.project.shelf(step.key).read()
@@ -72,7 +73,7 @@ class Run:
                     metrics["not_compared"] = others
                 else:
                     inputs |= {"evaluation": evaluations[0]} | others
-                    evaluations.append(self._evaluate(step.comparison.build, inputs))
+                    evaluations.append(self._evaluate(step.comparison.build, step.group, inputs))
         for evaluation in evaluations:
             metrics |= {name: value for name, value in evaluation.metrics.items() if name != "summary"}
         thresholds = getattr(self.project.settings, step.build.sections[0])
@@ -113,30 +114,23 @@ class Run:
             raise TidemillError(f"{key} has not been built yet. Run `tidemill build {key}`.")
         return artifact, reference
 
-    def _evaluate(self, build: Build[Any], inputs: Inputs) -> Artifact:
-        made = self._make(build, inputs)
+    def _evaluate(self, build: Build[Any], group: str, inputs: Inputs) -> Artifact:
+        made = self._make(build, group, inputs)
         self._remember(made.artifact, {})
         self._announce(made)
         return made.artifact
 
-    def _make(self, build: Build[Any], inputs: Inputs) -> Made:
-        everything = self.project.settings
-        settings = build.settings.pick(*(getattr(everything, name) for name in build.sections))
+    def _make(self, build: Build[Any], group: str, inputs: Inputs) -> Made:
         lookup = Lookup(self.store, self.s3, lambda text: self._say("warning", build.key, text))
-        resolved = build.resolve(settings, lookup) if build.resolve else {}
-        request = Request.of(build, settings, resolved, inputs, self.store, everything.s3)
-        if build.keep and (latest := self.store.latest(build.key)):
-            last = self.store.find(build.key, latest.fingerprint)
-            if last and last.manifest.basis == request.basis and build.keep(settings, inputs, last):
-                return Made(last, reused=True)
-        if known := self.store.find(build.key, request.fingerprint):
+        request = request_for(self.project, build, group, inputs, lookup)
+        if known := reusable(self.project, build, request, inputs):
             return Made(known, reused=True)
         waiting = "Another run is building the same thing; waiting for it."
         lock_file = self.store.lock_file(build.key, request.fingerprint)
         with locked(lock_file, lambda: self._say("note", build.key, waiting)) as lock:
             if known := self.store.find(build.key, request.fingerprint):
                 return Made(known, reused=True)
-            built = self.store.find(build.key, self.execute(request, lock))
+            built = self.store.find(build.key, self.execute(with_start(self.project, build, request, inputs), lock))
         if not built:
             raise TidemillError(f"{build.key}: the worker's artifact is not in the store at {self.store.root}.")
         return Made(built, reused=False)

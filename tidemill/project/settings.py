@@ -5,13 +5,16 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from tidemill.adapter.settings import AdapterSettings
+from tidemill.answering.settings import AnsweringSettings
 from tidemill.classifier.settings import ClassifierSettings
 from tidemill.documents.settings import DocumentSettings
 from tidemill.embedder.settings import EmbedderSettings
+from tidemill.execution.settings import ExecutionSettings
 from tidemill.gates import Mode
 from tidemill.instructions.settings import InstructionSettings
 from tidemill.project.automation import AutomationSettings, MlflowSettings
 from tidemill.project.products import RELEASED, Product
+from tidemill.project.upkeep import GcSettings
 from tidemill.release.settings import DestinationSettings, GiteaSettings
 from tidemill.reranker.settings import RerankerSettings
 from tidemill.retrieval.settings import BenchmarkSettings, CalibrationSettings
@@ -35,9 +38,12 @@ class Settings(Section):
     embedder: EmbedderSettings = section("NVFP4 quantisation and its thresholds.")
     reranker: RerankerSettings = section("ONNX export, INT8 quantisation and their thresholds.")
     classifier: ClassifierSettings = section("Core ML conversion and its thresholds.")
+    answering: AnsweringSettings = section("`tidemill ask`, its index and its measure.")
+    execution: ExecutionSettings = section("Where each product's builds run, and what they need.")
     destinations: DestinationSettings = section("Where releases go, beside the local folder.")
     gitea: GiteaSettings = section("The Gitea server of gitea:// destinations.")
     automation: AutomationSettings = section("The sensors, the schedule and approvals.")
+    gc: GcSettings = section("What `tidemill gc` keeps.")
     mlflow: MlflowSettings = section("Tracking.")
     gates: dict[str, dict[str, Mode]] = setting(
         {}, 'By asset and gate: "block", "warn" or "off", as in `qlora_adapter.answers_are_sound = "warn"`.'

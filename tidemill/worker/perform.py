@@ -30,7 +30,7 @@ def perform(request: Request, progress: Callable[[str, int, int], None] = lambda
     """The caller holds the fingerprint's lock."""
     store = Store(request.store)
     inputs = {}
-    for name, each in request.inputs.items():
+    for name, each in (request.inputs | request.lineage).items():
         if not (artifact := store.find(each.key, each.fingerprint)):
             raise TidemillError(f"{request.key}: its input {each.key} has left the store. Build that again.")
         inputs[name] = artifact
@@ -40,7 +40,9 @@ def perform(request: Request, progress: Callable[[str, int, int], None] = lambda
         out, scratch = draft / "out", draft / "scratch"
         for folder in (out, scratch, checkpoints):
             folder.mkdir(parents=True, exist_ok=True)
-        work = Work(inputs, request.resolved, out, scratch, checkpoints, store.cache, progress, request.s3)
+        work = Work(
+            inputs, request.resolved, out, scratch, checkpoints, store.cache, progress, request.s3, request.cold_because
+        )
         outcome = pkgutil.resolve_name(request.function)(request.typed_settings(), work)
         for name, view in outcome.views.items():
             if isinstance(view, Chart):
@@ -57,7 +59,9 @@ def _manifest(request: Request, work: Work, outcome: Outcome, seconds: float) ->
     digest = digest_of(content)
     documents = outcome.documents
     if documents is None:
-        documents = {id: source for each in work.inputs.values() for id, source in each.manifest.documents.items()}
+        documents = {
+            id: source for name in request.inputs for id, source in work.inputs[name].manifest.documents.items()
+        }
     # A provisional result is filed aside, which leaves the request's own fingerprint unknown.
     aside = digest_of([request.fingerprint, digest])[:FINGERPRINT_LENGTH]
     return Manifest(
@@ -71,6 +75,7 @@ def _manifest(request: Request, work: Work, outcome: Outcome, seconds: float) ->
         settings=request.settings,
         resolved=request.resolved,
         inputs=request.inputs,
+        parent=request.lineage["parent"] if outcome.warm else None,
         documents=dict(documents),
         files=files,
         metrics=dict(outcome.metrics),

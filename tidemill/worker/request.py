@@ -29,6 +29,11 @@ class Request(Record):
     fingerprint: str
     store: Path
     s3: S3Settings
+    group: str = ""
+    """The asset group, whose placement says where it runs."""
+    lineage: dict[str, Input] = {}
+    """For a warm start: the `parent`, and its inputs as `parent.KEY`. They are no part of the fingerprint."""
+    cold_because: str = ""
 
     @classmethod
     def of(

@@ -1,0 +1,7 @@
+"""The `[answering]` table."""
+
+from tidemill.settings import Section
+
+
+class AnsweringSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""Where builds run, and what they need there."""

@@ -1,0 +1,7 @@
+"""The `[gc]` table."""
+
+from tidemill.settings import Section
+
+
+class GcSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""Keeping a project's state small and sound: tracing documents, collecting garbage, verifying."""
