@@ -33,3 +33,9 @@ def continuation(system: str, document: Document, passage: Passage) -> dict[str,
 def _pages(document: Document, sentences: Sequence[Sentence]) -> list[int]:
     last = sentences[-1].start + max(len(sentences[-1].text.rstrip()) - 1, 0)
     return list(range(document.page_at(sentences[0].start), document.page_at(last) + 1))
+
+
+def grounded_request(question: str, passages: Sequence[str]) -> str:
+    """The user's turn when the answer is to come from the passages, in training and in `tidemill ask` alike."""
+    quoted = "\n\n".join(f"Passage: {passage.strip()}" for passage in passages)
+    return f"{quoted}\n\nAnswer from the text above. {question.strip()}"
