@@ -25,7 +25,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.models", "tests.support.servers", "tests.support.hub", "tests.support.webhook"]
+pytest_plugins = [f"tests.support.{name}" for name in ("gpus", "hub", "models", "servers", "webhook")]
 
 
 @pytest.fixture
