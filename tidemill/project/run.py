@@ -93,12 +93,13 @@ class Run:
         return releaser.offer(candidate, reference.sources, judge)
 
     def _inputs(self, step: Step) -> tuple[Inputs, dict[str, Reading]]:
-        inputs: dict[str, Artifact] = {}
+        inputs = step.released_inputs(self.project)
         sources: dict[str, Reading] = {}
         for upstream in step.inputs:
             inputs[upstream.key], reference = self._read(upstream.key)
             # Dagster forgets a failed check when the next asset is launched alone, so it is judged here.
-            self.judge(upstream).require_pass(f"{step.key} is not built from this {upstream.key}.")
+            if not step.urgent:
+                self.judge(upstream).require_pass(f"{step.key} is not built from this {upstream.key}.")
             for key, reading in reference.sources.items():
                 sources[key] = min(reading, sources.get(key, reading), key=lambda each: each.at)
         return inputs, sources

@@ -7,9 +7,11 @@ from typing import Any
 from tidemill.build import Build
 from tidemill.errors import UsageError, nearest
 from tidemill.gates import Gate
+from tidemill.project.loading import Project
 from tidemill.project.products import RELEASED
 from tidemill.project.settings import Settings
 from tidemill.release.rivals import Comparison
+from tidemill.store import Artifact
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class Step:
     comparison: Comparison | None = None
     gates: Sequence[Gate] = ()
     """They read the metrics of the build, overlaid with the evaluation's and the comparison's."""
+    releases: Sequence[str] = ()
+    """Keys whose current release, if there is one, is a further input. `KEY.INPUT` is what that was built from."""
+    urgent: bool = False
+    """It waits for no gate and no release. When one of its releases moves, it is built once more."""
 
     @property
     def key(self) -> str:
@@ -35,6 +41,20 @@ class Step:
     @property
     def upstream(self) -> list["Step"]:
         return list({step.key: step for step in (*self.inputs, *self.test_data)}.values())
+
+    def released_inputs(self, project: Project) -> dict[str, Artifact]:
+        """Its `releases` as artifacts of the store, since a worker may not see the folder of releases."""
+        inputs = {}
+        for name in self.releases:
+            key, _, part = name.partition(".")
+            ledger = project.shelf(key).read()
+            current = ledger.release(ledger.current)
+            artifact = project.store.find(key, current.fingerprint) if current else None
+            if artifact and part:
+                artifact = project.store.find(part, artifact.manifest.inputs[part].fingerprint)
+            if artifact:
+                inputs[name] = artifact
+        return inputs
 
 
 def with_upstream(steps: Iterable[Step]) -> dict[str, Step]:
