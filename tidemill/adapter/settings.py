@@ -36,6 +36,9 @@ class TrainingSettings(BaseModelSettings, ComparisonSettings):
         20_000, "Ends the epochs early, at about this many tokens; 0 for no limit.", production=0, ge=0
     )
     max_steps: int = setting(0, "If not 0, exactly this many steps, whatever the two settings above say.", ge=0)
+    parallelism: Literal["auto", "ddp", "fsdp"] = setting(
+        "auto", 'On several GPUs, "ddp" copies the model and "fsdp" shards it; "auto" shards what one cannot hold.'
+    )
     batch_size: int = setting(2, "Samples, or packs of them, in one pass.", ge=1, le=4096)
     gradient_accumulation_steps: int = setting(1, "Passes in one step.", production=8, ge=1, le=4096)
     packing: bool = setting(False, "Pack samples, which stay apart, into rows of max_length.", production=True)

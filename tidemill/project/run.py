@@ -65,6 +65,8 @@ class Run:
         if step.evaluation:
             inputs = {"candidate": candidate} | {data.key: self._read(data.key)[0] for data in step.test_data}
             evaluations.append(self._evaluate(step.evaluation, step.group, inputs))
+            further = {build.key: self._evaluate(build, step.group, inputs) for build in step.further_evaluations}
+            evaluations += further.values()
             if step.comparison:
                 corpus = corpus_behind(self.store, reference.sources) or candidate
                 ledger = self.project.shelf(step.key).read()
@@ -72,7 +74,7 @@ class Run:
                 if isinstance(others, str):
                     metrics["not_compared"] = others
                 else:
-                    inputs |= {"evaluation": evaluations[0]} | others
+                    inputs |= {"evaluation": evaluations[0]} | further | others
                     evaluations.append(self._evaluate(step.comparison.build, step.group, inputs))
         for evaluation in evaluations:
             metrics |= {name: value for name, value in evaluation.metrics.items() if name != "summary"}

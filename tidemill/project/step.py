@@ -21,6 +21,8 @@ class Step:
     inputs: Sequence["Step"] = ()
     evaluation: Build[Any] | None = None
     """Measures the saved files. Its inputs are `candidate` and the test data."""
+    further_evaluations: Sequence[Build[Any]] = ()
+    """Get the same inputs, and are kept apart so that a change to one does not repeat the others."""
     test_data: Sequence["Step"] = ()
     comparison: Comparison | None = None
     gates: Sequence[Gate] = ()
