@@ -1,0 +1,92 @@
+"""The memory that training will need on each device, from the base model's config.json alone."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tidemill.adapter.precision import dtype_name
+from tidemill.adapter.settings import TrainingSettings
+from tidemill.adapter.shape import Linear, Shape, shape_of
+
+GB = 2**30
+_GPU_RUNTIME, _CPU_RUNTIME = 1.0 * GB, 0.6 * GB
+_GPU_SLACK, _CPU_SLACK = 0.2, 0.2
+_LOGIT_CHUNK = 4096 * 32768
+"""The tokens by vocabulary entries that TRL's loss holds at once on a GPU."""
+# Where other families fuse layers, or call them otherwise.
+_ATTENTION_INPUTS = ("q_proj", "k_proj", "v_proj")
+_PLACES = {
+    **dict.fromkeys(("qkv_proj", "query_key_value", "c_attn", "Wqkv"), _ATTENTION_INPUTS),
+    **dict.fromkeys(("dense", "out_proj"), ("o_proj",)),
+    **dict.fromkeys(("gate_up_proj", "fc1", "c_fc", "fc_in", "dense_h_to_4h"), ("gate_proj", "up_proj")),
+    **dict.fromkeys(("fc2", "fc_out", "dense_4h_to_h"), ("down_proj",)),
+    "c_proj": ("o_proj", "down_proj"),
+}
+
+
+def training_gb(config: Mapping[str, Any], settings: TrainingSettings, *, gpus: int, sharded: bool) -> float:
+    """The peak on each of `gpus` GPUs, or of the process when that is 0. It is 0 for a config without dimensions."""
+    shape = shape_of(config)
+    return sum(parts(shape, settings, gpus=gpus, sharded=sharded).values()) if shape else 0.0
+
+
+def parts(shape: Shape, settings: TrainingSettings, *, gpus: int, sharded: bool) -> dict[str, float]:
+    """Gigabytes on each device, by what fills them."""
+    gpu, shards = gpus > 0, max(gpus, 1) if sharded else 1
+    dtype = "bfloat16" if gpu and settings.compute_dtype == "auto" else dtype_name(settings.compute_dtype, gpu)
+    size = 4 if dtype == "float32" else 2
+    adapted = _adapted(shape, settings.target_modules)
+    tokens = settings.batch_size * min(settings.max_length, shape.positions or settings.max_length)
+
+    # Each block of 64 weights has a scale: four bytes, or one when the scales are quantised too.
+    quantised = shape.linear_weights * (1 / 2 + (1 + 4 / 256 if settings.double_quantization else 4) / 64)
+    blocks, embeddings = quantised + shape.experts * size, shape.embeddings * size
+    gathered = 2 * blocks / shape.layers + embeddings if shards > 1 else 0
+
+    lora = settings.lora_rank * sum((each.inputs + each.outputs) * each.count for each in adapted)
+    lora_size = 2 if dtype == "bfloat16" else 4
+    eight_bit = settings.optimizer.endswith("8bit") or (gpu and settings.optimizer == "auto")
+    states = 2 * (1 if eight_bit else lora_size)
+
+    layer = tokens * _saved_per_token(shape, settings, adapted, size, gpu, tokens)
+    saved = layer * shape.layers
+    if settings.gradient_checkpointing:
+        saved = tokens * shape.width * size * shape.layers + layer
+    logits = min(tokens * shape.vocabulary, _LOGIT_CHUNK) if gpu else tokens * shape.vocabulary
+    logits *= 3 * 4  # the log-probabilities and two gradients, in float32
+    largest = max(each.weights for each in shape.linears)
+    working = largest * (size + 4)  # one layer whole, as it is quantised or unpacked
+
+    sizes = {
+        "weights": (blocks + embeddings) / shards + gathered,
+        "adapter": lora * (2 * lora_size + states) / shards,
+        "activations": saved,
+        "logits": logits,
+        "working": working + (saved + logits) * (_GPU_SLACK if gpu else _CPU_SLACK),
+        "runtime": _GPU_RUNTIME if gpu else _CPU_RUNTIME,
+    }
+    return {name: each / GB for name, each in sizes.items()}
+
+
+def _adapted(shape: Shape, targets: list[str]) -> list[Linear]:
+    """A name that is not known here counts as all layers, which errs on the safe side."""
+    names = [target.rpartition(".")[2] for target in targets]
+    places = {place for name in names for place in _PLACES.get(name, (name,))}
+    known = {*_ATTENTION_INPUTS, "o_proj", "gate_proj", "up_proj", "down_proj"}
+    return [each for each in shape.linears if each.name in places or not places <= known]
+
+
+def _saved_per_token(
+    shape: Shape, settings: TrainingSettings, adapted: list[Linear], size: int, gpu: bool, tokens: int
+) -> float:
+    """The bytes that one layer keeps of one token for the backward pass. A frozen linear layer keeps none."""
+    norms = 2 * shape.width * 4
+    attention = 4 * shape.attention * size + (0 if gpu else tokens * size)  # on a CPU, a row of the mask too
+    feed_forward = (3 if shape.gated else 1) * shape.inner * size
+    if settings.lora_dropout:
+        inputs = sum(each.inputs * each.count for each in adapted) * (size + (1 if gpu else size))
+    else:  # layers side by side then share their input, and attention has kept its output already
+        shared = {"k_proj": "q_proj", "v_proj": "q_proj", "gate_proj": "up_proj"}
+        distinct = {shared.get(each.name, each.name): each for each in adapted if each.name != "o_proj"}
+        inputs = sum(each.inputs * each.count for each in distinct.values()) * size
+    inputs += settings.lora_rank * sum(each.count for each in adapted) * size
+    return norms + attention + feed_forward + inputs / shape.layers
