@@ -1,6 +1,7 @@
 """Reaching S3 or any server that speaks its protocol. Credentials and a private CA come by the usual AWS chain."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -10,6 +11,7 @@ from tidemill.errors import Outage, TidemillError
 from tidemill.settings import Section, ServerUrl, setting
 
 _PASSING = {"SlowDown", "RequestTimeout", "Throttling", "ExpiredToken"}
+_connecting = threading.Lock()
 
 
 class S3Settings(Section):
@@ -20,7 +22,9 @@ class S3Settings(Section):
 
 def connect(settings: S3Settings) -> Any:
     """A boto3 client, which threads may share."""
-    return _client(settings, tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))))
+    environment = tuple((name, os.environ[name]) for name in sorted(os.environ) if name.startswith("AWS_"))
+    with _connecting:  # or each of many threads would spend a tenth of a second on a client of its own
+        return _client(settings, environment)
 
 
 @lru_cache(maxsize=4)
@@ -36,7 +40,7 @@ def _client(settings: S3Settings, _environment: object) -> Any:
             signature_version="s3v4",
             retries={"mode": "standard", "total_max_attempts": settings.attempts},
             connect_timeout=10,
-            max_pool_connections=32,
+            max_pool_connections=64,
         ),
     )
 
@@ -62,6 +66,7 @@ def status_of(error: Exception) -> int:
 def explained(url: str) -> Iterator[None]:
     """Turn boto's errors into ones that name the service, the cause and the remedy."""
     from botocore import exceptions as boto
+    from s3transfer.exceptions import RetriesExceededError
     from urllib3.exceptions import HTTPError
 
     try:
@@ -80,5 +85,5 @@ def explained(url: str) -> Iterator[None]:
         ) from error
     except boto.ParamValidationError as error:
         raise TidemillError(f"S3: {url} is not a valid address. Write s3://bucket/prefix.") from error
-    except (boto.BotoCoreError, HTTPError) as error:
+    except (boto.BotoCoreError, HTTPError, RetriesExceededError) as error:
         raise Outage(f"S3 cannot be reached for {url}: {error}") from error

@@ -20,7 +20,7 @@ from tidemill.redaction import redact
 from tidemill.release.destinations import destination_of
 from tidemill.release.ledger import Shelf
 from tidemill.release.releaser import Releaser
-from tidemill.store import Store
+from tidemill.store import Bucket, Store
 
 SETTINGS_FILE = "tidemill.toml"
 _PREFIX = "TIDEMILL_"
@@ -35,7 +35,8 @@ class Project:
 
     @property
     def store(self) -> Store:
-        return Store(self.home)
+        url = self.settings.store.url
+        return Store(self.home, Bucket(url, self.settings.s3) if url else None)
 
     def shelf(self, key: str) -> Shelf:
         return Shelf(self.home, key)

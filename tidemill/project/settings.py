@@ -20,6 +20,7 @@ from tidemill.reranker.settings import RerankerSettings
 from tidemill.retrieval.settings import BenchmarkSettings, CalibrationSettings
 from tidemill.s3 import S3Settings
 from tidemill.settings import Section, section, setting
+from tidemill.store.settings import StoreSettings
 from tidemill.tokenizer.settings import TokenizerSettings
 
 
@@ -29,7 +30,8 @@ class Settings(Section):
     )
     products: list[Product] = setting(list(RELEASED), "The products to build.", min_length=1)
     documents: DocumentSettings = section("The PDFs, and the limits on reading them.")
-    s3: S3Settings = section("The S3 server, for sources and destinations.")
+    s3: S3Settings = section("The S3 server, for sources, destinations and the store.")
+    store: StoreSettings = section("The artifact store, when it is on S3.")
     instructions: InstructionSettings = section("How documents become chat samples.")
     adapter: AdapterSettings = section("QLoRA training, its evaluation and its thresholds.")
     tokenizer: TokenizerSettings = section("The tokenizer's text, training and thresholds.")

@@ -1,7 +1,9 @@
 """Immutable artifacts found by fingerprint, and the references, caches and locks around them."""
 
 from tidemill.store.artifact import CARD, MANIFEST, Artifact, Manifest, Reading, Reference
+from tidemill.store.bucket import Bucket
 from tidemill.store.cache import Cache
+from tidemill.store.leftovers import Leftover
 from tidemill.store.store import Store
 
-__all__ = ["CARD", "MANIFEST", "Artifact", "Cache", "Manifest", "Reading", "Reference", "Store"]
+__all__ = ["CARD", "MANIFEST", "Artifact", "Bucket", "Cache", "Leftover", "Manifest", "Reading", "Reference", "Store"]

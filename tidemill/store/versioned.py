@@ -17,15 +17,19 @@ class Versioned(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        return cls.parse(path.read_bytes(), str(path))
+
+    @classmethod
+    def parse(cls, data: bytes | str, where: str) -> Self:
         try:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(data)
             if stored["format"] > cls.model_fields["format"].default:
                 raise TidemillError(
-                    f"{path} has format {stored['format']}, which a newer tidemill wrote. Upgrade tidemill."
+                    f"{where} has format {stored['format']}, which a newer tidemill wrote. Upgrade tidemill."
                 )
             return cls.model_validate(stored)
         except (ValueError, KeyError, TypeError) as error:
-            raise TidemillError(f"{path} is damaged. Restore it from a backup.") from error
+            raise TidemillError(f"{where} is damaged. Restore it from a backup.") from error
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json(indent=1) + "\n")

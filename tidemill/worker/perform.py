@@ -15,7 +15,7 @@ from pathlib import Path
 from tidemill.build import Outcome, Work
 from tidemill.errors import TidemillError
 from tidemill.files import digest_of, files_below, sha256_of
-from tidemill.store import CARD, MANIFEST, Artifact, Manifest, Store
+from tidemill.store import CARD, MANIFEST, Artifact, Manifest
 from tidemill.views import Chart, chart_file
 from tidemill.worker.charts import draw
 from tidemill.worker.request import FINGERPRINT_LENGTH, Request
@@ -28,18 +28,20 @@ _LIBRARIES = (
 
 def perform(request: Request, progress: Callable[[str, int, int], None] = lambda *_: None) -> Artifact:
     """The caller holds the fingerprint's lock."""
-    store = Store(request.store)
+    store = request.open_store()
     inputs = {}
     for name, each in (request.inputs | request.lineage).items():
         if not (artifact := store.find(each.key, each.fingerprint)):
             raise TidemillError(f"{request.key}: its input {each.key} has left the store. Build that again.")
         inputs[name] = artifact
     started = time.monotonic()
-    checkpoints = store.checkpoints(request.key, request.fingerprint)
-    with store.draft(request.key, request.fingerprint) as draft:
+    with (
+        store.draft(request.key, request.fingerprint) as draft,
+        store.checkpointing(request.key, request.fingerprint, draft / "snapshot") as checkpoints,
+    ):
         out, scratch = draft / "out", draft / "scratch"
-        for folder in (out, scratch, checkpoints):
-            folder.mkdir(parents=True, exist_ok=True)
+        for folder in (out, scratch):
+            folder.mkdir()
         work = Work(
             inputs, request.resolved, out, scratch, checkpoints, store.cache, progress, request.s3, request.cold_because
         )
@@ -47,9 +49,7 @@ def perform(request: Request, progress: Callable[[str, int, int], None] = lambda
         for name, view in outcome.views.items():
             if isinstance(view, Chart):
                 draw(view, out / chart_file(name))
-        artifact = store.commit(out, _manifest(request, work, outcome, time.monotonic() - started))
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    return artifact
+        return store.commit(out, _manifest(request, work, outcome, time.monotonic() - started))
 
 
 def _manifest(request: Request, work: Work, outcome: Outcome, seconds: float) -> Manifest:

@@ -11,7 +11,7 @@ from tidemill.build import Build, Inputs
 from tidemill.files import digest_of
 from tidemill.s3 import S3Settings
 from tidemill.settings import Record, Section, identity
-from tidemill.store import Store
+from tidemill.store import Bucket, Store
 from tidemill.store.artifact import Input
 
 FINGERPRINT_LENGTH = 24
@@ -28,6 +28,7 @@ class Request(Record):
     basis: str
     fingerprint: str
     store: Path
+    store_url: str = ""
     s3: S3Settings
     group: str = ""
     """The asset group, whose placement says where it runs."""
@@ -58,8 +59,12 @@ class Request(Record):
             basis=basis[:FINGERPRINT_LENGTH],
             fingerprint=digest_of([basis, contents])[:FINGERPRINT_LENGTH],
             store=store.root,
-            s3=s3,
+            store_url=store.bucket.url if store.bucket else "",
+            s3=store.bucket.settings if store.bucket else s3,
         )
+
+    def open_store(self) -> Store:
+        return Store(self.store, Bucket(self.store_url, self.s3) if self.store_url else None)
 
     def typed_settings(self) -> Section:
         settings: Section = pkgutil.resolve_name(self.settings_type).model_validate(self.settings)
