@@ -1,12 +1,14 @@
 """Pinning a model to the exact weights that a build will read, and fetching those."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tidemill.build import Lookup
 from tidemill.errors import Outage, TidemillError
-from tidemill.files import digest_of, files_below, sha256_of
+from tidemill.files import digest_of, files_below, read_text, sha256_of
 from tidemill.release.parcel import RECORD
 from tidemill.settings import Record, incidental
 
@@ -33,6 +35,16 @@ class PinnedModel(Record):
         if also:
             self._download(also)
         return folder
+
+    def config(self) -> dict[str, Any]:
+        """Its config.json, and nothing else of it."""
+        file = (self.folder or self._download(["config.json"])) / "config.json"
+        if not file.is_file():
+            raise TidemillError(f"The model {self.folder or self.name} has no config.json. Check the name.")
+        try:
+            return dict(json.loads(read_text(file, limit=2**24)))
+        except (ValueError, TypeError, RecursionError):
+            raise TidemillError(f"{file} is no JSON object. Save the model again.") from None
 
     def _download(self, patterns: Sequence[str], but: Sequence[str] = ()) -> Path:
         from huggingface_hub import snapshot_download

@@ -27,6 +27,7 @@ TRAIN = Build(
     sections=("adapter",),
     kinds=("pytorch", "huggingface"),
     resolve=_resolve,
+    estimate="tidemill.adapter.memory:estimate",
 )
 
 EVALUATE = Build(

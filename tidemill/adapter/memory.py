@@ -1,17 +1,24 @@
 """The memory that training will need on each device, from the base model's config.json alone."""
 
-from collections.abc import Mapping
+import json
+import math
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tidemill.adapter.precision import dtype_name
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.adapter.shape import Linear, Shape, shape_of
+from tidemill.build import Estimate, Outlook
+from tidemill.instructions.settings import InstructionSettings
+from tidemill.models import PinnedModel
 
 GB = 2**30
 _GPU_RUNTIME, _CPU_RUNTIME = 1.0 * GB, 0.6 * GB
 _GPU_SLACK, _CPU_SLACK = 0.2, 0.2
 _LOGIT_CHUNK = 4096 * 32768
 """The tokens by vocabulary entries that TRL's loss holds at once on a GPU."""
+_FRAME_TOKENS = 64
+"""The chat template, the system line and the request around a passage."""
 # Where other families fuse layers, or call them otherwise.
 _ATTENTION_INPUTS = ("q_proj", "k_proj", "v_proj")
 _PLACES = {
@@ -21,6 +28,34 @@ _PLACES = {
     **dict.fromkeys(("fc2", "fc_out", "dense_4h_to_h"), ("down_proj",)),
     "c_proj": ("o_proj", "down_proj"),
 }
+
+
+class Sizing(TrainingSettings, InstructionSettings):
+    """With the settings that say how long the samples are."""
+
+
+def estimate(settings: Sizing, outlook: Outlook) -> Estimate:
+    """The peak on each device, and a refusal if the placement does not have that much."""
+    model = PinnedModel(**outlook.resolved["base_model"])
+    if not (shape := shape_of(model.config())):
+        return Estimate(text=f"no estimate of memory: the config.json of {model.name} does not give its dimensions")
+    sizes, sharded = _placed(shape, settings, outlook.gpus, outlook.memory_gb)
+    total, room = sum(sizes.values()), outlook.memory_gb
+    device = "of memory" if not outlook.gpus else "on its GPU" if outlook.gpus == 1 else "on each GPU"
+    shown = ", ".join(f"{name} {size:.1f}" for name, size in sizes.items())
+    figures = {"memory_gb": total} | {f"{name}_gb": size for name, size in sizes.items()}
+    refusal = ""
+    if room and total > room:
+        remedies = _remedies(shape, settings, outlook.gpus, room, total)
+        refusal = (
+            f"Training {model.name} needs about {total:.1f} GB {device}, {sizes['weights']:.1f} GB of it for the "
+            f"weights, and there are {room:.4g} GB. It would fit with {'; or with '.join(remedies)}."
+        )
+    return Estimate(
+        text=f"about {total:.1f} GB {device}{', sharded by FSDP' if sharded else ''} ({shown})",
+        figures={name: round(size, 3) for name, size in figures.items()} | {"parameters": shape.parameters},
+        refusal=refusal,
+    )
 
 
 def training_gb(config: Mapping[str, Any], settings: TrainingSettings, *, gpus: int, sharded: bool) -> float:
@@ -65,6 +100,53 @@ def parts(shape: Shape, settings: TrainingSettings, *, gpus: int, sharded: bool)
         "runtime": _GPU_RUNTIME if gpu else _CPU_RUNTIME,
     }
     return {name: each / GB for name, each in sizes.items()}
+
+
+def _placed(shape: Shape, settings: Sizing, gpus: int, room: float) -> tuple[dict[str, float], bool]:
+    """The parts as training would lay them out, and whether that is sharded."""
+    sharded = gpus > 1 and settings.parallelism == "fsdp"
+    if gpus > 1 and settings.parallelism == "auto":
+        sharded = 0 < room < sum(parts(shape, settings, gpus=gpus, sharded=False).values())
+    if not settings.packing:
+        longest = settings.passage_tokens + settings.overlap_tokens + _FRAME_TOKENS
+        settings = settings.model_copy(update={"max_length": min(settings.max_length, longest)})
+    return parts(shape, settings, gpus=gpus, sharded=sharded), sharded
+
+
+def _remedies(shape: Shape, settings: Sizing, gpus: int, room: float, total: float) -> Iterator[str]:
+    """Each was tried on the estimate, so none is named that would not be enough."""
+
+    def need(changes: Mapping[str, Any], gpus: int = gpus) -> float:
+        return sum(_placed(shape, settings.model_copy(update=changes), gpus, room)[0].values())
+
+    def written(changes: Mapping[str, Any]) -> list[str]:
+        return [f"adapter.{name} = {json.dumps(value)}" for name, value in changes.items()]
+
+    changes: dict[str, Any] = {}
+    for name, value in _savings(settings, gpus):
+        if need(changes) > room and need(changes | {name: value}) < need(changes):
+            changes[name] = value
+    if need(changes) <= room:
+        yield " and ".join(written(changes))
+    if gpus:
+        sharding = {"parallelism": "fsdp"} if settings.parallelism == "ddp" else {}
+        if more := next((count for count in range(max(gpus, 2), 65) if need(sharding, count) <= room), None):
+            yield " and ".join([*([f"execution.adapter.gpus = {more}"] if more > gpus else []), *written(sharding)])
+    yield f"{math.ceil(total)} GB (execution.adapter.{'gpu_' if gpus else ''}memory_gb)"
+    yield "a smaller adapter.base_model"
+
+
+def _savings(settings: Sizing, gpus: int) -> Iterator[tuple[str, Any]]:
+    """Those that cost only time come before those that change what is learnt."""
+    yield "gradient_checkpointing", True
+    yield "double_quantization", True
+    if gpus:
+        yield "compute_dtype", "auto"
+        yield "optimizer", "auto"
+    for name, least in (("batch_size", 1), ("lora_rank", 8), ("max_length", 256)):
+        value = getattr(settings, name)
+        while (value := value // 2) >= least:
+            yield name, value
 
 
 def _adapted(shape: Shape, targets: list[str]) -> list[Linear]:

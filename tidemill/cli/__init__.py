@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tidemill.cli.arguments import parser
 from tidemill.errors import TidemillError
@@ -13,8 +13,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 1 a build failed or a gate refused, 2 bad settings or usage."""
     arguments = vars(parser().parse_args(argv))
     command = pkgutil.resolve_name(f"tidemill.cli.{arguments.pop('command')}")
+    return status_of(lambda: command(**arguments))
+
+
+def status_of(command: Callable[[], int | None]) -> int:
+    """Run it, and show an error that the user can mend without a traceback."""
     try:
-        return int(command(**arguments) or 0)
+        return int(command() or 0)
     except TidemillError as error:
         print(redact(str(error)), file=sys.stderr)
         return error.exit_status

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 _STYLES = {
-    "green": ("built", "passed", "released", "current"),
-    "yellow": ("warned", "warning", "waiting", "superseded", "held", "withdrawn", "behind"),
-    "bold red": ("failed", "refused", "overdue"),
+    "green": ("built", "passed", "released", "current", "release", "ok"),
+    "cyan": ("build", "maybe"),
+    "yellow": ("warned", "warning", "waiting", "superseded", "held", "withdrawn", "behind", "wait", "blocked"),
+    "bold red": ("failed", "refused", "overdue", "refuse"),
 }
 
 

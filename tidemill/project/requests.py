@@ -1,5 +1,6 @@
 """What a build would be asked today, and whether the store has the answer. Nothing here starts a worker."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from tidemill.build import Build, Inputs, Lookup
@@ -15,9 +16,15 @@ def settings_for(project: Project, build: Build[Any]) -> Section:
 
 
 def request_for(project: Project, build: Build[Any], group: str, inputs: Inputs, lookup: Lookup) -> Request:
-    settings = settings_for(project, build)
-    resolved = build.resolve(settings, lookup) if build.resolve else {}
-    request = Request.of(build, settings, resolved, inputs, project.store, project.settings.s3)
+    return request_of(project, build, group, inputs, resolved_for(project, build, lookup))
+
+
+def resolved_for(project: Project, build: Build[Any], lookup: Lookup) -> Mapping[str, Any]:
+    return build.resolve(settings_for(project, build), lookup) if build.resolve else {}
+
+
+def request_of(project: Project, build: Build[Any], group: str, inputs: Inputs, resolved: Mapping[str, Any]) -> Request:
+    request = Request.of(build, settings_for(project, build), resolved, inputs, project.store, project.settings.s3)
     return request.model_copy(update={"group": group})
 
 

@@ -1,0 +1,50 @@
+"""`tidemill plan`."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+from tidemill.cli.graph import with_graph
+from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.project.loading import Project
+from tidemill.project.plan import Planned, plan_of
+from tidemill.project.step import Step
+from tidemill.redaction import redact
+
+_TOTALS = {
+    "build": "to build",
+    "maybe": "if their inputs change",
+    "reuse": "to reuse",
+    "release": "to release",
+    "wait": "to wait for approval",
+    "refuse": "refused",
+    "blocked": "blocked",
+}
+
+
+def plan(keys: list[str], as_json: bool) -> int:
+    return with_graph(f"{__name__}:show", keys=keys, as_json=as_json)
+
+
+def show(project: Project, graph: dict[str, Step], keys: list[str], as_json: bool) -> int:
+    planned = plan_of(project, graph, keys)
+    if as_json:
+        builds = {each.key: each.model_dump(mode="json", exclude={"key"}) for each in planned.builds}
+        print(json.dumps({"builds": builds, "warnings": planned.warnings}, indent=2))
+    else:
+        out, totals = console(), Counter[str](each.action for each in planned.builds)
+        width = max((len(each.place.text) + 2 for each in planned.builds if each.place), default=0)
+        print_rows(out, (row for each in planned.builds for row in _rows(each, width)))
+        out.print(f"\n{', '.join(f'{totals[name]} {words}' for name, words in _TOTALS.items() if totals[name])}.")
+    refusals = dict.fromkeys(each.refusal for each in planned.builds if each.refusal)
+    for text in (*planned.warnings, *refusals):
+        print(plain(redact(text)), file=sys.stderr)
+    return 1 if refusals else 0
+
+
+def _rows(planned: Planned, width: int) -> Iterator[tuple[str, str, str]]:
+    first, *others = planned.reasons or [""]
+    yield planned.action, planned.key, (planned.place.text if planned.place else "").ljust(width) + first
+    for line in filter(None, (*others, planned.start, planned.estimate and planned.estimate.text)):
+        yield "", "", " " * width + line
