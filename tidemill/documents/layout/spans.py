@@ -25,10 +25,10 @@ _TABBED = re.compile(r"\S+(?:\s{1,3}\S+)*")
 
 
 def read_page(source: pymupdf.Page) -> Page:
-    textpage = source.get_textpage(flags=_FLAGS | pymupdf.TEXT_COLLECT_VECTORS)
+    textpage = _text_page(source, _FLAGS | pymupdf.TEXT_COLLECT_VECTORS)
     crowded = pymupdf.mupdf.ll_fz_pool_size(textpage.this.m_internal.pool) > _MOST_BYTES_WITH_DRAWINGS
     if crowded:
-        textpage = source.get_textpage(flags=_FLAGS)
+        textpage = _text_page(source, _FLAGS)
     content = textpage.extractDICT()
     paper = content["width"], content["height"]
     shapes = [block for block in content["blocks"] if "stroked" in block]
@@ -41,6 +41,22 @@ def read_page(source: pymupdf.Page) -> Page:
         page.lines = _lines(raw, paper, mirrored)
     page.lines = _continued(_stacked(page.lines))
     return page
+
+
+def _text_page(source: pymupdf.Page, flags: int) -> pymupdf.TextPage:
+    """As `get_textpage`, which on running out of memory keeps all that it took, and so fails every later file."""
+    mupdf, rotation = pymupdf.mupdf, source.rotation
+    if rotation:
+        source.set_rotation(0)
+    try:
+        text = mupdf.FzStextPage(mupdf.fz_bound_page(source.this))
+        device = mupdf.fz_new_stext_device(text, mupdf.FzStextOptions(flags))
+        mupdf.fz_run_page(source.this, device, mupdf.FzMatrix(), mupdf.FzCookie())
+        mupdf.fz_close_device(device)
+    finally:
+        if rotation:
+            source.set_rotation(rotation)
+    return pymupdf.TextPage(text)
 
 
 def _raw_lines(content: Raw) -> list[Raw]:
