@@ -168,6 +168,7 @@ def test_a_faulty_folder_is_refused_with_the_cause(build, folder, file, content,
         "\tquery-id\tcorpus-id\tscore\n\tq1\td 1\t2\n\tq2\t07\t0\n",
         "\ufeffQuery-ID\tCorpus-ID\tScore\r\n\r\nq1\td 1\t2.0\r\nq2\t07\t0\r\n\t\t\r\n",
         'score;query_id;corpus_id\n2;"q1";"d 1"\n0;q2;07\n',
+        "Labels, as of 3 May\n\nIds\t\tValues\nquery-id\tcorpus-id\tscore\nq1\td 1\t2.00E+00\nq2\t07\t0\n",
         'q1 0 "d 1" 2\nq2  0  07  0\n',
     ],
 )

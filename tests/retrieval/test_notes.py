@@ -80,8 +80,8 @@ def test_a_note_reads_the_same_however_it_was_saved(read, saved):
         ("name: a\n\ndetails: \x07\n", 3, "control character"),
         ("\njust a sentence\n", 2, "needs one of these keys"),
         ("# nothing\n", 1, "empty"),
-        ("name: a\ndetails: &loop [*loop]\n", 1, "more than 20,000 values"),
-        ("details: " + "[" * 600, 1, "nested too deeply"),
+        ("name: a\ndetails: &loop [*loop]\n", 2, "stands inside the value that it names"),
+        ("details: " + "[" * 600, 1, "nested deeper than the limit"),
     ],
 )
 def test_a_note_that_cannot_be_read_names_its_line(read, content, line, reason):

@@ -84,6 +84,16 @@ def test_a_spreadsheets_export_gives_clean_records(tmp_path, written, line):
     assert list(read_records(tmp_path / "a.csv")) == [(line, {"id": "1", "text": "a, b"})]
 
 
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [('id,text\n1,"a, b"\n', "a, b"), ("id;text\n1;a, b\n", "a, b"), ("text\na, b\n", "a, b")],
+)
+def test_a_tsv_file_without_tabs_is_split_as_its_heading_is(tmp_path, written, text):
+    (tmp_path / "a.tsv").write_text(written)
+
+    assert [row["text"] for _, row in read_records(tmp_path / "a.tsv")] == [text]
+
+
 def test_a_quote_in_an_unquoted_tsv_file_is_a_character(tmp_path):
     (tmp_path / "a.tsv").write_text('id\ttext\n1\t"Never closed\n2\t"Stop," she said\n')
 

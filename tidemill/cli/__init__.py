@@ -1,5 +1,6 @@
 """The `tidemill` command. Each command's module is imported only when it runs."""
 
+import io
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def status_of(command: Callable[[], int | None]) -> int:
     """Run it, and show an error that the user can mend without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(command() or 0)
     except TidemillError as error:

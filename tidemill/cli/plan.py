@@ -46,5 +46,5 @@ def show(project: Project, graph: dict[str, Step], keys: list[str], as_json: boo
 def _rows(planned: Planned, width: int) -> Iterator[tuple[str, str, str]]:
     first, *others = planned.reasons or [""]
     yield planned.action, planned.key, (planned.place.text if planned.place else "").ljust(width) + first
-    for line in filter(None, (*others, planned.start, planned.estimate and planned.estimate.text)):
+    for line in filter(None, (*others, planned.start, planned.estimate.text if planned.estimate else "")):
         yield "", "", " " * width + line

@@ -4,17 +4,21 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tidemill.errors import TidemillError
-from tidemill.files import read_text, write_jsonl
+from tidemill.files import write_jsonl
 from tidemill.sources import read_records
+from tidemill.sources.formats import BadRow, cells_of, first_lines, lines_of
+from tidemill.sources.reading import located
 
 Qrels = dict[str, dict[str, int]]
 
 _LARGEST_QRELS = 2**28
 _QRELS_COLUMNS = ("query-id", "corpus-id", "score")
+_WHOLE_NUMBER = re.compile(r"([-+]?\d{1,9})([.,]0*)?([eE]\+?0+)?")
 
 
 @dataclass(frozen=True)
@@ -80,27 +84,40 @@ def read_entries(path: Path) -> Iterator[tuple[str, str]]:
 
 def read_qrels(path: Path) -> Qrels:
     """BEIR's three columns, with their header or without, or TREC's four."""
-    numbered = enumerate(read_text(path, _LARGEST_QRELS).split("\n"), start=1)
-    lines = [(number, line) for number, line in numbered if line.strip("\t,; ") and not line.startswith("#")]
-    separator = next((each for each in "\t,;" if lines and each in lines[0][1]), " ")
     qrels: Qrels = {}
-    order = [0, 1, 2]
-    for position, (number, line) in enumerate(lines):
-        cells = [
-            cell.strip() for cell in next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-        ]
-        names = [re.sub(r"[ _]", "-", cell.lower()) for cell in cells]
-        if position == 0 and set(_QRELS_COLUMNS) <= set(names):
-            order = [names.index(name) for name in _QRELS_COLUMNS]
-            continue
-        if position == 0 and len(cells) == 4 and all(cells):
-            order = [0, 2, 3]
-        if position == 0 and not any(character.isdigit() for character in line):  # a header in other words
-            continue
-        query, passage, score = (cells[column] if column < len(cells) else "" for column in order)
-        if not (query and passage and re.fullmatch(r"[-+]?\d{1,9}([.,]0*)?", score)):
-            raise TidemillError(f"{path}, line {number}: expected a query id, a passage id and a whole number.")
-        label = int(re.split(r"[.,]", score)[0])
-        if qrels.setdefault(query, {}).setdefault(passage, label) != label:
-            raise TidemillError(f"{path}, line {number}: query {query} and passage {passage} have two labels.")
+    with located(str(path)) as place, path.open("rb") as stream:
+        if path.stat().st_size > _LARGEST_QRELS:
+            raise TidemillError(f"{path} is larger than the limit of {_LARGEST_QRELS:,} bytes. Keep fewer queries.")
+        for place.line, (query, passage, score) in _labels(lines_of(stream)):
+            if not (query and passage and (whole := _WHOLE_NUMBER.fullmatch(score))):
+                found = ", ".join(repr(cell[:40]) for cell in (query, passage, score))
+                raise BadRow(place.line, f"expected a query id, a passage id and a whole number, not {found}.")
+            if qrels.setdefault(query, {}).setdefault(passage, int(whole[1])) != int(whole[1]):
+                raise BadRow(place.line, f"query {query} and passage {passage} have two labels. Remove one.")
     return qrels
+
+
+def _labels(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    """The line and the three cells of each row below the title and the header, if there are any."""
+    lines = ("\n" if line.startswith("#") else line.strip(" \n") + "\n" for line in lines)
+    head, _ = first_lines(lines)
+    separator = next((each for each in "\t,;" if any(line.count(each) >= 2 for line in head)), " ")
+    order, headed, begun = [0, 1, 2], False, False
+    for number, written in cells_of(chain(head, lines), separator):
+        cells = [cell.strip() for cell in written]
+        if not any(cells):
+            continue
+        if not begun:
+            names = [cell.lower().replace(" ", "-").replace("_", "-") for cell in cells]
+            if set(_QRELS_COLUMNS) <= set(names):
+                order, headed, begun = [names.index(name) for name in _QRELS_COLUMNS], True, True
+                continue
+            if not headed and not any(cells[1:]):  # a title
+                continue
+            if len(cells) == 4 and all(cells):
+                order = [0, 2, 3]
+            if not headed and not any(map(str.isdigit, "".join(cells))):  # a header in other words
+                headed = True
+                continue
+            begun = True
+        yield number, [cells[column] if column < len(cells) else "" for column in order]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -10,15 +11,53 @@ import yaml
 
 from tidemill.errors import TidemillError, nearest
 from tidemill.files import files_below, read_text
+from tidemill.sources.formats import DEEPEST_NESTING
 
 _FIELDS = ("name", "topic", "short_description", "details", "suggestions", "words")
-_MOST_VALUES = 20_000  # aliases can make a small file stand for a huge one
+_MOST_VALUES, _MOST_CHARACTERS = 50_000, 2**23
 
 
 class Unreadable(Exception):
     def __init__(self, line: int, reason: str) -> None:
         super().__init__(line, reason)
         self.line, self.reason = line, reason
+
+
+class _BoundedLoader(yaml.SafeLoader):
+    """Counts an alias as all that it stands for, since aliases can make a small file a huge one."""
+
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self.values = self.characters = self.depth = self.deepest = 0
+        self.sizes: dict[yaml.Node, tuple[int, int, int]] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.peek_event()
+        line, before, outer = event.start_mark.line + 1, (self.values, self.characters), self.deepest
+        self.deepest = self.depth
+        if isinstance(event, yaml.AliasEvent):
+            node = super().compose_node(parent, index)
+            if node not in self.sizes:
+                raise Unreadable(line, f"*{event.anchor} stands inside the value that it names")
+            self._count(line, *self.sizes[node])
+        else:
+            self._count(line, 1, len(getattr(event, "value", "")), int(isinstance(event, yaml.CollectionStartEvent)))
+            self.depth += 1
+            node = super().compose_node(parent, index)
+            self.depth -= 1
+            self.sizes[node] = self.values - before[0], self.characters - before[1], self.deepest - self.depth
+        self.deepest = max(outer, self.deepest)
+        return node
+
+    def _count(self, line: int, values: int, characters: int, levels: int) -> None:
+        self.values += values
+        self.characters += characters
+        self.deepest = self.depth + levels
+        if self.deepest > DEEPEST_NESTING:
+            raise Unreadable(line, f"nested deeper than the limit of {DEEPEST_NESTING} levels")
+        if self.values > _MOST_VALUES:
+            raise Unreadable(line, f"it holds more than the limit of {_MOST_VALUES:,} values")
+        _check_length(line, self.characters)
 
 
 def list_notes(folder: Path, exclude: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
@@ -45,8 +84,12 @@ def texts_of(path: Path) -> list[str]:
     try:
         # Nodes, not values: `no`, `007` and `1:30` stay as they were written, and each knows its line.
         written = read_text(path).replace("\xa0", " ")  # as pasted from a web page
-        notes = [note for note in yaml.compose_all(written, yaml.SafeLoader) if not _is_empty(note)]
-        texts = [text for note in notes for each in _items(note) for text in _note(each, path.stem)]
+        notes = [note for note in yaml.compose_all(written, _BoundedLoader) if not _is_empty(note)]
+        texts, length = [], 0
+        for note in chain.from_iterable(map(_items, notes)):
+            for text in _note(note, path.stem):  # each repeats the note's name
+                _check_length(note.start_mark.line + 1, length := length + len(text))
+                texts.append(text)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Unreadable(mark.line + 1 if mark else 1, f"not YAML: {error.problem}") from error
@@ -56,8 +99,6 @@ def texts_of(path: Path) -> list[str]:
     except TidemillError as error:
         found = re.fullmatch(r"(?s)(?:, line (\d+):)? (.*?)\.?", str(error).removeprefix(str(path)))
         raise Unreadable(int(found[1] or 1) if found else 1, found[2] if found else str(error)) from error
-    except RecursionError as error:
-        raise Unreadable(1, "nested too deeply") from error
     if not texts:
         raise Unreadable(1, "the file is empty")
     return list(dict.fromkeys(texts))
@@ -70,7 +111,6 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def _note(note: yaml.Node, stem: str) -> Iterator[str]:
-    _check_size(note)
     fields = _fields(note)
     if not fields.keys() & set(_FIELDS):
         raise Unreadable(note.start_mark.line + 1, f"a note needs one of these keys: {', '.join(_FIELDS)}")
@@ -124,11 +164,6 @@ def _is_empty(node: yaml.Node) -> bool:
     return bool(node.tag.endswith(":null"))
 
 
-def _check_size(note: yaml.Node) -> None:
-    waiting = [note]
-    for _ in range(_MOST_VALUES):
-        if not waiting:
-            return
-        if isinstance(node := waiting.pop(), yaml.CollectionNode):
-            waiting += node.value if isinstance(node, yaml.SequenceNode) else [e for pair in node.value for e in pair]
-    raise Unreadable(note.start_mark.line + 1, f"it holds more than {_MOST_VALUES:,} values")
+def _check_length(line: int, characters: int) -> None:
+    if characters > _MOST_CHARACTERS:
+        raise Unreadable(line, f"it stands for more than the limit of {_MOST_CHARACTERS:,} characters")

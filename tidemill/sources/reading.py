@@ -79,6 +79,8 @@ def located(address: str) -> Iterator[Place]:
         yield place
     except BadRow as error:
         raise TidemillError(f"{address}, {at(error.line)}: {error.problem}") from None
+    except MemoryError:
+        raise TidemillError(f"{address}, {at(place.line + 1)}: it unpacks to more than fits in memory.") from None
     except Outage as outage:
         raise Outage(f"{outage} Reading stopped at {at(place.line + 1)}.") from outage
     except (OSError, EOFError, ValueError, NotImplementedError, zlib.error, lzma.LZMAError) as error:
