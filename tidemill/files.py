@@ -4,8 +4,10 @@ import codecs
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +70,25 @@ def move_into_place(draft: Path, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     draft.rename(folder)
     flush(folder.parent)
+
+
+def remove_folder(folder: Path) -> None:
+    """Take a folder out of sight in one step, then delete it. A second call finishes one that was killed."""
+    aside = folder.with_name(f".{folder.name}.removed")
+    if aside.exists():
+        shutil.rmtree(aside)
+    if folder.exists():
+        folder.rename(aside)
+        shutil.rmtree(aside)
+
+
+def bytes_below(path: Path) -> int:
+    """The size of a file or a tree, from which others may be deleting."""
+    size = 0
+    for each in (path, *(Path(parent, name) for parent, _, names in os.walk(path) for name in names)):
+        with suppress(FileNotFoundError):
+            size += 0 if each.is_dir() else each.lstat().st_size
+    return size
 
 
 def point_link(link: Path, target: str) -> None:

@@ -117,3 +117,33 @@ def test_a_damaged_artifact_is_never_released_and_is_built_again(project):
 
     assert offer(project, A).current.version == 2
     assert current(project) == b"a"
+
+
+def spoil(path):
+    path.chmod(0o644)
+    path.write_bytes(b"rot")
+
+
+@pytest.mark.parametrize("name", ["weights", "manifest.json", "README.md"])
+def test_a_damaged_release_folder_is_mended_from_the_store(project, name):
+    offer(project, A)
+    folder = project.load().shelf(KEY).path(1)
+    whole = {path.name: path.read_bytes() for path in folder.iterdir()}
+    spoil(folder / name)
+
+    assert offer(project, A).outcome == "unchanged"
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == whole
+
+
+def test_a_release_that_cannot_be_mended_is_not_rolled_back_to_and_does_not_block_the_next(project, tmp_path):
+    offer(project, A)
+    spoil(project.load().shelf(KEY).path(1) / "weights")
+    shutil.rmtree(project.load().home / "artifacts")
+    project.configure(destinations={KEY: [tmp_path / "late"]})
+
+    assert offer(project, B).current.version == 2
+    with pytest.raises(TidemillError, match="v1: weights no longer matches its digest, and the store has no whole"):
+        releaser(project).roll_back()
+
+    assert (current(project), project.ledger(KEY).held) == (b"b", False)
+    assert not (tmp_path / "late/v1").exists()

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from tidemill.files import write_atomically
 from tidemill.gates import Verdict
+from tidemill.release.parcel import versions_among
 from tidemill.store import Artifact, Reading
 from tidemill.store.locks import locked
 from tidemill.store.versioned import Versioned
@@ -28,7 +29,17 @@ class Release(BaseModel):
     verdicts: list[Verdict]
     metrics: dict[str, Any]
     destinations: dict[str, str] = {}
-    """Each destination that took it, and where people find it there."""
+    """Each destination that has it, and where people find it there."""
+    partly_at: list[str] = []
+    """Destinations where publishing or removing it was begun and not finished."""
+    in_history_at: list[str] = []
+    """Repositories that have lost its tag, and whose commits still hold its files."""
+    pruned: bool = False
+    """Its local folder is gone. The entry stays, so that the number is never used again."""
+
+    @property
+    def restorable(self) -> bool:
+        return self.state in ("released", "withdrawn") and not self.pruned
 
 
 class Ledger(Versioned):
@@ -67,6 +78,9 @@ class Shelf:
 
     def path(self, version: int) -> Path:
         return self.folder / f"v{version}"
+
+    def versions(self) -> set[int]:
+        return versions_among(path.name for path in self.folder.glob("v*"))
 
     def artifact(self, version: int) -> Artifact:
         return Artifact.open(self.path(version))

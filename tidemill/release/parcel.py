@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -35,6 +36,16 @@ class Destination(Protocol):
     def publish(self, parcel: Parcel) -> str:
         """Make it hold the parcel, read that back, and say where people find it. Safe to repeat."""
 
+    @property
+    def keeps_history(self) -> bool:
+        """Whether a release's files outlive its removal, as they do in a repository's commits."""
+
+    def versions(self, key: str) -> set[int]:
+        """The numbers that are taken there."""
+
+    def remove(self, project: str, key: str, version: int) -> None:
+        """Remove a release that is not the current one, if the path is still this project's. Safe to repeat."""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -48,7 +59,7 @@ class Change:
 
 def change_for(parcel: Parcel, read: Callable[[str], bytes | None], where: str) -> Change:
     """`read` gives a small file of the destination's folder as it is now, or None."""
-    earlier = claim(parcel, read(RECORD), where).get("files", {})
+    earlier = claim(parcel.project, parcel.key, read(RECORD), where).get("files", {})
     card = read(CARD)
     foreign = card is not None and hashlib.sha256(card).hexdigest() != earlier.get(CARD)
     names = {SPARE_CARD if name == CARD and foreign else name: name for name in parcel.files if name != RECORD}
@@ -62,20 +73,24 @@ def change_for(parcel: Parcel, read: Callable[[str], bytes | None], where: str) 
     )
 
 
-def claim(parcel: Parcel, record: bytes | None, where: str) -> dict[str, Any]:
+def claim(project: str, key: str, record: bytes | None, where: str) -> dict[str, Any]:
     """The record that the destination holds, unless it shows that the path is another's."""
     if record is None:
         return {}
     try:
         found = json.loads(record)
-        owner, key = found["project"], found["key"]
+        owner, product = found["project"], found["key"]
         dict(found["files"])
     except (ValueError, KeyError, TypeError):
         raise TidemillError(f"{where} has a {RECORD} that cannot be read. Restore or delete it.") from None
-    if (owner, key) != (parcel.project, parcel.key):
-        whose = f"this project's {key}" if owner == parcel.project else "another tidemill project"
+    if (owner, product) != (project, key):
+        whose = f"this project's {product}" if owner == project else "another tidemill project"
         raise TidemillError(f"{where} belongs to {whose}. Choose another path, or delete its {RECORD} to take it over.")
     return dict(found)
+
+
+def versions_among(names: Iterable[str], prefix: str = "v") -> set[int]:
+    return {int(found[1]) for name in names if (found := re.fullmatch(f"{re.escape(prefix)}([0-9]{{1,9}})", name))}
 
 
 def is_below(name: str) -> bool:

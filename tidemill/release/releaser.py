@@ -1,6 +1,7 @@
 """Moving a product's `current`: forward to a candidate that passes, or back on request."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from tidemill.errors import Outage, Refused, TidemillError, UsageError
 from tidemill.files import point_link
 from tidemill.gates import Verdict
 from tidemill.release.ledger import Ledger, Release, Shelf
-from tidemill.release.packing import DamagedArtifact, pack, parcel
+from tidemill.release.packing import DamagedArtifact, damage_in, pack, parcel
 from tidemill.release.parcel import Destination
 from tidemill.store import Artifact, Reading, Store
 
@@ -43,8 +44,13 @@ class Releaser:
     def offer(self, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]) -> Decision:
         """Release the candidate if it passes, is new, and is not older than what is current."""
         with self.shelf.open() as ledger:
-            before = ledger.current
-            self._settle(ledger)
+            before, unfinished = ledger.current, ledger.intent
+            try:
+                self._settle(ledger, candidate)
+            except DamagedArtifact:
+                # A current release that cannot be mended must not stand in the way of a new one.
+                if unfinished or not self.store.find(self.shelf.key, candidate.manifest.fingerprint):
+                    raise
             current = ledger.release(ledger.current)
             same = current is not None and current.digest == candidate.manifest.digest
             if current and not same and _read_earlier(sources, current.sources):
@@ -62,7 +68,7 @@ class Releaser:
                 self.shelf.save(ledger)
                 return Decision("waiting", current)
             release = Release(
-                version=max((each.version for each in ledger.releases), default=0) + 1,
+                version=self._next_version(ledger),
                 fingerprint=candidate.manifest.fingerprint,
                 digest=candidate.manifest.digest,
                 created=datetime.now(UTC),
@@ -85,11 +91,13 @@ class Releaser:
             self.shelf.save(ledger)
             return ledger.waiting is not None
 
-    def roll_back(self, version: int | None = None) -> Release:
-        """Make an earlier version current everywhere, and hold releases until the next approval."""
+    def roll_back(self, version: int | None = None, check: Callable[[Release], None] = lambda _: None) -> Release:
+        """Make an earlier version current everywhere, and hold releases until the next approval. `check` may refuse."""
         with self.shelf.open() as ledger:
             target = self._rollback_target(ledger, version)
-            parcel(self.shelf, ledger, target.version)
+            if target.version not in (ledger.current, ledger.intent):
+                check(target)
+            self.mend(ledger, target)
             for each in ledger.releases:
                 if each.state == "intended":
                     each.state = "abandoned"
@@ -99,6 +107,33 @@ class Releaser:
             self.shelf.save(ledger)
             self._settle(ledger)
             return target
+
+    def mend(self, ledger: Ledger, release: Release, spare: Artifact | None = None) -> None:
+        """Make the release's folder whole, from the store, or raise. The caller holds the ledger's lock."""
+        if not (damage := damage_in(self.shelf, release)):
+            return
+        for artifact in filter(None, (self.store.find(self.shelf.key, release.fingerprint), spare)):
+            if artifact.manifest.digest == release.digest and artifact.path.exists():
+                try:
+                    pack(self.shelf, ledger.project, release, artifact)
+                    return
+                except DamagedArtifact:
+                    self.store.discard(artifact)
+                    if release.state == "intended":
+                        raise
+        remedy = "Build again" if release.state == "intended" else f"Restore {self.shelf.path(release.version)}"
+        raise DamagedArtifact(
+            f"{self.shelf.key} v{release.version}: {damage}, and the store has no whole copy. {remedy}."
+        )
+
+    def _next_version(self, ledger: Ledger) -> int:
+        """A ledger from a backup may lack the last releases, which the destinations still have."""
+        taken = {each.version for each in ledger.releases} | self.shelf.versions()
+        for destination in self.destinations:
+            if destination.name in ledger.published:
+                with suppress(TidemillError):  # publishing will meet the same fault, and name it
+                    taken |= destination.versions(self.shelf.key)
+        return max(taken, default=0) + 1
 
     def _judge(self, ledger: Ledger, judge: Callable[[], Judgement]) -> Judgement:
         try:
@@ -112,7 +147,7 @@ class Releaser:
         return judgement
 
     def _rollback_target(self, ledger: Ledger, version: int | None) -> Release:
-        kept = {each.version: each for each in ledger.releases if each.state in ("released", "withdrawn")}
+        kept = {each.version: each for each in ledger.releases if each.restorable}
         if version is None and ledger.intent is not None:
             # Finish a rollback that was cut short, or undo a release that was.
             version = ledger.intent if ledger.intent in kept else ledger.current
@@ -123,36 +158,32 @@ class Releaser:
             raise UsageError(f"{self.shelf.key} has no earlier release to go back to.")
         if version not in kept:
             versions = ", ".join(map(str, kept)) or "none"
-            raise UsageError(f"{self.shelf.key} has no version {version}. Its versions: {versions}.")
+            gone = ledger.release(version)
+            problem = (
+                f"v{version} was removed by `tidemill gc`" if gone and gone.pruned else f"has no version {version}"
+            )
+            raise UsageError(f"{self.shelf.key} {problem}. Its versions: {versions}.")
         return kept[version]
 
-    def _settle(self, ledger: Ledger) -> None:
-        if intended := ledger.release(ledger.intent):
-            self._pack(ledger, intended)
+    def _settle(self, ledger: Ledger, spare: Artifact | None = None) -> None:
+        intended = ledger.release(ledger.intent)
         if not (target := intended or ledger.release(ledger.current)):
             return
+        try:
+            self.mend(ledger, target, spare)
+        except DamagedArtifact:
+            if intended:  # it can never be finished, and must not stand in the way of the next
+                ledger.intent = None
+                if intended.state == "intended":
+                    intended.state = "abandoned"
+                self.shelf.save(ledger)
+            raise
         self._publish(ledger, target)
         if intended:
             intended.state, ledger.current, ledger.intent = "released", intended.version, None
             ledger.accepted_losses = []
             self.shelf.save(ledger)
         point_link(self.shelf.folder / "current", self.shelf.path(target.version).name)
-
-    def _pack(self, ledger: Ledger, release: Release) -> None:
-        if self.shelf.path(release.version).exists():
-            return
-        artifact = self.store.find(self.shelf.key, release.fingerprint)
-        try:
-            if not artifact:
-                raise DamagedArtifact(f"{self.shelf.key}: the artifact has left the store. Build again.")
-            pack(self.shelf, ledger.project, release, artifact)
-        except DamagedArtifact:
-            # This intent can never be finished, and must not stand in the way of the next.
-            release.state, ledger.intent = "abandoned", None
-            self.shelf.save(ledger)
-            if artifact:
-                self.store.discard(artifact)
-            raise
 
     def _publish(self, ledger: Ledger, release: Release) -> None:
         behind = [each for each in self.destinations if ledger.published.get(each.name) != release.version]
@@ -162,6 +193,7 @@ class Releaser:
         failures = []
         for destination in behind:
             ledger.published[destination.name] = None
+            release.partly_at = sorted({*release.partly_at, destination.name})
             self.shelf.save(ledger)
             try:
                 release.destinations[destination.name] = destination.publish(packed)
@@ -169,6 +201,7 @@ class Releaser:
                 failures.append(error)
                 continue
             ledger.published[destination.name] = release.version
+            release.partly_at.remove(destination.name)
             self.shelf.save(ledger)
         if failures:
             kind = Outage if any(isinstance(each, Outage) for each in failures) else TidemillError

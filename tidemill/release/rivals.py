@@ -34,7 +34,7 @@ def rivals(
     inputs: dict[str, Artifact] = {}
     reasons = []
     for release in (current, ledger.release(current.metrics.get("best_release"))):
-        if release is None or release.state != "released":
+        if release is None or release.state != "released" or release.pruned:
             continue
         name = f"v{release.version}"
         rival = store.find(candidate.manifest.key, release.fingerprint)

@@ -21,6 +21,7 @@ class Target(Section):
     branch: str = setting("", "In a repository; empty for its default branch.")
     private: bool = setting(True, "Only false lets a release into a public repository.")
     message: str = setting("Release {key} v{version}", "The commit message.", min_length=1)
+    keep: int | None = setting(None, "`tidemill gc` leaves only this many releases there; by default, all.", ge=1)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -66,13 +67,16 @@ class Target(Section):
         return self.message.replace("{key}", key).replace("{version}", str(version))
 
     def tag(self, key: str, version: int) -> str:
+        return f"{self.tag_prefix(key)}{version}"
+
+    def tag_prefix(self, key: str) -> str:
         """Path and branch are in it, since other destinations may share the repository."""
-        words = re.findall(r"\w+", f"{self.branch} {'' if self.below == key else self.below} {key} v{version}")
+        words = re.findall(r"\w+", f"{self.branch} {'' if self.below == key else self.below} {key} v")
         return "-".join(words)
 
 
 class DestinationSettings(Section):
-    qlora_adapter: list[Target] = setting([], "Each a URL, or a table of url, path, branch, private and message.")
+    qlora_adapter: list[Target] = setting([], "Each a URL, or a table of url, path, branch, private, message and keep.")
     tokenizer_json: list[Target] = setting([], "Likewise for the tokenizer.")
     nvfp4_checkpoint: list[Target] = setting([], "Likewise for the embedder.")
     int8_onnx: list[Target] = setting([], "Likewise for the reranker.")

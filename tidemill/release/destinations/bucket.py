@@ -3,13 +3,14 @@
 S3 cannot change several objects at once, so a reader takes the version from that record.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from tidemill import s3
 from tidemill.errors import TidemillError
-from tidemill.release.parcel import RECORD, Parcel, check_read_back, claim
+from tidemill.release.parcel import RECORD, Parcel, check_read_back, claim, versions_among
 from tidemill.release.settings import Target
 
 
@@ -17,6 +18,7 @@ from tidemill.release.settings import Target
 class BucketDestination:
     target: Target
     client: Callable[[], Any]
+    keeps_history = False
 
     @property
     def name(self) -> str:
@@ -28,9 +30,11 @@ class BucketDestination:
         record = (parcel.folder / RECORD).read_bytes()
         with s3.explained(self.name):
             client = self.client()
-            claim(parcel, _read(client, bucket, top + RECORD), f"S3: {self.name}")
+            claim(parcel.project, parcel.key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
             there = _read(client, bucket, release + RECORD)
-            claim(parcel, there, f"S3: s3://{bucket}/{release}")
+            found = claim(parcel.project, parcel.key, there, f"S3: s3://{bucket}/{release}")
+            if found and found.get("digest") != json.loads(record)["digest"]:
+                raise TidemillError(f"S3: s3://{bucket}/{release} holds another release of that number. Move it away.")
             for name in sorted(parcel.files, key=lambda name: name == RECORD):
                 if there != record or not self._holds(client, bucket, release + name, parcel.files[name]):
                     with (parcel.folder / name).open("rb") as file:
@@ -38,6 +42,23 @@ class BucketDestination:
                     self._check(client, bucket, release + name, parcel.files[name])
             client.put_object(Bucket=bucket, Key=top + RECORD, Body=record, ContentType="application/json")
         return f"s3://{bucket}/{release}"
+
+    def versions(self, key: str) -> set[int]:
+        bucket, top = s3.split_url(f"{self.name}/")
+        with s3.explained(self.name):
+            names = [item["Key"].removeprefix(top) for item in s3.list_objects(self.client(), bucket, f"{top}v")]
+        return versions_among(name.removesuffix(f"/{RECORD}") for name in names)
+
+    def remove(self, project: str, key: str, version: int) -> None:
+        bucket, top = s3.split_url(f"{self.name}/")
+        release = f"{top}v{version}/"
+        with s3.explained(self.name):
+            client = self.client()
+            for folder in (top, release):
+                claim(project, key, _read(client, bucket, folder + RECORD), f"S3: s3://{bucket}/{folder}")
+            # The record goes first: without it, what is left is no release.
+            for name in [release + RECORD, *(item["Key"] for item in s3.list_objects(client, bucket, release))]:
+                client.delete_object(Bucket=bucket, Key=name)
 
     def _check(self, client: Any, bucket: str, key: str, digest: str) -> None:
         body = client.get_object(Bucket=bucket, Key=key)["Body"]

@@ -83,6 +83,9 @@ class Remote:
             ):
                 raise
 
+    def delete(self, ref: str) -> None:
+        self._git("push", "--quiet", "origin", f":{ref}")
+
     def _text(self, *arguments: str, input: bytes = b"") -> str:
         return self._git(*arguments, input=input).decode(errors="replace").strip()
 

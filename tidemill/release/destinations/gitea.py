@@ -6,6 +6,8 @@ once `.gitattributes` covers its path.
 
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -13,7 +15,7 @@ from urllib.parse import quote
 from tidemill.errors import Outage, TidemillError
 from tidemill.release.destinations.git import Remote
 from tidemill.release.destinations.gitea_api import GiteaApi, authorization
-from tidemill.release.parcel import RECORD, Parcel, change_for, check_read_back
+from tidemill.release.parcel import RECORD, Parcel, change_for, check_read_back, claim, versions_among
 from tidemill.release.settings import GiteaSettings, Target
 
 _ATTRIBUTES = ".gitattributes"
@@ -26,6 +28,7 @@ _ATTEMPTS = 6
 class GiteaDestination:
     target: Target
     server: GiteaSettings
+    keeps_history = True
 
     @property
     def name(self) -> str:
@@ -44,8 +47,7 @@ class GiteaDestination:
         url = f"{self.server.url}/{self.target.repository}"
         large = {name: sha for name, sha in parcel.files.items() if _belongs_in_lfs(parcel.folder / name)}
         stored = False
-        with tempfile.TemporaryDirectory(prefix="tidemill-git-") as scratch:
-            remote = Remote(Path(scratch), f"{url}.git", authorization(), self.server.ca_bundle)
+        with self._remote() as remote:
             # It ends when the server's own branch is found to hold the release, which is the read-back.
             for _ in range(_ATTEMPTS):
                 refs = remote.refs()
@@ -63,6 +65,24 @@ class GiteaDestination:
                     return f"{url}/src/tag/{quote(tag)}/{quote(self.target.below)}".rstrip("/")
                 remote.push(commit, behind)
         raise Outage(f"Gitea: others keep committing to {self.name}.")
+
+    def versions(self, key: str) -> set[int]:
+        with self._remote() as remote:
+            return versions_among(remote.refs(), f"refs/tags/{self.target.tag_prefix(key)}")
+
+    def remove(self, project: str, key: str, version: int) -> None:
+        tag = f"refs/tags/{self.target.tag(key, version)}"
+        with self._remote() as remote:
+            if commit := remote.refs().get(tag):
+                record = remote.read(remote.fetch(tag, commit), self.target.inside(RECORD))
+                claim(project, key, record, f"Gitea: {self.name}")
+                remote.delete(tag)
+
+    @contextmanager
+    def _remote(self) -> Iterator[Remote]:
+        url = f"{self.server.url}/{self.target.repository}.git"
+        with tempfile.TemporaryDirectory(prefix="tidemill-git-") as scratch:
+            yield Remote(Path(scratch), url, authorization(), self.server.ca_bundle)
 
     def _commit(self, remote: Remote, head: str | None, parcel: Parcel, large: dict[str, str]) -> str:
         def read(name: str) -> bytes | None:

@@ -13,7 +13,7 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
 from tidemill.errors import Outage, TidemillError
 from tidemill.models import hub_errors
-from tidemill.release.parcel import RECORD, Change, Parcel, change_for, check_read_back
+from tidemill.release.parcel import RECORD, Change, Parcel, change_for, check_read_back, claim, versions_among
 from tidemill.release.settings import Target
 
 _ATTEMPTS = 4
@@ -22,6 +22,7 @@ _ATTEMPTS = 4
 @dataclass(frozen=True)
 class HubDestination:
     target: Target
+    keeps_history = True
 
     @property
     def name(self) -> str:
@@ -45,6 +46,18 @@ class HubDestination:
             self._api.create_tag(repository, tag=tag, revision=commit, repo_type=self._type, exist_ok=True)
         kind = "datasets/" if self._type == "dataset" else ""
         return f"{self._api.endpoint}/{kind}{repository}/tree/{tag}/{self.target.below}".rstrip("/")
+
+    def versions(self, key: str) -> set[int]:
+        with hub_errors(self.name):
+            tags = self._api.list_repo_refs(self.target.repository, repo_type=self._type).tags
+        return versions_among((each.name for each in tags), self.target.tag_prefix(key))
+
+    def remove(self, project: str, key: str, version: int) -> None:
+        if version in self.versions(key):
+            tag = self.target.tag(key, version)
+            with hub_errors(self.name):
+                claim(project, key, self._read(tag, RECORD), f"{self.name} on the Hub")
+                self._api.delete_tag(self.target.repository, tag=tag, repo_type=self._type)
 
     def _prepare(self) -> None:
         repository = self.target.repository

@@ -1,0 +1,109 @@
+"""Removing releases from each kind of destination, and numbering after a ledger has gone back in time."""
+
+import json
+import shutil
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from tests.support import hub as stand_in
+from tests.support.artifacts import KEY, offer, releaser
+from tidemill.errors import TidemillError
+from tidemill.release.parcel import RECORD
+
+
+@dataclass
+class Place:
+    url: str
+    settings: dict
+    versions: Any
+    """The numbers that a reader finds there."""
+    current: Any
+
+
+def _folder(request, tmp_path):
+    top = tmp_path / "out"
+    return Place(
+        str(top),
+        {},
+        lambda: sorted(int(path.name[1:]) for path in top.glob("v*")),
+        lambda: (top / "current/weights").read_bytes(),
+    )
+
+
+def _s3(request, tmp_path):
+    bucket = request.getfixturevalue("bucket")
+    return Place(
+        bucket.url,
+        {"s3": {"endpoint_url": bucket.endpoint}},
+        lambda: sorted({int(key.split("/")[0][1:]) for key in bucket.keys() if "/" in key}),  # noqa: SIM118
+        lambda: bucket.get(f"v{json.loads(bucket.get(RECORD))['version']}/weights"),
+    )
+
+
+def _hub(request, tmp_path):
+    repo = request.getfixturevalue("hub").create("team/model")
+
+    def refs(handler):
+        tags = [{"name": name, "ref": f"refs/tags/{name}", "targetCommit": sha} for name, sha in repo.tags.items()]
+        return {"branches": [], "converts": [], "tags": tags}
+
+    routes = (("GET", f"{stand_in._API}/refs", "refs"), ("DELETE", f"{stand_in._API}/tag/(?P<tag>[^/]+)", "untag"))
+    for name, value in {
+        "routes": (*stand_in._Handler.routes, *routes),
+        "do_DELETE": stand_in._Handler.do_GET,
+        "_refs": refs,
+        "_untag": lambda handler, tag: {"was": repo.tags.pop(tag)},
+    }.items():
+        request.getfixturevalue("monkeypatch").setattr(stand_in._Handler, name, value, raising=False)
+    return Place("hf://team/model", {}, lambda: _numbers(repo.tags), lambda: repo.files()["weights"])
+
+
+def _gitea(request, tmp_path):
+    server, repository = request.getfixturevalue("gitea"), f"team/{uuid.uuid4().hex}"
+
+    def clone():
+        folder = tmp_path / uuid.uuid4().hex
+        return folder, server.clone(repository, folder)
+
+    return Place(
+        f"gitea://{repository}",
+        {"gitea": {"url": server.url}},
+        lambda: _numbers(clone()[1]("tag")),
+        lambda: (clone()[0] / "weights").read_bytes(),
+    )
+
+
+def _numbers(tags):
+    return sorted(int(tag.rpartition("v")[2]) for tag in tags)
+
+
+@pytest.fixture(params=[_folder, _s3, _hub, pytest.param(_gitea, marks=pytest.mark.slow)])
+def place(request, project, tmp_path):
+    made = request.param(request, tmp_path)
+    project.configure(destinations={KEY: [{"url": made.url, "keep": 2}]}, **made.settings)
+    return made
+
+
+def test_a_ledger_from_an_old_backup_reuses_no_number(project, place, tmp_path):
+    releases = project.load().home / "releases"
+    offer(project, {"weights": b"1"})
+    shutil.copytree(releases, tmp_path / "backup", symlinks=True)
+    offer(project, {"weights": b"2"})
+    shutil.rmtree(releases)
+    shutil.copytree(tmp_path / "backup", releases, symlinks=True)
+
+    assert offer(project, {"weights": b"3"}).current.version == 3
+    assert (place.versions(), place.current()) == ([1, 2, 3], b"3")
+
+
+def test_nothing_is_removed_from_a_path_that_is_another_projects(project, place):
+    for data in (b"1", b"2"):
+        offer(project, {"weights": data})
+
+    with pytest.raises(TidemillError, match="another tidemill project"):
+        releaser(project).destinations[0].remove("somebody else", KEY, 1)
+
+    assert place.versions() == [1, 2]

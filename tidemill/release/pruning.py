@@ -1,0 +1,82 @@
+"""Removing releases, at home and at destinations. The ledger keeps their numbers."""
+
+from collections.abc import Collection, Mapping
+from typing import Self
+
+from tidemill.files import digest_of, point_link, remove_folder
+from tidemill.release.ledger import Ledger, Release, Shelf
+from tidemill.release.parcel import Destination
+from tidemill.store.versioned import Versioned
+
+
+class Provenance(Versioned):
+    """What a pruned release was built from, since copies of it may live on in a repository's history."""
+
+    documents: dict[str, str]
+    """By id, a digest of the name: enough to find a document by, and no trace of one that was erased."""
+
+    @classmethod
+    def of(cls, documents: Mapping[str, str]) -> Self:
+        return cls(documents={id: name_digest(source) for id, source in documents.items()})
+
+
+def name_digest(source: str) -> str:
+    return digest_of(source)[:16]
+
+
+def provenance(shelf: Shelf, version: int) -> Provenance:
+    path = shelf.folder / "pruned" / f"v{version}.json"
+    return Provenance.read(path) if path.exists() else Provenance(documents={})
+
+
+def surplus(ledger: Ledger, keep: int | None, erased: Collection[int] = ()) -> list[Release]:
+    """The releases beyond the last `keep` that stand, and the erased ones. Never the current one, or the next."""
+    standing = sorted(each.version for each in ledger.releases if each.state == "released")
+    oldest = standing[-keep:][0] if keep and standing else 0
+    return [
+        each
+        for each in ledger.releases
+        if each.version not in (ledger.current, ledger.intent)
+        and (each.version < oldest or each.state == "abandoned" or each.version in erased)
+    ]
+
+
+def surplus_at_home(shelf: Shelf, ledger: Ledger, keep: int | None, erased: Collection[int]) -> list[Release]:
+    """The best release so far stays too, or a gate's tolerance would compound."""
+    current = ledger.release(ledger.current)
+    best = current.metrics.get("best_release") if current else None
+    beyond = (each for each in surplus(ledger, keep, erased) if each.version != best or each.version in erased)
+    left = {path.name for path in shelf.folder.iterdir()} if ledger.releases else set()
+    return [each for each in beyond if not each.pruned or left & {f"v{each.version}", f".v{each.version}.removed"}]
+
+
+def surplus_at(name: str, ledger: Ledger, keep: int | None, erased: Collection[int]) -> list[Release]:
+    """Nothing while the destination is not known to hold the current release: it may still point to another."""
+    if ledger.published.get(name) != ledger.current or ledger.current is None or ledger.intent:
+        return []
+    beyond = (each for each in surplus(ledger, keep, erased) if keep or each.version in erased)
+    return [each for each in beyond if name in (*each.destinations, *each.partly_at)]
+
+
+def prune_at_home(shelf: Shelf, ledger: Ledger, release: Release, documents: Mapping[str, str]) -> None:
+    """The caller holds the ledger's lock."""
+    if not release.pruned:
+        Provenance.of(documents).write(shelf.folder / "pruned" / f"v{release.version}.json")
+        release.pruned = True
+        shelf.save(ledger)
+    if ledger.current:  # a killed release may have left the link on this one
+        point_link(shelf.folder / "current", shelf.path(ledger.current).name)
+    remove_folder(shelf.path(release.version))
+
+
+def prune_at(destination: Destination, shelf: Shelf, ledger: Ledger, release: Release) -> None:
+    """The caller holds the ledger's lock."""
+    name = destination.name
+    release.destinations.pop(name, None)
+    release.partly_at = sorted({*release.partly_at, name})
+    shelf.save(ledger)
+    destination.remove(ledger.project, shelf.key, release.version)
+    release.partly_at.remove(name)
+    if destination.keeps_history:
+        release.in_history_at = sorted({*release.in_history_at, name})
+    shelf.save(ledger)
