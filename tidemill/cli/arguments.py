@@ -46,6 +46,7 @@ def parser() -> ArgumentParser:
     rollback = command("rollback", "releases:rollback", "make an earlier version current everywhere, and hold releases")
     rollback.add_argument("key", metavar="KEY")
     rollback.add_argument("version", nargs="?", type=version, metavar="VERSION", help="default: the one before")
+    rollback.add_argument("-y", "--yes", action="store_true", help="even if it saw a document that has been deleted")
 
     command("confirm", "releases:confirm", "accept a corpus that has lost most of a release's documents")
 

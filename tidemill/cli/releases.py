@@ -1,14 +1,19 @@
 """`tidemill releases`, `approve`, `rollback` and `confirm`."""
 
 import json
+import sys
 from functools import partial
 
-from tidemill.cli.terminal import console, print_rows
+from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.errors import Refused
 from tidemill.project import losses
+from tidemill.project.deletions import Source, named
 from tidemill.project.loading import Project, load_project
 from tidemill.project.products import released_key
+from tidemill.release.ledger import Release
 from tidemill.release.releaser import Releaser
 from tidemill.s3 import connect
+from tidemill.views import counted
 
 
 def releases(key: str | None, as_json: bool) -> None:
@@ -28,7 +33,7 @@ def releases(key: str | None, as_json: bool) -> None:
     for key, ledger in ledgers.items():
         rows += [] if ledger.releases else [("none", key, "no release yet")]
         for release in reversed(ledger.releases):
-            state = "current" if release.version == ledger.current else release.state
+            state = "current" if release.version == ledger.current else "pruned" if release.pruned else release.state
             rows.append((state, f"{key} v{release.version}", f"{release.created:%Y-%m-%d %H:%M} UTC"))
             measured = (each for each in release.verdicts if each.status != "not_applicable")
             rows += [(f"  {each.status}", f"  {each.gate}", each.text) for each in measured]
@@ -46,9 +51,30 @@ def approve(key: str) -> int:
     return 0
 
 
-def rollback(key: str, version: int | None) -> None:
-    key = released_key(key)
-    release = _releaser(load_project(), key).roll_back(version)
+class _Unconfirmed(Refused):
+    def __init__(self, version: int, finding: str) -> None:
+        super().__init__(f"{finding} To make it current all the same, add --yes.")
+        self.version, self.finding = version, finding
+
+
+def rollback(key: str, version: int | None, yes: bool) -> None:
+    project, key = load_project(), released_key(key)
+    releaser, source = _releaser(project, key), Source(project, partial(connect, project.settings.s3))
+
+    def check(release: Release) -> None:
+        if not yes and (deleted := source.deleted_from(key, release)):
+            what = f"{counted(len(deleted), 'document')} that the source no longer has: {plain(named(deleted))}"
+            raise _Unconfirmed(release.version, f"{key} v{release.version} saw {what}.")
+
+    try:
+        release = releaser.roll_back(version, check)
+    except _Unconfirmed as refusal:  # asked out here, so that no run waits for the ledger meanwhile
+        if not sys.stdin.isatty():
+            raise
+        print(f"{refusal.finding} Make it current all the same? [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise Refused("Nothing was changed.") from None
+        release = releaser.roll_back(refusal.version)
     print(f"{key} v{release.version} is current everywhere. Releases are held until `tidemill approve {key}`.")
 
 

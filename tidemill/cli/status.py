@@ -6,19 +6,22 @@ from functools import partial
 from typing import Any
 
 from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.project.deletions import Source, named
 from tidemill.project.freshness import overdue, unreleased_since
 from tidemill.project.loading import Project, load_project
 from tidemill.redaction import redact
 from tidemill.s3 import connect
+from tidemill.views import counted
 
 
 def status(as_json: bool) -> int:
     project = load_project()
     assets = _assets(project)
-    since, problem = unreleased_since(project, partial(connect, project.settings.s3))
+    source = Source(project, partial(connect, project.settings.s3))
+    since, problem = unreleased_since(project, source.s3)
     late = overdue(project, since)
     products = {
-        key: _product(project, key)
+        key: _product(project, source, key)
         | {"unreleased_since": since[key].isoformat() if key in since else None, "overdue": key in late}
         for key in project.settings.released_keys()
     }
@@ -49,7 +52,7 @@ def _assets(project: Project) -> dict[str, dict[str, Any]]:
     }
 
 
-def _product(project: Project, key: str) -> dict[str, Any]:
+def _product(project: Project, source: Source, key: str) -> dict[str, Any]:
     shelf = project.shelf(key)
     ledger = shelf.read()
     current = ledger.release(ledger.current)
@@ -57,6 +60,9 @@ def _product(project: Project, key: str) -> dict[str, Any]:
         "current": ledger.current,
         "path": str(shelf.path(current.version)) if current else None,
         "gates": [verdict.model_dump() for verdict in current.verdicts] if current else [],
+        "deleted_documents": [
+            {"id": id, "source": name} for id, name in (source.deleted_from(key, current) if current else {}).items()
+        ],
         "unfinished": ledger.intent,
         "refusal": ledger.refusal,
         "held": ledger.held,
@@ -75,6 +81,9 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
         if product["current"]
         else ("none", name, "no release yet")
     ]
+    if deleted := {each["id"]: each["source"] for each in product["deleted_documents"]}:
+        what = f"{counted(len(deleted), 'document')} since deleted or replaced: {named(deleted)}"
+        rows.append(("warning", name, f"v{product['current']} saw {what}; see `tidemill trace`"))
     if product["unfinished"]:
         rows.append(("warning", name, f"v{product['unfinished']} is not everywhere yet; the next build finishes it"))
     elif product["held"] or product["waiting"]:
