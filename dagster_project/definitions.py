@@ -7,6 +7,7 @@ import dagster as dg
 from assets import check_same_graph, graph_of
 from assets.factory import assets_of
 from dagster_project.automation import automation_of
+from dagster_project.upkeep import upkeep_of
 from resources.executor import WorkerExecutor
 from resources.mlflow import mlflow_resource
 from resources.project import project_resource
@@ -28,4 +29,4 @@ def definitions_of(project: Project) -> dg.Definitions:
         # Builds are isolated in workers, so a process for each step would only add seconds.
         executor=dg.in_process_executor,
     )
-    return dg.Definitions.merge(builds, automation_of(project, graph))
+    return dg.Definitions.merge(builds, automation_of(project, graph), upkeep_of(project))

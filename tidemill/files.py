@@ -7,7 +7,6 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -80,15 +79,6 @@ def remove_folder(folder: Path) -> None:
     if folder.exists():
         folder.rename(aside)
         shutil.rmtree(aside)
-
-
-def bytes_below(path: Path) -> int:
-    """The size of a file or a tree, from which others may be deleting."""
-    size = 0
-    for each in (path, *(Path(parent, name) for parent, _, names in os.walk(path) for name in names)):
-        with suppress(FileNotFoundError):
-            size += 0 if each.is_dir() else each.lstat().st_size
-    return size
 
 
 def point_link(link: Path, target: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import hub as stand_in
 from tests.support.artifacts import KEY, offer, releaser
+from tidemill.cli import main
 from tidemill.errors import TidemillError
 from tidemill.release.parcel import RECORD
 
@@ -107,3 +108,36 @@ def test_nothing_is_removed_from_a_path_that_is_another_projects(project, place)
         releaser(project).destinations[0].remove("somebody else", KEY, 1)
 
     assert place.versions() == [1, 2]
+
+
+@pytest.fixture
+def gc(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    return lambda *arguments: main(["gc", *arguments])
+
+
+def test_gc_leaves_the_last_few_and_a_rollback_brings_one_back(project, place, gc):
+    for data in (b"1", b"2", b"3"):
+        offer(project, {"weights": data})
+    assert (gc("--dry-run"), place.versions()) == (0, [1, 2, 3])
+
+    assert (gc(), place.versions(), place.current()) == (0, [2, 3], b"3")
+
+    first = project.ledger(KEY).release(1)
+    assert (first.destinations, bool(first.in_history_at)) == ({}, place.url.startswith(("gitea", "hf")))
+    releaser(project).roll_back(1)
+    assert (gc(), place.versions(), place.current()) == (0, [1, 2, 3], b"1")
+
+
+def test_a_destination_that_is_down_stops_no_other_and_is_pruned_later(project, gc, tmp_path, capsys):
+    project.configure(destinations={KEY: [*({"url": tmp_path / name, "keep": 1} for name in "ab"), tmp_path / "all"]})
+    for data in (b"1", b"2"):
+        offer(project, {"weights": data})
+    (tmp_path / "a").rename(tmp_path / "away")
+
+    assert gc("--keep-releases", "1") == 1
+    assert "is missing. Is its disk mounted?" in capsys.readouterr().err
+    (tmp_path / "away").rename(tmp_path / "a")
+
+    assert [path.parent.name for path in sorted(tmp_path.glob("*/v1"))] == ["a", "all"]
+    assert (gc(), [path.parent.name for path in tmp_path.glob("*/v1")]) == (0, ["all"])

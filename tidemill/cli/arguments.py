@@ -71,8 +71,17 @@ def parser() -> ArgumentParser:
 
     gc = command("gc", "gc:gc", "free what no kept release or recent run needs")
     gc.add_argument("--dry-run", action="store_true", help="only show what would go")
+    gc.add_argument("--keep-days", metavar="DAYS", help="in place of gc.keep_days")
+    gc.add_argument("--keep-releases", metavar="COUNT", help="in place of gc.keep_releases")
+    gc.add_argument(
+        "--erase",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also remove all that saw this deleted document, earlier releases included, however recent",
+    )
 
-    command("verify", "verify:verify", "re-hash the store and the releases, and set aside what is damaged")
+    command("verify", "verify:verify", "re-hash the store and the releases, and mend or remove what is damaged")
 
     inspect = command("inspect", "inspect:inspect", "show each page of a PDF beside its text, with what was removed")
     inspect.add_argument("file", type=Path, metavar="FILE")

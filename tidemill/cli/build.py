@@ -15,6 +15,7 @@ from tidemill.cli.instance import dagster_environment
 from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.project.journal import JOURNAL_VARIABLE
 from tidemill.project.loading import load_project
+from tidemill.store.locks import locked
 from tidemill.tether import tethered
 from tidemill.views import duration
 
@@ -27,10 +28,11 @@ def build(keys: list[str], upstream: bool = True) -> int:
     log = project.home / "logs" / f"build-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.log"
     journal = log.with_suffix(".jsonl")
     log.parent.mkdir(parents=True, exist_ok=True)
-    journal.touch()
     started = time.monotonic()
     try:
+        journal.touch()
         with (
+            locked(log),  # which tells gc that it is being written
             log.open("wb") as output,
             tethered(
                 "dagster_project.launch",
@@ -42,7 +44,7 @@ def build(keys: list[str], upstream: bool = True) -> int:
         ):
             events = _show_progress(_follow(journal, dagster))
     finally:
-        journal.unlink()
+        journal.unlink(missing_ok=True)
     return _summarise(events, dagster.returncode, log, time.monotonic() - started)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.damage import mending
 from tidemill.project.deletions import Source, named
 from tidemill.project.freshness import overdue, unreleased_since
 from tidemill.project.loading import Project, load_project
@@ -16,6 +17,14 @@ from tidemill.views import counted
 
 def status(as_json: bool) -> int:
     project = load_project()
+    return mending(project.store, partial(_status, project, as_json), _tell_of_damage)
+
+
+def _tell_of_damage(key: str, fingerprint: str, text: str) -> None:
+    print(f"{key} {fingerprint}: {text}.", file=sys.stderr)
+
+
+def _status(project: Project, as_json: bool) -> int:
     assets = _assets(project)
     source = Source(project, partial(connect, project.settings.s3))
     since, problem = unreleased_since(project, source.s3)

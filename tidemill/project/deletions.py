@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tidemill.damage import readable
 from tidemill.documents import CORPUS
 from tidemill.documents.corpus import Rejected, require_size
 from tidemill.documents.fetching import Fetcher
@@ -15,27 +16,38 @@ from tidemill.documents.listing import Entry, list_source, selected
 from tidemill.errors import Refused, TidemillError
 from tidemill.files import digest_of, sha256_of
 from tidemill.project.loading import Project
-from tidemill.project.losses import corpus_behind
 from tidemill.release.ledger import Release
-from tidemill.store import Artifact
+from tidemill.release.pruning import provenance
+from tidemill.store import Artifact, Manifest, Reading, Store
 from tidemill.views import counted
 
 
-def seen_by(artifact: Artifact, corpus: Artifact | None) -> dict[str, str]:
-    """The documents that shaped it, given the last corpus that led to the same bytes.
+def seen_by(listed: Mapping[str, str], corpus: Manifest | None) -> dict[str, str]:
+    """Which of a manifest's documents shaped the artifact, given the last corpus that led to the same bytes.
 
     A document that added nothing rebuilds nothing when it goes, so the manifest goes on naming it.
     """
-    listed = artifact.manifest.documents
-    return {id: source for id, source in listed.items() if not corpus or id in corpus.manifest.documents}
+    return {id: source for id, source in listed.items() if not corpus or id in corpus.documents}
 
 
-def seen_by_release(project: Project, key: str, release: Release) -> dict[str, str]:
+def listed_by_release(project: Project, key: str, release: Release) -> Mapping[str, str]:
+    """The documents in its manifest; none once it is pruned."""
     try:
-        artifact: Artifact | None = project.shelf(key).artifact(release.version)
+        return project.shelf(key).artifact(release.version).manifest.documents
     except (TidemillError, OSError):
-        artifact = project.store.find(key, release.fingerprint)
-    return seen_by(artifact, corpus_behind(project.store, release.sources)) if artifact else {}
+        manifest = None if release.pruned else readable(project.store, key, release.fingerprint)
+        return manifest.documents if manifest else {}
+
+
+def seen_by_release(project: Project, key: str, release: Release) -> Mapping[str, str]:
+    """Of a pruned one, only the digests of the names are known."""
+    if release.pruned:
+        return provenance(project.shelf(key), release.version).documents
+    return seen_by(listed_by_release(project, key, release), corpus_of(project.store, release.sources))
+
+
+def corpus_of(store: Store, sources: Mapping[str, Reading]) -> Manifest | None:
+    return readable(store, CORPUS.key, sources[CORPUS.key].fingerprint) if CORPUS.key in sources else None
 
 
 @dataclass(frozen=True)
@@ -54,16 +66,16 @@ class Source:
             return error
 
     @cached_property
-    def corpus(self) -> Artifact | None:
+    def corpus(self) -> Manifest | None:
         latest = self.project.store.latest(CORPUS.key)
-        return self.project.store.find(CORPUS.key, latest.fingerprint) if latest else None
+        return readable(self.project.store, CORPUS.key, latest.fingerprint) if latest else None
 
-    def lacks(self, ids: Iterable[str], read_into: Iterable[Artifact | None] = ()) -> set[str]:
+    def lacks(self, ids: Iterable[str], read_into: Iterable[Manifest | None] = ()) -> set[str]:
         """Those whose bytes it has under no name. The corpora that they were read into spare it most downloads."""
         if not (missing := set(ids)):
             return missing
         if isinstance(self.listing, TidemillError):
-            return missing - self.corpus.manifest.documents.keys() if self.corpus else set()
+            return missing - self.corpus.documents.keys() if self.corpus else set()
         read = {entry: id for corpus in filter(None, (*read_into, self.corpus)) for entry, id in _ids(corpus).items()}
         missing -= {read.get(entry) for entry in self.listing}
         sizes = {id: entry.size for entry, id in read.items() if id in missing}
@@ -76,28 +88,32 @@ class Source:
     def id_of(self, entry: Entry) -> str:
         """Empty for a file that cannot be read."""
         project, settings = self.project, self.project.settings.documents
-        name = digest_of([settings.source, entry.source])
-        if known := project.store.cache("document-ids").get(name, [entry.size, entry.version]):
-            return str(known)
+        if known := self.remembered_id(entry):
+            return known
         with suppress(Rejected), TemporaryDirectory(prefix="tidemill-") as scratch:
             require_size(entry.size, settings.max_megabytes)
             with Fetcher(settings.source, project.settings.s3, Path(scratch))(entry) as path:
                 return sha256_of(path)
         return ""
 
+    def remembered_id(self, entry: Entry) -> str:
+        """What the reader found when it opened this version of the file, if it did."""
+        name = digest_of([self.project.settings.documents.source, entry.source])
+        return str(self.project.store.cache("document-ids").get(name, [entry.size, entry.version]) or "")
+
     def deleted_from(self, key: str, release: Release) -> dict[str, str]:
         """The id and name of each document that the release saw, and that has been deleted or replaced since."""
         seen = seen_by_release(self.project, key, release)
-        gone = self.lacks(seen, [corpus_behind(self.project.store, release.sources)] if seen else [])
+        gone = self.lacks(seen, [corpus_of(self.project.store, release.sources)] if seen else [])
         return {id: seen[id] for id in sorted(gone, key=seen.__getitem__)}
 
 
-def require_undeleted(source: Source, candidate: Artifact, corpus: Artifact | None) -> None:
+def require_undeleted(source: Source, candidate: Artifact, corpus: Manifest | None) -> None:
     """A replaced document does not count here, or a file that is saved every hour would stop all releases."""
-    if not (seen := seen_by(candidate, corpus)):
+    if not (seen := seen_by(candidate.manifest.documents, corpus)):
         return
     if isinstance(source.listing, TidemillError):
-        names = set(source.corpus.manifest.documents.values()) if source.corpus else set()
+        names = set(source.corpus.documents.values()) if source.corpus else set()
     else:
         names = {entry.source for entry in source.listing}
     if deleted := source.lacks((id for id, name in seen.items() if name not in names), [corpus]):
@@ -113,6 +129,6 @@ def named(documents: Mapping[str, str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
-def _ids(corpus: Artifact) -> dict[Entry, str]:
-    ids = {source: id for id, source in corpus.manifest.documents.items()}
-    return {Entry(**each): ids[each["source"]] for each in corpus.manifest.resolved["pdfs"] if each["source"] in ids}
+def _ids(corpus: Manifest) -> dict[Entry, str]:
+    ids = {source: id for id, source in corpus.documents.items()}
+    return {Entry(**each): ids[each["source"]] for each in corpus.resolved["pdfs"] if each["source"] in ids}

@@ -3,6 +3,7 @@
 from tidemill.documents import CORPUS
 from tidemill.errors import Refused
 from tidemill.files import write_atomically
+from tidemill.project.deletions import corpus_of, listed_by_release
 from tidemill.project.loading import Project
 from tidemill.release.ledger import Ledger
 from tidemill.store import Artifact, Reading, Store
@@ -52,8 +53,8 @@ def _lost(project: Project, key: str, ledger: Ledger, corpus: Artifact | None) -
     current = ledger.release(ledger.current)
     if not current or not corpus:
         return set(), 0
-    before = corpus_behind(project.store, current.sources) or project.shelf(key).artifact(current.version)
     now = corpus.manifest.documents
     names = set(now.values())
-    had = before.manifest.documents
+    before = corpus_of(project.store, current.sources)
+    had = before.documents if before else listed_by_release(project, key, current)
     return {id for id, source in had.items() if id not in now and source not in names}, len(had)

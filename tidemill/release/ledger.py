@@ -97,11 +97,11 @@ class Shelf:
         """The ledger under its lock. Changes last only through `save`."""
         with locked(self.home / "locks" / f"{self.key}-ledger", on_wait):
             ledger = self.read()
-            ledger.project = ledger.project or _project_id(self.home)
+            ledger.project = ledger.project or project_id(self.home)
             yield ledger
 
 
-def _project_id(home: Path) -> str:
+def project_id(home: Path) -> str:
     path = home / "releases" / "project-id"
     with locked(home / "locks" / "project-id"):
         if not path.exists():

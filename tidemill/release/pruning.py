@@ -1,6 +1,6 @@
 """Removing releases, at home and at destinations. The ledger keeps their numbers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Self
 
 from tidemill.files import digest_of, point_link, remove_folder
@@ -58,10 +58,10 @@ def surplus_at(name: str, ledger: Ledger, keep: int | None, erased: Collection[i
     return [each for each in beyond if name in (*each.destinations, *each.partly_at)]
 
 
-def prune_at_home(shelf: Shelf, ledger: Ledger, release: Release, documents: Mapping[str, str]) -> None:
+def prune_at_home(shelf: Shelf, ledger: Ledger, release: Release, seen: Callable[[], Mapping[str, str]]) -> None:
     """The caller holds the ledger's lock."""
     if not release.pruned:
-        Provenance.of(documents).write(shelf.folder / "pruned" / f"v{release.version}.json")
+        Provenance.of(seen()).write(shelf.folder / "pruned" / f"v{release.version}.json")
         release.pruned = True
         shelf.save(ledger)
     if ledger.current:  # a killed release may have left the link on this one

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from tidemill.damage import readable
 from tidemill.errors import Outage, Refused, TidemillError, UsageError
 from tidemill.files import point_link
 from tidemill.gates import Verdict
@@ -112,7 +113,9 @@ class Releaser:
         """Make the release's folder whole, from the store, or raise. The caller holds the ledger's lock."""
         if not (damage := damage_in(self.shelf, release)):
             return
-        for artifact in filter(None, (self.store.find(self.shelf.key, release.fingerprint), spare)):
+        name = self.shelf.key, release.fingerprint
+        stored = self.store.find(*name) if readable(self.store, *name) else None
+        for artifact in filter(None, (stored, spare)):
             if artifact.manifest.digest == release.digest and artifact.path.exists():
                 try:
                     pack(self.shelf, ledger.project, release, artifact)

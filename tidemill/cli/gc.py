@@ -1,0 +1,54 @@
+"""`tidemill gc`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.cli.trace import print_copies
+from tidemill.project.deletions import Source
+from tidemill.project.loading import load_project
+from tidemill.redaction import redact
+from tidemill.s3 import connect
+from tidemill.upkeep.collector import Collector, to_erase
+from tidemill.upkeep.garbage import Garbage, size
+from tidemill.upkeep.trace import trace
+from tidemill.views import counted
+
+
+def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: str | None) -> int:
+    given = {"keep_days": keep_days, "keep_releases": keep_releases}
+    project = load_project({"gc": {name: value for name, value in given.items() if value is not None}})
+    source, out = Source(project, partial(connect, project.settings.s3)), console()
+    collector = Collector(source, _warn, dry_run, to_erase(source, erase))
+    removed: list[Garbage] = []
+    try:
+        for each in collector.collect():
+            removed.append(each)
+    finally:
+        print_rows(out, _rows(removed))
+    total = size(sum(each.bytes for each in removed))
+    out.print(f"{'Would free' if dry_run else 'Freed'} {total}." if removed else "There is nothing to free.")
+    for failure in collector.failures:
+        _warn(str(failure))
+    remaining = trace(Source(project, source.s3), collector.erased).copies if erase and not dry_run else []
+    if remaining:
+        print_copies(out, "What remains", remaining)
+    return int(bool(collector.failures) or any(each.kind not in ("history", "dagster") for each in remaining))
+
+
+def _rows(removed: list[Garbage]) -> Iterator[tuple[str, str, str]]:
+    """Runs and logs are too many to name."""
+    many = defaultdict(list)
+    for each in removed:
+        if each.kind in ("run", "log"):
+            many[each.kind].append(each.bytes)
+        else:
+            yield each.kind, size(each.bytes) if each.bytes else "", each.name
+    for kind, sizes in many.items():
+        yield kind, size(sum(sizes)), counted(len(sizes), {"run": "run folder", "log": "build log"}[kind])
+
+
+def _warn(text: str) -> None:
+    print(plain(redact(text)), file=sys.stderr)

@@ -1,0 +1,59 @@
+"""`tidemill trace`."""
+
+import sys
+from collections import defaultdict
+from functools import partial
+
+from rich.console import Console
+
+from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.errors import TidemillError
+from tidemill.project.deletions import Source
+from tidemill.project.loading import load_project
+from tidemill.redaction import redact
+from tidemill.s3 import connect
+from tidemill.upkeep import trace as tracing
+from tidemill.upkeep.documents import identify
+
+
+def trace(file: str, as_json: bool) -> None:
+    project, out = load_project(), console()
+    source = Source(project, partial(connect, project.settings.s3))
+    found = tracing.trace(source, identify(source, file))
+    if isinstance(source.listing, TidemillError):
+        print(plain(redact(f"{source.listing} The corpus last built stands for the source.")), file=sys.stderr)
+    if as_json:
+        print(found.model_dump_json(indent=2))
+        return
+    documents = found.documents
+    print_rows(out, (("present" if each.in_source else "deleted", each.id[:12], each.source) for each in documents))
+    fingerprints = defaultdict(list)
+    for artifact in found.artifacts:
+        fingerprints[artifact.key].append(artifact.fingerprint)
+    rows = [("artifact", key, _few(each[::-1])) for key, each in fingerprints.items()]
+    for each in found.releases:
+        state = "current" if each.current else "pruned" if each.pruned else each.state
+        rows.append((state, f"{each.key}_release", f"v{each.version}"))
+    out.print("\nWent into" if rows else "\nNo stored artifact and no release saw it.", style="bold")
+    print_rows(out, rows)
+    if all(each.in_source for each in documents):
+        out.print("\nTo erase it, delete it from the source and trace it again.", style="dim")
+    elif found.copies:
+        print_copies(out, "Copies that remain", found.copies)
+    else:
+        out.print("\nNo copy remains here.", style="bold")
+
+
+def print_copies(out: Console, title: str, copies: list[tracing.Copy]) -> None:
+    by_remedy = defaultdict(list)
+    for each in copies:
+        by_remedy[each.remedy].append(each)
+    out.print(f"\n{title}", style="bold")
+    for remedy, alike in by_remedy.items():
+        out.print(plain(f"To remove: {remedy}"))
+        held = (f"  (held by {_few(each.held_by)})" if each.held_by else "" for each in alike)
+        print_rows(out, ((f"  {each.kind}", "", each.where + by) for each, by in zip(alike, held, strict=True)))
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")

@@ -1,0 +1,21 @@
+"""`tidemill verify`."""
+
+from functools import partial
+
+from tidemill.cli.terminal import console, print_rows
+from tidemill.project.loading import load_project
+from tidemill.s3 import connect
+from tidemill.upkeep.verify import Verifier
+from tidemill.views import counted
+
+
+def verify() -> int:
+    """Exits 1 if anything was damaged, mended or not: a disk that does this wants looking at."""
+    project, out = load_project(), console()
+    verifier, findings = Verifier(project, partial(connect, project.settings.s3)), []
+    for each in verifier:
+        findings.append(each)
+        print_rows(out, [("failed" if each.lost else "warning", each.name, each.text)])
+    checked = f"Checked {counted(verifier.artifacts, 'artifact')} and {counted(verifier.releases, 'release')}"
+    out.print(f"{checked}: {counted(len(findings), 'fault')}." if findings else f"{checked}: all are whole.")
+    return int(bool(findings))

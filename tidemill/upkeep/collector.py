@@ -1,0 +1,146 @@
+"""`tidemill gc`: prune releases, then free what no kept release or recent run needs."""
+
+import errno
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from tidemill.documents import CORPUS
+from tidemill.errors import Refused, TidemillError, UsageError
+from tidemill.project.deletions import Source, seen_by_release
+from tidemill.project.loading import Project
+from tidemill.project.losses import require_confirmed
+from tidemill.project.pins import OWNER, collecting, owns_store
+from tidemill.project.products import RELEASED
+from tidemill.release.ledger import Ledger
+from tidemill.release.pruning import prune_at, prune_at_home, surplus_at, surplus_at_home
+from tidemill.store.leftovers import size_and_time
+from tidemill.upkeep.documents import ever_read, identify
+from tidemill.upkeep.garbage import Garbage, Sweep
+from tidemill.upkeep.holds import Survey, survey
+
+
+def to_erase(source: Source, files: list[str]) -> dict[str, str]:
+    """The versions of these documents that have left the source."""
+    erased: dict[str, str] = {}
+    for file in files:
+        versions = identify(source, file)
+        if not (gone := source.lacks(versions)):
+            raise UsageError(f"{file} is still in the source, under this name or another. Delete it there first.")
+        erased |= {id: versions[id] for id in gone}
+    return erased
+
+
+@dataclass
+class Collector:
+    source: Source
+    note: Callable[[str], None]
+    dry_run: bool = False
+    erased: Mapping[str, str] = field(default_factory=dict)
+    failures: list[TidemillError] = field(default_factory=list)
+    """A destination that cannot be reached stops nothing else."""
+    _pruned: set[tuple[str, int]] = field(default_factory=set)
+
+    @property
+    def project(self) -> Project:
+        return self.source.project
+
+    def collect(self) -> Iterator[Garbage]:
+        """Each thing, once it has been removed."""
+        try:
+            yield from self._prune()
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            yield from self._sweep()  # to make room for a ledger
+            yield from self._prune()
+        yield from self._sweep()
+
+    def _prune(self) -> Iterator[Garbage]:
+        for key in RELEASED.values():
+            shelf = self.project.shelf(key)
+            if not list(self._surplus(key, shelf.read())):  # so that gc seldom has to wait for a release step
+                continue
+            waiting = partial(self.note, f"Waiting for a release step of {key} to end.")
+            with nullcontext(shelf.read()) if self.dry_run else shelf.open(waiting) as ledger:
+                for each in self._surplus(key, ledger):
+                    try:
+                        yield self._removed(each)
+                    except TidemillError as error:
+                        self.failures.append(error)
+
+    def _surplus(self, key: str, ledger: Ledger) -> Iterator[Garbage]:
+        project, shelf = self.project, self.project.shelf(key)
+        seen = partial(seen_by_release, project, key)
+        erased = {each.version for each in ledger.releases if self.erased and self.erased.keys() & seen(each).keys()}
+        targets = getattr(project.settings.destinations, key)
+        for target, destination in zip(targets, project.releaser(key, self.source.s3).destinations, strict=True):
+            failed = len(self.failures)
+            for release in surplus_at(destination.name, ledger, target.keep, erased):
+                if len(self.failures) == failed:
+                    name = f"{key} v{release.version} at {destination.name}"
+                    size = 0 if destination.keeps_history else size_and_time(shelf.path(release.version))[0]
+                    yield Garbage("release", name, size, partial(prune_at, destination, shelf, ledger, release))
+        for release in surplus_at_home(shelf, ledger, project.settings.gc.keep_releases, erased):
+            self._pruned.add((key, release.version))
+            remove = partial(prune_at_home, shelf, ledger, release, partial(seen, release))
+            yield Garbage("release", f"{key} v{release.version}", size_and_time(shelf.path(release.version))[0], remove)
+        if (draft := shelf.folder / ".draft").exists() and not ledger.intent:
+            yield Garbage("draft", f"a release of {key}", size_and_time(draft)[0], partial(shutil.rmtree, draft))
+
+    def _sweep(self) -> Iterator[Garbage]:
+        project, store = self.project, self.project.store
+        deleted = self._deleted  # it may download files, which no run should have to wait for
+        if not (owner := owns_store(project)) and store.bucket:
+            self.note(
+                f"{store.bucket.url} is collected from another home, so only this one's copies go. To take it over, "
+                f"delete {store.bucket.url}/{OWNER} and build."
+            )
+        waiting = partial(self.note, "Waiting for a run to finish looking artifacts up.")
+        with nullcontext() if self.dry_run else collecting(store, waiting):
+            found = survey(project, self.erased)
+            for key, version in self._pruned if self.dry_run else ():
+                if release := found.ledgers[key].release(version):
+                    release.pruned = True
+            sweep = Sweep(store, found, deleted - self._being_read(found), self.erased, owner)
+            yield from map(self._removed, sweep)
+            if not self.dry_run:
+                sweep.remove_stale_locks()
+
+    @cached_property
+    def _deleted(self) -> set[str]:
+        """The documents whose cached text goes. None that an accident may have taken, as OCR takes hours to repeat."""
+        project, source = self.project, self.source
+        if not (read := ever_read(project.store)):
+            return set(self.erased)
+        corpus = source.corpus
+        try:
+            if isinstance(source.listing, TidemillError):
+                raise source.listing
+            gone, had = source.lacks(read), corpus.documents if corpus else {}
+            if len(gone & had.keys()) > project.settings.documents.confirm_loss_above * len(had):
+                raise Refused(f"The source has lost most documents of the last {CORPUS.key}; build that first.")
+            for key in project.settings.released_keys():
+                require_confirmed(project, key, project.store.find(CORPUS.key, corpus.fingerprint) if corpus else None)
+        except TidemillError as error:
+            self.note(f"The cached text of deleted documents stays for now. {error}")
+            return set(self.erased)
+        return gone | self.erased.keys()
+
+    def _being_read(self, found: Survey) -> set[str]:
+        """A run counts on the cache for the documents that it has listed."""
+        documents: set[str] = set()
+        for name in found.in_use:
+            if name[0] == CORPUS.key:
+                if name not in found.artifacts or not (corpus := self.project.store.manifest(*name)):
+                    self.note("A run is reading the source, so the caches stay as they are.")
+                    return self._deleted
+                documents |= corpus.documents.keys()
+        return documents
+
+    def _removed(self, garbage: Garbage) -> Garbage:
+        if not self.dry_run:
+            garbage.remove()
+        return garbage
