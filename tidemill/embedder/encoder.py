@@ -11,9 +11,12 @@ from sentence_transformers import SentenceTransformer
 from torch.nn import functional
 from transformers import CompressedTensorsConfig
 
-from tidemill.embedder.serving import read_json
+from tidemill.embedder.serving import read_json, stage_original
 from tidemill.embedder.settings import QuantizationSettings
 from tidemill.errors import TidemillError
+from tidemill.models import PinnedModel
+from tidemill.retrieval.batching import Progress, in_order, like_lengths, unwatched
+from tidemill.store import Artifact
 
 Role = Literal["query", "document"]
 _PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
@@ -51,6 +54,17 @@ def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any =
     return encoder.eval().requires_grad_(False)
 
 
+def load_checkpoint(checkpoint: Artifact, device: str) -> Any:
+    return load(checkpoint.path, QuantizationSettings.model_validate(checkpoint.manifest.settings), device)
+
+
+def load_original(checkpoint: Artifact, folder: Path, device: str) -> Any:
+    """The model that the checkpoint was made from, in its own precision. It is laid out in the new `folder`."""
+    made_with = QuantizationSettings.model_validate(checkpoint.manifest.settings)
+    model = PinnedModel(**checkpoint.manifest.resolved["model"])
+    return load(stage_original(model, made_with, folder), made_with, device, dtype="auto")
+
+
 def prompt_of(encoder: Any, role: Role) -> str:
     names = (*_PROMPT_NAMES[role], encoder.default_prompt_name)
     return str(next((encoder.prompts[name] for name in names if encoder.prompts.get(name)), ""))
@@ -64,17 +78,22 @@ def features_of(encoder: Any, role: Role, texts: Sequence[str]) -> dict[str, Any
 
 def batches(texts: Sequence[Text], size: int) -> list[list[int]]:
     """Positions of texts of one role and of like length, so that little is padding."""
-    found = []
-    for role in _PROMPT_NAMES:
-        order = sorted((at for at, each in enumerate(texts) if each.role == role), key=lambda at: -len(texts[at].text))
-        found += [order[start : start + size] for start in range(0, len(order), size)]
-    return found
+    lengths = ({at: len(each.text) for at, each in enumerate(texts) if each.role == role} for role in _PROMPT_NAMES)
+    return [batch for each in lengths for batch in like_lengths(each, size)]
 
 
 def embed(encoder: Any, texts: Sequence[Text]) -> torch.Tensor:
     """The unit vectors of one batch."""
     features = features_of(encoder, texts[0].role, [each.text for each in texts])
     return functional.normalize(encoder(features)["sentence_embedding"].float(), dim=-1)
+
+
+def embed_all(encoder: Any, texts: Sequence[Text], batch_size: int, progress: Progress = unwatched) -> torch.Tensor:
+    def run(places: list[int]) -> Any:
+        return embed(encoder, [texts[at] for at in places]).cpu().numpy()
+
+    with torch.no_grad(), float32_products():
+        return torch.from_numpy(in_order(batches(texts, batch_size), run, progress)) if texts else torch.zeros(0, 1)
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import gc
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,37 +13,33 @@ import torch
 from tidemill.build import Outcome, Work
 from tidemill.devices import device_for
 from tidemill.embedder import structure
-from tidemill.embedder.encoder import Text, batches, embed, float32_products, load
+from tidemill.embedder.encoder import Text, embed_all, load_checkpoint, load_original
 from tidemill.embedder.layers import linear_layers
-from tidemill.embedder.serving import stage_original
-from tidemill.embedder.settings import EvaluationSettings, QuantizationSettings
+from tidemill.embedder.settings import EvaluationSettings
 from tidemill.errors import TidemillError
 from tidemill.files import write_jsonl
-from tidemill.models import PinnedModel
 from tidemill.retrieval.beir import Beir, read_beir
 from tidemill.retrieval.language import language_of
-from tidemill.retrieval.metrics import ndcg, overlap, paired_interval
+from tidemill.retrieval.metrics import mean, ndcg, overlap, paired_interval
+from tidemill.retrieval.nearest import nearest
 from tidemill.views import table
 
 log = logging.getLogger(__name__)
 _DEPTH = 10
-_QUERIES_AT_ONCE = 256
 
 
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     candidate, benchmark = work.inputs["candidate"], read_beir(work.inputs["retrieval_benchmark"].path)
-    made_with = QuantizationSettings.model_validate(candidate.manifest.settings)
     device, texts = device_for("embedder.device", settings.device), texts_of(benchmark)
 
-    folder = stage_original(PinnedModel(**candidate.manifest.resolved["model"]), made_with, work.scratch / "original")
-    original = load(folder, made_with, device, dtype="auto")
+    original = load_original(candidate, work.scratch / "original", device)
     sizes = {name: tensor.numel() for name, tensor in original[0].auto_model.state_dict().items()}
     found = structure.inspect(candidate.path, linear_layers(original[0].auto_model), sizes)
     reference = embed_all(original, texts, settings.batch_size, partial(work.progress, "Embedding with the original"))
     del original
     gc.collect()
     try:
-        checkpoint = load(candidate.path, made_with, device)
+        checkpoint = load_checkpoint(candidate, device)
         vectors = embed_all(checkpoint, texts, settings.batch_size, partial(work.progress, "Embedding in NVFP4"))
     except Exception as error:
         if not found.faults:
@@ -87,18 +82,6 @@ def weight_bytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.glob("*.safetensors"))
 
 
-def embed_all(
-    encoder: Any, texts: Sequence[Text], batch_size: int, progress: Callable[[int, int], None]
-) -> torch.Tensor:
-    vectors: dict[int, torch.Tensor] = {}
-    found = batches(texts, batch_size)
-    with torch.no_grad(), float32_products():
-        for batch in found:
-            progress(len(vectors), len(texts))
-            vectors.update(zip(batch, embed(encoder, [texts[at] for at in batch]).cpu(), strict=True))
-    return torch.stack([vectors[at] for at in range(len(texts))]) if texts else torch.zeros(0, 1)
-
-
 def compare(
     benchmark: Beir, vectors: torch.Tensor, reference: torch.Tensor
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
@@ -124,13 +107,13 @@ def compare(
         "worst_cosine": rows[0]["cosine"] if rows else math.nan,
         "worst_language": rows[0]["language"] if rows else "und",
         "cosine": {
-            name: {"texts": len(each), "mean": _mean(each), "worst": min(each)}
+            name: {"texts": len(each), "mean": mean(each), "worst": min(each)}
             for name, each in sorted(languages.items(), key=lambda language: -len(language[1]))
         },
-        "overlap": _mean([overlap(ours[id], theirs[id], depth) for id in benchmark.queries]),
+        "overlap": mean([overlap(ours[id], theirs[id], depth) for id in benchmark.queries]),
         "overlap_depth": depth,
-        "ndcg": _mean(scores[0]),
-        "original_ndcg": _mean(scores[1]),
+        "ndcg": mean(scores[0]),
+        "original_ndcg": mean(scores[1]),
         "ndcg_change": change.mean,
         "ndcg_change_low": change.low,
         "ndcg_change_high": change.high,
@@ -139,14 +122,9 @@ def compare(
 
 
 def _rankings(benchmark: Beir, vectors: torch.Tensor) -> dict[str, list[str]]:
-    """A query whose embedding is not finite finds nothing."""
     ids = list(benchmark.corpus)
-    passages, queries = vectors[: len(ids)], vectors[len(ids) :]
-    found = []
-    for some in queries.split(_QUERIES_AT_ONCE):
-        best = (some @ passages.T).nan_to_num(-math.inf, neginf=-math.inf).topk(min(_DEPTH, len(ids)))
-        found += [[ids[at] for at in places[scores.isfinite()].tolist()] for scores, places in zip(*best, strict=True)]
-    return dict(zip(benchmark.queries, found, strict=True))
+    orders = nearest(vectors[len(ids) :].numpy(), vectors[: len(ids)].numpy())
+    return {query: [ids[at] for at in order[:_DEPTH]] for query, order in zip(benchmark.queries, orders, strict=True)}
 
 
 def _layers_rounding_inputs(encoder: Any) -> int:
@@ -156,7 +134,3 @@ def _layers_rounding_inputs(encoder: Any) -> int:
 
 def _is_enabled(layer: Any) -> bool:
     return bool(getattr(layer, "quantization_enabled", True))
-
-
-def _mean(values: Sequence[float]) -> float:
-    return sum(values) / len(values) if values else math.nan

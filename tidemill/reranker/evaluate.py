@@ -1,7 +1,6 @@
 """The evaluation of `int8_onnx`: the saved file against fp32, on the gates' part of the benchmark."""
 
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,10 @@ import numpy as np
 from tidemill.build import Outcome, Work
 from tidemill.reranker.graphs import MODEL, Array, size_of
 from tidemill.reranker.ranking import Shortlists, spearman, top1_agreement
-from tidemill.reranker.runtime import PairTokenizer, Session, batch_effect, speedup
+from tidemill.reranker.runtime import PairTokenizer, batch_effect, session_of, speedup
 from tidemill.reranker.settings import EvaluationSettings
 from tidemill.retrieval.beir import read_beir
-from tidemill.retrieval.metrics import paired_interval
+from tidemill.retrieval.metrics import mean, paired_interval
 from tidemill.views import Table, table
 
 _ROUNDS = 3
@@ -24,8 +23,7 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     candidate, fp32 = work.inputs["candidate"], work.inputs["fp32_onnx"]
     tokenizer = PairTokenizer(candidate.path, settings.max_length)
     test = Shortlists.of(read_beir(work.inputs["retrieval_benchmark"].path), settings.test_queries, settings.candidates)
-    ours = partial(Session, candidate.path / MODEL, as_with_vnni=candidate.metrics["needs_vnni"])
-    theirs = partial(Session, fp32.path / MODEL)
+    ours, theirs = partial(session_of, candidate), partial(session_of, fp32)
     size_ratio = size_of(candidate.path / MODEL) / size_of(fp32.path / MODEL)
     metrics: dict[str, Any] = {"queries": len(test.candidates), "size_ratio": size_ratio}
     if not test.candidates:
@@ -36,13 +34,13 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
         for label, opened in (("reranking with INT8", ours), ("reranking with fp32", theirs))
     )
     correlations, ndcg, fp32_ndcg = spearman(scores, reference), test.ndcg(scores), test.ndcg(reference)
-    timed = [batch for _, batch in tokenizer.batches(test.sample(settings.speed_pairs), settings.batch_size)]
+    timed = tokenizer.batches(test.sample(settings.speed_pairs), settings.batch_size)
     threads = settings.speed_threads
     metrics |= {
-        "spearman": fmean(correlations),
+        "spearman": mean(correlations),
         "top1_agreement": top1_agreement(scores, reference),
-        "ndcg": fmean(ndcg),
-        "fp32_ndcg": fmean(fp32_ndcg),
+        "ndcg": mean(ndcg),
+        "fp32_ndcg": mean(fp32_ndcg),
         "ndcg_drop": paired_interval(fp32_ndcg, ndcg)._asdict(),
         "largest_score_error": float(np.abs(scores - reference).max()),
         "batch_effect": batch_effect(ours(settings.threads), tokenizer, test.sample(_BATCH_PROBES)),

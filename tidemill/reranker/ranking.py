@@ -1,6 +1,5 @@
 """Reranking a benchmark's BM25 candidates, and how far two models agree on the result."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +7,11 @@ from scipy.stats import rankdata
 
 from tidemill.files import digest_of
 from tidemill.reranker.graphs import Array
-from tidemill.reranker.runtime import Pair, PairTokenizer, Session
+from tidemill.reranker.runtime import Pair, PairTokenizer, Session, score_all
+from tidemill.retrieval.batching import Progress
 from tidemill.retrieval.beir import Beir
 from tidemill.retrieval.bm25 import top_k
 from tidemill.retrieval.metrics import ndcg
-
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -40,14 +38,7 @@ class Shortlists:
         return [pairs[place] for place in np.linspace(0, len(pairs) - 1, min(count, len(pairs)), dtype=int)]
 
     def score(self, session: Session, tokenizer: PairTokenizer, batch_size: int, progress: Progress) -> Array:
-        pairs = self.pairs
-        scores = np.empty(len(pairs), np.float32)
-        done = 0
-        for places, batch in tokenizer.batches(pairs, batch_size):
-            scores[places] = session.scores(batch)
-            done += len(places)
-            progress(done, len(pairs))
-        return scores.reshape(len(self.candidates), -1)
+        return score_all(session, tokenizer, self.pairs, batch_size, progress).reshape(len(self.candidates), -1)
 
     def ndcg(self, scores: Array) -> list[float]:
         """At 10, for each query. Ties go against BM25's order, or a model that scores all alike would inherit it."""

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from tidemill.parallel import cores
-from tidemill.reranker.graphs import Array
+from tidemill.reranker.graphs import MODEL, Array
+from tidemill.retrieval.batching import Progress, in_order, like_lengths, unwatched
+from tidemill.store import Artifact
 
 Pair = tuple[str, str]
 Batch = dict[str, NDArray[np.int64]]
@@ -39,12 +41,12 @@ class PairTokenizer:
         columns = zip(*((each.ids, each.attention_mask, each.type_ids) for each in encodings), strict=True)
         return {name: np.array(rows, np.int64) for name, rows in zip(INPUTS, columns, strict=True)}
 
-    def batches(self, pairs: Sequence[Pair], size: int) -> Iterator[tuple[list[int], Batch]]:
-        """Pairs of like length together, each batch with the places that its pairs came from."""
-        order = sorted(range(len(pairs)), key=lambda place: len(self._tokenizer.encode(*pairs[place])))
-        for start in range(0, len(order), size):
-            places = order[start : start + size]
-            yield places, self.batch([pairs[place] for place in places])
+    def places(self, pairs: Sequence[Pair], size: int) -> list[list[int]]:
+        """Of pairs of like length, a batch at a time."""
+        return like_lengths({at: len(self._tokenizer.encode(*pair)) for at, pair in enumerate(pairs)}, size)
+
+    def batches(self, pairs: Sequence[Pair], size: int) -> list[Batch]:
+        return [self.batch([pairs[at] for at in places]) for places in self.places(pairs, size)]
 
 
 class Session:
@@ -65,6 +67,20 @@ class Session:
 
     def scores(self, batch: Mapping[str, NDArray[Any]]) -> Array:
         return scores_of(self.run(batch)[0])
+
+
+def session_of(model: Artifact, threads: int) -> Session:
+    """For `fp32_onnx` or `int8_onnx`, with the scores of the CPU that it was made for."""
+    return Session(model.path / MODEL, threads, as_with_vnni=model.metrics.get("needs_vnni", False))
+
+
+def score_all(
+    session: Session, tokenizer: PairTokenizer, pairs: Sequence[Pair], batch_size: int, progress: Progress = unwatched
+) -> Array:
+    def run(places: list[int]) -> Array:
+        return session.scores(tokenizer.batch([pairs[at] for at in places]))
+
+    return in_order(tokenizer.places(pairs, batch_size), run, progress)
 
 
 def scores_of(logits: Array) -> Array:

@@ -41,7 +41,7 @@ class Bench:
         self, fp32: Path, tokenizer: PairTokenizer, tuning: Shortlists, settings: QuantizationSettings, work: Work
     ) -> None:
         self._fp32, self._tokenizer, self._tuning, self._settings, self._work = fp32, tokenizer, tuning, settings, work
-        self._timed = [batch for _, batch in tokenizer.batches(tuning.sample(settings.batch_size), 2)]
+        self._timed = tokenizer.batches(tuning.sample(settings.batch_size), 2)
         self._speedups: dict[tuple[bool, tuple[Site, ...]], float] = {}
         self._reference = self._scores("fp32", Session(fp32, settings.threads))
         self.baseline = self._trial("fp32", [], fp32, self._reference, 1.0)

@@ -1,7 +1,7 @@
 """Ranking quality, and how sure a difference between two models is."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,11 @@ class Interval(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+def mean(values: Collection[float]) -> float:
+    """NaN for no values, which a manifest stores as null and no gate accepts."""
+    return math.fsum(values) / len(values) if len(values) else math.nan
 
 
 def ndcg(ranking: Sequence[str], labels: Mapping[str, int], k: int = 10) -> float:

@@ -77,6 +77,27 @@ def cut(document: Document, side: Side, size: int) -> Iterator[Passage]:
                 yield Passage(text, first.heading, document.id, document.source, document.page_at(first.start))
 
 
+def by_page(document: Document, size: int) -> list[Passage]:
+    """All of the document but its table of contents, in passages of one page each that open with their heading."""
+    contents = [range(each["start"], each["end"]) for each in document.sections if each["kind"] == "contents"]
+
+    def listed(offset: int) -> bool:
+        return any(offset in span for span in contents)
+
+    def place(piece: _Piece) -> tuple[int, int]:
+        return document.page_at((piece.start + piece.end) // 2), piece.section
+
+    texts: dict[int, list[str]] = {}
+    for (page, _), run in groupby((each for each in _pieces(document.text) if not listed(each.start)), key=place):
+        for group in _evenly(list(run), size):
+            heading, text = document.heading_at(group[0].start), document.text[group[0].start : group[-1].end]
+            texts.setdefault(page, []).append(f"{heading}\n{text.strip()}".strip())
+    for page, titles in groupby(_HEADING.finditer(document.text), key=lambda each: document.page_at(each.start())):
+        if page not in texts and (title := "\n".join(each[1] for each in titles if not listed(each.start()))):
+            texts[page] = [title]  # a title page, or a slide, may have nothing else
+    return [Passage(text, "", document.id, document.source, page) for page in sorted(texts) for text in texts[page]]
+
+
 def split(text: str, size: int) -> list[str]:
     """Any text as passages of about `size` words at most."""
     if len(text) <= size or len(words(text)) <= size:

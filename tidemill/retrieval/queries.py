@@ -27,7 +27,7 @@ class Derived:
 def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
     """A sentence leaves the passage that it asks for, or finding it would be mere string matching."""
     sentences = [passage.text[start:end] for start, end in sentence_spans(passage.text)]
-    fit = [each for each in dict.fromkeys(sentences) if _is_prose(_plain(each), _SENTENCE_WORDS)]
+    fit = [each for each in dict.fromkeys(sentences) if as_query(each)]
     count = min(most_sentences, max(len(sentences) // _SENTENCES_FOR_A_QUERY, 1))
     queries: dict[str, str] = {}
     rest = passage.text
@@ -38,6 +38,11 @@ def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
     if _is_prose(heading := _plain(passage.heading), _HEADING_WORDS):
         queries[heading] = "heading"
     return Derived(_GAPS.sub("", rest).strip(), queries)
+
+
+def as_query(sentence: str) -> str:
+    """The sentence without its markup; empty if it is not prose."""
+    return plain if _is_prose(plain := _plain(sentence), _SENTENCE_WORDS) else ""
 
 
 def _plain(text: str) -> str:
