@@ -6,11 +6,13 @@ from typing import Any
 
 import dagster as dg
 
-from assets import metadata
+from assets import graph_of, metadata
 from resources.project import failing_plainly
+from tidemill.errors import TidemillError
 from tidemill.project import journal
 from tidemill.project.run import Run
 from tidemill.project.step import Step
+from tidemill.redaction import redact
 
 _RESOURCES = {"settings", "executor", "s3", "mlflow"}
 
@@ -27,7 +29,8 @@ def _build_asset(step: Step) -> dg.AssetsDefinition:
         description=step.build.description,
         group_name=step.group,
         kinds=set(step.build.kinds),
-        deps=[upstream.key for upstream in step.upstream],
+        deps=[*(upstream.key for upstream in step.upstream), *step.awaited_releases],
+        op_tags={"dagster/priority": "1"} if step.urgent else None,
         check_specs=[dg.AssetCheckSpec(gate.name, asset=step.key, description=gate.description) for gate in step.gates],
         code_version=str(step.build.version),
         required_resource_keys=_RESOURCES,
@@ -76,8 +79,39 @@ def _release_asset(step: Step) -> dg.AssetsDefinition:
             )
         else:
             yield dg.AssetObservation(key, description=text, metadata={"outcome": decision.outcome})
+        for follower in graph_of(run.project.settings).values():
+            if follower.urgent and step.key in follower.releases:
+                _catch_up(context, run, follower)
 
     return release
+
+
+def _catch_up(context: dg.AssetExecutionContext, run: Run, step: Step) -> None:
+    """Build an urgent step again for a release that has moved.
+
+    It cannot simply depend on the release, since Dagster would then skip it whenever a candidate is refused.
+    """
+    store = run.store
+    reference = store.latest(step.key)
+    if not reference or not (last := store.find(step.key, reference.fingerprint)):
+        return
+    had = {name: each.digest for name, each in last.manifest.inputs.items()}
+    if all(had.get(name) == each.manifest.digest for name, each in step.released_inputs(run.project).items()):
+        return
+    for upstream in step.inputs:
+        ours, latest = store.pinned(run.id, upstream.key), store.latest(upstream.key)
+        if ours and latest and ours.fingerprint != latest.fingerprint:
+            return  # a later run has read the source, and this one must not bring back what was deleted
+    try:
+        made = run.materialize(step)
+    except TidemillError as error:  # the release stands, and so does the step's last artifact
+        text = redact(f"{step.key} could not follow the release. {error}")
+        context.log.warning(text)
+        journal.record("warning", step.key, text)
+        return
+    shown = metadata.of_artifact(made, run.judge(step), context.resources.mlflow)
+    tags = {"dagster/data_version": made.artifact.manifest.digest}
+    context.log_event(dg.AssetMaterialization(step.key, metadata=shown, tags=tags))
 
 
 def _run_of(context: dg.AssetExecutionContext) -> Run:

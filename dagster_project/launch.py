@@ -5,6 +5,8 @@ import sys
 import dagster as dg
 
 from dagster_project.definitions import definitions_of
+from tidemill.answering import INDEX
+from tidemill.documents import CORPUS
 from tidemill.errors import TidemillError, UsageError, nearest
 from tidemill.project import journal
 from tidemill.project.loading import load_project
@@ -13,7 +15,7 @@ from tidemill.tether import die_with_parent
 
 
 def selection(definitions: dg.Definitions, names: list[str], *, upstream: bool) -> list[dg.AssetKey]:
-    """A product's name stands for its release."""
+    """A product's name stands for its release and, as in its job, the index."""
     graph = definitions.resolve_asset_graph()
     keys = {key.to_user_string(): key for key in graph.get_all_asset_keys()}
     keys |= {product: keys[f"{key}_release"] for product, key in RELEASED.items() if key in keys}
@@ -21,7 +23,10 @@ def selection(definitions: dg.Definitions, names: list[str], *, upstream: bool) 
         if name.lower() not in keys:
             raise UsageError(f"{name} is no asset of this project's products. {nearest(name, keys)}")
     chosen = dg.AssetSelection.assets(*(keys[name.lower()] for name in names or keys))
-    return list((chosen.upstream() if upstream else chosen).resolve(graph))
+    found = set((chosen.upstream() if upstream else chosen).resolve(graph))
+    if any(name.lower() in RELEASED for name in names) and INDEX.key in keys and keys[CORPUS.key] in found:
+        found.add(keys[INDEX.key])
+    return list(found)
 
 
 def main(arguments: list[str]) -> int:

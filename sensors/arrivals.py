@@ -7,21 +7,22 @@ from functools import partial
 import dagster as dg
 
 from resources.services import s3_client
-from sensors.pacing import Flight, Pacing
+from sensors.pacing import Flight, Pacing, Target
 from sensors.runs import failures_of, launch_tag, runs_in_flight
 from tidemill.documents import CORPUS
 from tidemill.errors import TidemillError
 from tidemill.project.freshness import source_now, source_of
 from tidemill.project.loading import Project, load_project
 from tidemill.project.losses import last_confirmation
-from tidemill.project.products import Product
 from tidemill.redaction import redact
 
 _RUN_KEY_TAG = "tidemill/arrival"
 
 
-def arrival_sensor(loaded: Project, assets: Mapping[Product, Sequence[str]]) -> dg.SensorDefinition:
-    """`assets` has the keys of each product that draws on the corpus."""
+def arrival_sensor(
+    loaded: Project, assets: Mapping[Target, Sequence[str]], last: Sequence[str] = ()
+) -> dg.SensorDefinition:
+    """`assets` has the keys of each product that draws on the corpus. `last` joins the runs that build them all."""
 
     @dg.sensor(
         name="pdf_arrivals",
@@ -43,6 +44,8 @@ def arrival_sensor(loaded: Project, assets: Mapping[Product, Sequence[str]]) -> 
             return dg.SkipReason(decision)
         context.log.info(f"Launching {', '.join(decision.products)}: the source has changes that are not built yet.")
         keys = {key for product in decision.products for key in assets.get(product, ())}
+        if set(decision.products) == set(assets):
+            keys.update(last)
         return dg.RunRequest(
             run_key=decision.run_key,
             asset_selection=[dg.AssetKey(key) for key in sorted(keys)] or None,
@@ -53,7 +56,7 @@ def arrival_sensor(loaded: Project, assets: Mapping[Product, Sequence[str]]) -> 
     return pdf_arrivals
 
 
-def _decide(instance: dg.DagsterInstance, project: Project, products: list[Product], pacing: Pacing) -> Flight | str:
+def _decide(instance: dg.DagsterInstance, project: Project, products: list[Target], pacing: Pacing) -> Flight | str:
     settings, now = project.settings.automation, time.time()
     # The run is looked at first: if it has ended, the listing below is then later than the one it read.
     busy = runs_in_flight(instance, project.store)

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,10 +10,13 @@ from tidemill.project.automation import AutomationSettings
 from tidemill.project.products import Product
 from tidemill.views import duration
 
+Target = Literal[Product, "index"]
+"""The index of `tidemill ask` is paced by itself, so that no product's interval holds up a deletion."""
+
 
 class Flight(BaseModel):
     run_key: str
-    products: list[Product]
+    products: list[Target]
 
 
 class Pacing(BaseModel):
@@ -23,14 +27,14 @@ class Pacing(BaseModel):
     listing: str = ""
     burst_began: float | None = None
     changed: float = 0
-    pending: list[Product] = []
-    known: list[Product] = []
-    launched: dict[Product, float] = {}
+    pending: list[Target] = []
+    known: list[Target] = []
+    launched: dict[Target, float] = {}
     flight: Flight | None = None
     outages: int = 0
     retry_at: float = 0
 
-    def observe(self, listing: str, products: Sequence[Product], now: float) -> None:
+    def observe(self, listing: str, products: Sequence[Target], now: float) -> None:
         if listing != self.listing:
             self.listing, self.changed = listing, now
             self.burst_began = now if self.burst_began is None else self.burst_began
@@ -62,9 +66,9 @@ class Pacing(BaseModel):
                 )
         if now < self.retry_at:
             return f"The last run met an outage; trying again in {duration(self.retry_at - now)}."
+        hours: dict[str, float] = dict(settings.min_interval_hours.items())
         waits = {
-            each: self.launched.get(each, float("-inf")) + settings.min_interval_hours.get(each, 0) * 3600 - now
-            for each in self.pending
+            each: self.launched.get(each, float("-inf")) + hours.get(each, 0) * 3600 - now for each in self.pending
         }
         if not (due := [each for each, wait in waits.items() if wait <= 0]):
             left = ", ".join(f"{each} in {duration(wait)}" for each, wait in waits.items())

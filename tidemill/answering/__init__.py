@@ -1,1 +1,38 @@
 """Answering questions from the corpus with the current releases."""
+
+from typing import Any
+
+from tidemill.answering.settings import IndexSettings, MeasureSettings
+from tidemill.build import Build, Lookup
+from tidemill.sources import TextSource, pin_source
+
+EMBEDDER, RERANKER, ADAPTER = "nvfp4_checkpoint", "int8_onnx", "qlora_adapter"
+FP32_RERANKER = f"{RERANKER}.fp32_onnx"
+
+
+def _pin_questions(settings: MeasureSettings, lookup: Lookup) -> dict[str, Any]:
+    if not settings.questions:
+        return {}
+    return {"questions": pin_source("answering.questions", TextSource(path=str(settings.questions)), lookup)}
+
+
+INDEX = Build(
+    key="search_index",
+    version=1,
+    description="The corpus as passages that `tidemill ask` finds by BM25, or by the released embedder's vectors.",
+    function="tidemill.answering.indexing:build_index",
+    settings=IndexSettings,
+    sections=("answering",),
+    kinds=("sqlite", "numpy"),
+)
+
+MEASURE = Build(
+    key="answer_quality",
+    version=1,
+    description="The released embedder, reranker and adapter together, against the same stack at full precision.",
+    function="tidemill.answering.measure:measure",
+    settings=MeasureSettings,
+    sections=("answering", "instructions"),
+    kinds=("pytorch", "onnx"),
+    resolve=_pin_questions,
+)

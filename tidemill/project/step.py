@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tidemill.answering import MEASURE
 from tidemill.build import Build
 from tidemill.errors import UsageError, nearest
 from tidemill.gates import Gate
@@ -44,6 +45,11 @@ class Step:
     def upstream(self) -> list["Step"]:
         return list({step.key: step for step in (*self.inputs, *self.test_data)}.values())
 
+    @property
+    def awaited_releases(self) -> list[str]:
+        """The release assets that a run finishes first."""
+        return [] if self.urgent else [f"{key}_release" for key in self.releases if key in RELEASED.values()]
+
     def released_inputs(self, project: Project) -> dict[str, Artifact]:
         """Its `releases` as artifacts of the store, since a worker may not see the folder of releases."""
         inputs = {}
@@ -70,7 +76,7 @@ def with_upstream(steps: Iterable[Step]) -> dict[str, Step]:
 def check_gate_names(graph: dict[str, Step], settings: Settings) -> None:
     for key, modes in settings.gates.items():
         if key not in graph:
-            if key in RELEASED.values():  # of a product that is switched off
+            if key in (*RELEASED.values(), MEASURE.key):  # of a product that is switched off
                 continue
             raise UsageError(f"gates.{key}: no such asset. {nearest(key, graph)}")
         names = [gate.name for gate in graph[key].gates]
