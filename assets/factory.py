@@ -93,9 +93,9 @@ def _catch_up(context: dg.AssetExecutionContext, run: Run, step: Step) -> None:
     """
     store = run.store
     reference = store.latest(step.key)
-    if not reference or not (last := store.find(step.key, reference.fingerprint)):
+    if not reference or not (last := store.manifest(step.key, reference.fingerprint)):
         return
-    had = {name: each.digest for name, each in last.manifest.inputs.items()}
+    had = {name: each.digest for name, each in last.inputs.items()}
     if all(had.get(name) == each.manifest.digest for name, each in step.released_inputs(run.project).items()):
         return
     for upstream in step.inputs:

@@ -45,7 +45,7 @@ def test_the_materialization_shows_the_curve_and_the_answers(adapter_project):
 @pytest.mark.slow
 def test_each_change_rebuilds_only_what_it_touches(adapter_project):
     def rebuilt(**overrides):
-        adapter_project.materialize(**overrides)
+        adapter_project.materialize("*qlora_adapter_release", **overrides)
         return adapter_project.built
 
     assert rebuilt() == EVERYTHING

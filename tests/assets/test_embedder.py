@@ -14,8 +14,6 @@ from tidemill.files import files_below, read_jsonl
 
 pytestmark = pytest.mark.slow
 
-pytestmark = pytest.mark.slow
-
 
 def parquet(rows):
     import pyarrow as pa
@@ -44,6 +42,7 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
         products=["embedder"],
         calibration={"samples": 48, "notes": {"folder": "notes"}},
         benchmark={"passage_words": 40, "tuning_passages": 8, "tuning_queries": 8},
+        answering={"measured_questions": 4, "measured_passages": 1},
     )
 
     result = project.materialize()
@@ -70,7 +69,13 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
 
     write_corpus(project.folder / "pdfs", documents=1, first=9)
     assert project.materialize().success
-    assert project.built == ["pdf_corpus", "retrieval_benchmark", "nvfp4_checkpoint_evaluation"]
+    assert project.built == [
+        "pdf_corpus",
+        "search_index",
+        "retrieval_benchmark",
+        "nvfp4_checkpoint_evaluation",
+        "answer_quality",
+    ]
     assert project.releases("nvfp4_checkpoint") == [1]
 
     refused = project.materialize(embedder={"min_mean_cosine": 1})

@@ -45,10 +45,11 @@ def test_every_asset_check_and_job_explains_itself(project):
         assert spec.description and spec.kinds and spec.group_name != "default", spec.key
     assert all(check.description for asset in definitions.assets for check in asset.check_specs)
     products = project.load().settings.products
-    assert {job.name for job in definitions.jobs} == {"everything", *products}
+    assert {job.name for job in definitions.jobs} == {"everything", "answering", *products}
     for product in products:
         keys = definitions.resolve_job_def(product).asset_layer.executable_asset_keys
         assert {key.path[0] for key in keys if key.path[0].endswith("_release")} == {f"{RELEASED[product]}_release"}
+        assert (dg.AssetKey("search_index") in keys) == (dg.AssetKey("pdf_corpus") in keys)
 
 
 def test_the_schedule_follows_the_settings(project):

@@ -62,7 +62,9 @@ def test_every_kind_of_change_is_one_run(adapter_project, tick, instance, source
         assert tick() == NOTHING
 
     assert len(keys) == len(changes)
-    assert {"pdf_corpus", "qlora_adapter_release"} <= {key.path[0] for key in launched.asset_selection}
+    assert {"search_index", "qlora_adapter_release", "answer_quality"} <= {
+        key.path[0] for key in launched.asset_selection
+    }
 
 
 def test_one_run_is_in_flight_and_what_arrived_meanwhile_follows_it(adapter_project, tick, instance):
@@ -129,6 +131,16 @@ def test_a_failed_listing_launches_nothing_and_says_why(adapter_project, tick, i
 
 
 def test_a_product_on_the_schedule_only_is_left_alone(adapter_project, tick):
-    adapter_project.configure(automation={"schedule_only": ["adapter"]})
+    adapter_project.configure(automation={"schedule_only": ["adapter"]}, answering={"enabled": False})
 
     assert tick() == "Every product is built on the schedule only."
+
+
+@pytest.mark.parametrize("pace", [{"schedule_only": ["adapter"]}, {"min_interval_hours": {"adapter": 24}}])
+def test_a_deletion_refreshes_the_index_while_the_products_wait(adapter_project, tick, instance, pace):
+    adapter_project.configure(automation=pace)
+    record(instance, tick())
+
+    (adapter_project.folder / "pdfs/doc-0.pdf").unlink()
+
+    assert [key.path[0] for key in tick().asset_selection] == ["pdf_corpus", "search_index"]

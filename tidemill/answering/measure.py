@@ -36,12 +36,18 @@ def measure(settings: MeasureSettings, work: Work) -> Outcome:
     with closing(Index.open(work.inputs[INDEX.key].path)) as index:
         cases, unanswerable = _cases(index, settings, work)
         spans = _haystack(index.spans(), cases, settings.measured_passages)
-        found = {stack: _search(stack, cases, index, spans, settings, work) for stack in (_OURS, _FULL, _BM25)}
+        retrieved, found = {}, {}
+        for stack in (_OURS, _FULL, _BM25):
+            retrieved[stack], found[stack] = _search(stack, cases, index, spans, settings, work)
     said = {stack: _answers(stack, cases, found[stack], settings, work) for stack in (_OURS, _FULL)}
 
     first = {stack: _hits(cases, each, 1) for stack, each in found.items()}
     stacks: dict[str, dict[str, float]] = {
-        stack: {"right_first": mean(first[stack]), "right_cited": mean(_hits(cases, each, settings.passages))}
+        stack: {
+            "right_first": mean(first[stack]),
+            "right_cited": mean(_hits(cases, each, settings.passages)),
+            "right_first_unreranked": mean(_hits(cases, retrieved[stack], 1)),
+        }
         for stack, each in found.items()
     }
     for stack, answers in said.items():
@@ -99,7 +105,8 @@ def _haystack(spans: Mapping[str, range], cases: Sequence[Case], most: int) -> d
 
 def _search(
     stack: str, cases: Sequence[Case], index: Index, spans: Mapping[str, range], settings: MeasureSettings, work: Work
-) -> Found:
+) -> tuple[Found, Found]:
+    """Each question's candidates as retrieved, and as reranked."""
     dense, reranker, name = None, None, stack.replace("_", " ")
     if cases and stack != _BM25 and EMBEDDER in work.inputs:
         embedder = Embedder(work.inputs[EMBEDDER], settings, work.scratch / "original" if stack == _FULL else None)
@@ -108,8 +115,9 @@ def _search(
         dense = Dense(embedder, np.concatenate(vectors), [number for span in spans.values() for number in span])
     if stack != _BM25 and RERANKER in work.inputs:
         reranker = Reranker(work.inputs[RERANKER], work.inputs[FP32_RERANKER] if stack == _FULL else None)
-    found = Search(index, spans, dense, reranker)([case.question for case in cases], settings.candidates)
-    return list(work.track(f"Searching, {name}", found, len(cases)))
+    search, questions = Search(index, spans, settings, dense, reranker), [case.question for case in cases]
+    retrieved = list(search.retrieve(questions))
+    return retrieved, list(work.track(f"Reranking, {name}", map(search.order, questions, retrieved), len(cases)))
 
 
 def _answers(stack: str, cases: Sequence[Case], found: Found, settings: MeasureSettings, work: Work) -> list[str]:

@@ -24,6 +24,9 @@ class IndexSettings(ComputeSettings):
 
 class AskingSettings(ComputeSettings):
     candidates: int = setting(10, "Passages retrieved for the reranker to order.", production=30, ge=1, le=1000)
+    word_candidates: int = setting(
+        3, "BM25's best, which the reranker gets beside the embedder's.", production=10, ge=0, le=1000
+    )
     passages: int = setting(
         3, "The most passages that the model reads, and that are cited.", production=5, ge=1, le=100
     )

@@ -21,7 +21,7 @@ from tidemill.models import pin_model
 from tidemill.project.loading import Project
 from tidemill.retrieval.passages import Passage
 from tidemill.s3 import connect
-from tidemill.store import Artifact
+from tidemill.store import Artifact, Manifest
 from tidemill.views import counted
 
 if TYPE_CHECKING:
@@ -75,7 +75,8 @@ def _passages(project: Project, reply: Reply) -> list[Passage]:
     reply.stack["retriever"] = reply.stack["retriever"] or "BM25"
     reranker = Reranker(release) if (release := _release(project, RERANKER, reply, "reranker")) else None
     with closing(index):
-        (found,) = Search(index, names, dense, reranker)([reply.question], settings.candidates)
+        search = Search(index, names, settings, dense, reranker)
+        found = search.order(reply.question, next(search.retrieve([reply.question])))
     return [replace(each, source=names[each.document]) for each in found]
 
 
@@ -104,13 +105,16 @@ def _index_for(project: Project) -> Artifact | None:
     if not (latest := _latest(project, INDEX.key)):
         return None
     ledger = project.shelf(EMBEDDER).read()
-    current, made_from = ledger.release(ledger.current), _made_from(latest)
+    current, made_from = ledger.release(ledger.current), _made_from(latest.manifest)
     if not current or made_from.get(EMBEDDER) == current.digest:
         return latest
     wanted = made_from | {EMBEDDER: current.digest}
-    others = filter(None, (project.store.find(*each) for each in project.store.contents() if each[0] == INDEX.key))
-    twins = (each for each in others if each.manifest.basis == latest.manifest.basis and _made_from(each) == wanted)
-    return next(twins, latest)
+    for other in filter(
+        None, (project.store.manifest(*each) for each in project.store.contents() if each[0] == INDEX.key)
+    ):
+        if other.basis == latest.manifest.basis and _made_from(other) == wanted:
+            return project.store.find(INDEX.key, other.fingerprint)
+    return latest
 
 
 def _dense(project: Project, built: Artifact, reply: Reply) -> Dense | None:
@@ -119,7 +123,7 @@ def _dense(project: Project, built: Artifact, reply: Reply) -> Dense | None:
     ledger = shelf.read()
     if EMBEDDER not in project.settings.released_keys() or ledger.current is None:
         return None
-    digest = _made_from(built).get(EMBEDDER) if VECTORS in built.manifest.files else None
+    digest = _made_from(built.manifest).get(EMBEDDER) if VECTORS in built.manifest.files else None
     own = [each.version for each in ledger.releases if each.digest == digest and shelf.path(each.version).is_dir()]
     if ledger.current not in own:
         instead = f"v{own[-1]}, which made it" if own else "BM25"
@@ -159,5 +163,5 @@ def _latest(project: Project, key: str) -> Artifact | None:
     return project.store.find(key, reference.fingerprint) if reference else None
 
 
-def _made_from(artifact: Artifact) -> dict[str, str]:
-    return {name: each.digest for name, each in artifact.manifest.inputs.items()}
+def _made_from(manifest: Manifest) -> dict[str, str]:
+    return {name: each.digest for name, each in manifest.inputs.items()}

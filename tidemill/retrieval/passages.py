@@ -42,6 +42,10 @@ class _Piece(NamedTuple):
     section: int
     heading: str
 
+    @property
+    def middle(self) -> int:
+        return (self.start + self.end) // 2
+
 
 def rank(seed: int, text: str) -> bytes:
     """A place in a seeded order that does not depend on what else is in it."""
@@ -85,10 +89,10 @@ def by_page(document: Document, size: int) -> list[Passage]:
         return any(offset in span for span in contents)
 
     def place(piece: _Piece) -> tuple[int, int]:
-        return document.page_at((piece.start + piece.end) // 2), piece.section
+        return document.page_at(piece.middle), piece.section
 
     texts: dict[int, list[str]] = {}
-    for (page, _), run in groupby((each for each in _pieces(document.text) if not listed(each.start)), key=place):
+    for (page, _), run in groupby((each for each in _pieces(document.text) if not listed(each.middle)), key=place):
         for group in _evenly(list(run), size):
             heading, text = document.heading_at(group[0].start), document.text[group[0].start : group[-1].end]
             texts.setdefault(page, []).append(f"{heading}\n{text.strip()}".strip())

@@ -1,0 +1,118 @@
+"""The measure of the whole stack."""
+
+import json
+
+import pytest
+
+from tests.reranker.tiny import save_cross_encoder
+from tests.support.project import ROOT, checks, failure
+from tidemill.answering.cases import derived, located
+from tidemill.answering.gates import keeps_first_passage
+from tidemill.answering.index import Index
+from tidemill.answering.settings import AnsweringSettings
+from tidemill.files import read_jsonl
+from tidemill.instructions.questions import Question, contains
+
+KEY = "answer_quality"
+
+
+@pytest.fixture
+def indexed(library):
+    library.materialize("*search_index")
+    built = library.artifact("search_index")
+    return Index.open(built.path), built
+
+
+@pytest.mark.parametrize(
+    ("stated", "right"),
+    [
+        ({"answers": ["Quinces"]}, [("sub/orchard.pdf", 2)]),
+        ({"answers": ["quinces"], "source": "Orchard.pdf"}, [("sub/orchard.pdf", 2)]),
+        ({"answers": ["fruit"], "source": "sub\\orchard.pdf", "page": 1}, [("sub/orchard.pdf", 1)]),
+        ({"answers": ["quinces"], "source": "chard.pdf"}, []),
+        ({"answers": ["quinces"], "source": "kiln.pdf", "page": 9}, []),
+        ({"answers": ["bananas"]}, []),
+    ],
+)
+def test_a_question_is_tied_to_the_passages_that_answer_it(indexed, stated, right):
+    index, built = indexed
+
+    case = located(Question(question="What grows?", **stated), index, index.spans(), built.manifest.documents)
+
+    assert [(each.source, each.page) for each in case.right] == right
+
+
+def test_derived_questions_are_answered_by_their_passage_and_spread_over_the_corpus(indexed):
+    index, built = indexed
+
+    cases = derived(index, built.metrics["passages"], 20)
+
+    assert len({case.right[0] for case in cases}) == 20
+    assert all(contains(case.right[0].text, [f"{case.question.split(chr(34))[1]} {case.answers[0]}"]) for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("questions", "change", "status"), [(50, -0.02, "passed"), (50, -0.04, "warned"), (9, -1, "not_applicable")]
+)
+def test_the_gate_warns_of_a_loss_of_more_than_two_points(questions, change, status):
+    interval = {"mean": change, "low": change, "high": 0}
+    metrics = {"searches_compressed": True, "questions": questions, "right_first_change": interval}
+
+    assert keeps_first_passage.verdict(metrics, AnsweringSettings()).status == status
+
+
+@pytest.mark.slow
+def test_all_three_releases_are_measured_against_their_originals_and_answer_together(with_embedder, tmp_path, ask):
+    unjudged = dict.fromkeys(["keeps_ranking", "keeps_ndcg", "is_smaller", "is_faster"], "off")
+    project = with_embedder.configure(
+        products=["adapter", "embedder", "reranker"],
+        reranker={"model": save_cross_encoder(tmp_path / "bert"), "threads": 1, "max_float_share": 0},
+        gates={"int8_onnx": unjudged},
+        answering={"min_questions": 12, "max_first_passage_drop": 1, "measured_passages": 1},
+    )
+
+    result = project.materialize()
+
+    assert result.success, failure(result)
+    measured = project.artifact(KEY)
+    assert checks(result)["keeps_first_passage"] == "passed"
+    assert len(measured.manifest.inputs) == 5
+    assert measured.metrics["bm25"]["right_first"] > measured.metrics["released"]["right_first"]  # random weights
+    assert measured.metrics["same_first"] > 0.5
+    rows = list(read_jsonl(measured.path / "questions.jsonl"))
+    assert ["full_precision_answer" in row for row in rows] == [True] * 2 + [False] * 10
+    assert list(ask("What feeds the tank?")["stack"].values()) == [
+        "nvfp4_checkpoint v1",
+        "int8_onnx v1",
+        "qlora_adapter v1",
+    ]
+
+    rows = [{"question": "Who?", "answer": "nobody"}, {"question": "When does the ferry go?", "answer": "noon"}]
+    (project.folder / "questions.jsonl").write_text("\r\n".join(map(json.dumps, rows)), encoding="utf-16")
+    project.configure(answering={"questions": "questions.jsonl"}).materialize(KEY)
+    metrics = project.artifact(KEY).metrics
+    assert project.built == [KEY]
+    assert (metrics["questions"], metrics["questions_not_in_corpus"], metrics["passages"]) == (1, 1, 2)
+    (project.folder / "questions.jsonl").write_text('{"question": "Who?"}')
+    assert "answering.questions" in failure(project.materialize(KEY))
+
+
+@pytest.mark.slow
+def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_questions(project):
+    examples = ROOT / "examples"
+    project.configure(
+        products=["embedder", "reranker"],
+        documents={"source": examples / "pdfs"},
+        answering={"questions": examples / "questions.jsonl"},
+        reranker={"calibration_methods": ["minmax"], "test_queries": 8},
+        benchmark={"tuning_queries": 4},
+        gates={"int8_onnx": {"is_faster": "off", "keeps_ndcg": "off"}},
+    )
+
+    result = project.materialize()
+
+    assert result.success, failure(result)
+    metrics = project.artifact(KEY).metrics
+    assert (metrics["questions"], metrics["questions_not_in_corpus"]) == (20, 0)
+    assert metrics["released"]["right_first"] >= 0.9
+    assert metrics["released"]["right_cited"] == 1
