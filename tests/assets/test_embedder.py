@@ -42,7 +42,7 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
         products=["embedder"],
         calibration={"samples": 48, "notes": {"folder": "notes"}},
         benchmark={"passage_words": 40, "tuning_passages": 8, "tuning_queries": 8},
-        answering={"measured_questions": 4, "measured_passages": 1},
+        answering={"measured_questions": 4, "min_questions": 4, "measured_passages": 1},
     )
 
     result = project.materialize()
