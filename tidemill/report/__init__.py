@@ -1,0 +1,1 @@
+"""One HTML page for whoever decides whether to ship. It reads manifests and ledgers, and builds nothing."""

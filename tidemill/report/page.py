@@ -1,0 +1,61 @@
+"""Putting the sections into one page that needs nothing else."""
+
+import re
+from datetime import UTC, datetime
+from importlib import resources
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup, escape
+
+from tidemill.answering import MEASURE
+from tidemill.documents import CORPUS
+from tidemill.project.loading import Project
+from tidemill.project.products import RELEASED
+from tidemill.project.step import Step
+from tidemill.redaction import redact
+from tidemill.report import plots
+from tidemill.report.sections import Change, of_answering, of_documents, of_product
+from tidemill.report.standing import Standing, headline
+from tidemill.views import shown
+
+# Control codes, halves of characters, and the marks that would turn "fdp.exe" round.
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(project: Project, graph: dict[str, Step]) -> tuple[str, Standing]:
+    """The page, and the verdict that leads it."""
+    products = [of_product(project, name, graph[key]) for name, key in RELEASED.items() if key in graph]
+    makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
+    others = [section for key, make in makers.items() if key in graph and (section := make(project, graph[key]))]
+    sections = [*products, *others]
+    # A gate of something that two products are built from counts once.
+    gates = {each.gate: each for s in sections for table in s.gates if table.unfolded for each in table.verdicts}
+    warnings = sum(each.status == "warned" for each in gates.values())
+    verdict = headline({each.name: each.standing for each in products if each.standing}, warnings)
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, finalize=_as_text, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"shown": shown, "commands": _with_commands}
+    environment.tests["figure"] = lambda value: isinstance(value, int | float | Change) and not isinstance(value, bool)
+    files = resources.files(__package__)
+    page = environment.from_string((files / "page.html").read_text(encoding="utf-8")).render(
+        name=project.file.parent.name,
+        now=datetime.now(UTC),
+        verdict=verdict,
+        sections=sections,
+        frame=plots,
+        style=Markup((files / "page.css").read_text(encoding="utf-8")),
+    )
+    return page, verdict
+
+
+def _as_text(value: Any) -> Any:
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], redact(value))
+
+
+def _with_commands(text: str) -> Markup:
+    return Markup(re.sub(r"`(tidemill [\w .-]+)`", r"<code>\1</code>", escape(_as_text(text))))
