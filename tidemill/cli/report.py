@@ -17,9 +17,10 @@ def report(output: Path | None) -> int:
     return with_graph(f"{__name__}:write", output=str(output))
 
 
-def write(project: Project, graph: dict[str, Step], output: str) -> None:
+def write(project: Project, graph: dict[str, Step], output: str) -> int:
     from tidemill.report.page import render
 
     page, verdict = render(project, graph)
     write_atomically(Path(output), page)
     print(plain(f"{verdict.word}.\nOpen {output}"))
+    return 0

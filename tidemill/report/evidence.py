@@ -32,7 +32,9 @@ def latest(store: Store, key: str) -> Manifest | None:
 
 def evidence_of(project: Project, step: Step, manifest: Manifest, recorded: Mapping[str, Any]) -> Evidence:
     """`recorded` are the metrics that it was released with, if it was. They outlast the evaluations."""
-    builds = filter(None, (step.evaluation, *step.further_evaluations, step.comparison and step.comparison.build))
+    builds = filter(
+        None, (step.evaluation, *step.further_evaluations, step.comparison.build if step.comparison else None)
+    )
     found = {build.key: each for build in builds if (each := _evaluation(project.store, build, manifest))}
     metrics = manifest.metrics | dict(recorded)
     for evaluation in found.values():

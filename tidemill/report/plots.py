@@ -62,7 +62,7 @@ def _axis(
     room = 0 if whole and high > low else max(0.02 * max(abs(low), abs(high)) - (high - low), 0) / 2
     if low == high == 0:
         high = 1
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low - room, high + room).tolist()
+    ticks = list(map(float, MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low - room, high + room)))
 
     def place(value: float) -> float:
         return round(start + (end - start) * (value - ticks[0]) / (ticks[-1] - ticks[0]), 1)
