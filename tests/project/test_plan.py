@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from assets import graph_of
+from dagster_project.launch import selection
 from tests.support.configs import LLAMA_70B
 from tests.support.pdfs import prose, write_corpus, write_pdf
 from tidemill.errors import UsageError
@@ -74,6 +75,12 @@ def test_the_plan_is_what_the_run_then_does(adapter_project):
     assert plan[RELEASE].refusal == project.ledger(ADAPTER).refusal
 
 
+def test_the_index_follows_the_corpus_whatever_is_refused_and_the_measure_waits_for_releases(llama):
+    plan = planned(llama.configure(execution={"adapter": {"gpus": 1, "gpu_memory_gb": 24}}))
+    assert plan["search_index"].action == "build"
+    assert (plan["answer_quality"].action, plan["answer_quality"].reasons) == ("blocked", [f"it needs {RELEASE}"])
+
+
 def test_changed_pdfs_settings_and_versions_are_each_named(project):
     pdfs = project.folder / "pdfs"
     write_corpus(pdfs, pages=1)
@@ -110,6 +117,17 @@ def test_a_moved_model_is_named_and_no_weights_are_fetched(adapter_project, tiny
     assert {path.rpartition("/")[2] for _, path, _ in hub.requests if "/resolve/" in path} == {"config.json"}
 
 
+def test_no_artifact_is_fetched_from_a_store_on_s3(project, bucket):
+    write_corpus(project.folder / "pdfs", documents=1)
+    project.configure(products=["adapter"], s3={"endpoint_url": bucket.endpoint}, store={"url": bucket.url})
+    assert project.materialize("pdf_corpus").success
+    store = project.load().store
+    assert store.evict(*store.local_contents()[0])
+
+    assert planned(project, "pdf_corpus")["pdf_corpus"].action == "reuse"
+    assert store.local_contents() == []
+
+
 def test_a_text_source_is_compared_by_content(project):
     text = project.folder / "text"
     text.mkdir()
@@ -126,8 +144,11 @@ def test_a_text_source_is_compared_by_content(project):
 
 
 def test_keys_select_as_they_do_for_a_build(llama):
-    assert list(planned(llama, "Instruction_Dataset")) == ["pdf_corpus", "instruction_dataset"]
-    assert RELEASE in planned(llama, "adapter").keys() - planned(llama, ADAPTER).keys()
+    definitions = llama.definitions()
+    assets = {key.to_user_string() for key in selection(definitions, [], upstream=True)}
+    for name in (*assets, "Adapter"):
+        built = {key.to_user_string() for key in selection(definitions, [name], upstream=True)}
+        assert planned(llama, name).keys() & assets == built
     with pytest.raises(UsageError, match="Did you mean qlora_adapter"):
         planned(llama, "qlora_adaptor")
 

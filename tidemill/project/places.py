@@ -5,7 +5,7 @@ from collections.abc import Callable
 import psutil
 
 from tidemill.execution.gpus import GB, Gpu
-from tidemill.execution.settings import Placement
+from tidemill.execution.settings import ExecutionSettings
 from tidemill.settings import Record, Section
 from tidemill.views import counted
 
@@ -20,8 +20,9 @@ class Place(Record):
     """What this machine lacks of it, and the remedy."""
 
 
-def place_of(group: str, placement: Placement, settings: Section, find_gpus: Callable[[], list[Gpu]]) -> Place:
+def place_of(execution: ExecutionSettings, group: str, settings: Section, find_gpus: Callable[[], list[Gpu]]) -> Place:
     """Only a build with a `device` setting uses GPUs. What this machine lacks is taken as the placement states it."""
+    placement = execution.placement(group)
     device, local = getattr(settings, "device", "cpu"), placement.on == "local"
     found = find_gpus() if local and device != "cpu" else []
     fitting = [

@@ -16,8 +16,9 @@ from tidemill.project.changes import changes_since
 from tidemill.project.loading import Project
 from tidemill.project.losses import require_confirmed
 from tidemill.project.places import Place, place_of
+from tidemill.project.preview import Preview
 from tidemill.project.products import RELEASED
-from tidemill.project.requests import request_of, resolved_for, reusable, settings_for, with_start
+from tidemill.project.requests import past_deletions, request_of, resolved_for, reusable, settings_for, with_start
 from tidemill.project.step import Step, with_upstream
 from tidemill.redaction import redact
 from tidemill.release.rivals import rivals
@@ -51,7 +52,7 @@ class Plan(Record):
 
 def plan_of(project: Project, graph: dict[str, Step], names: Sequence[str] = ()) -> Plan:
     """For the assets or products named, or for all, with what they depend on."""
-    planner = _Planner(project)
+    planner = _Planner(Preview(**vars(project)))
     steps, releases = _selection(graph, names)
     for step in steps:
         planner.make(step)
@@ -70,14 +71,19 @@ def _selection(graph: dict[str, Step], names: Sequence[str]) -> tuple[list[Step]
             raise UsageError(f"{name} is no asset of this project's products. {nearest(name, keys)}")
     chosen = [name.lower() for name in names or keys]
     steps = with_upstream(graph[keys[name]] for name in chosen)
-    return [step for key, step in graph.items() if key in steps], {
-        released[name] for name in chosen if name in released
-    }
+    releases = {released[name] for name in chosen if name in released}
+    releases |= {released[name] for step in steps.values() for name in step.awaited_releases}
+    steps |= with_upstream(graph[key] for key in releases)
+    for step in graph.values():  # the index comes with a product, and follows a release that it reads
+        follows = step.urgent and (RELEASED.keys() & set(chosen) or releases & set(step.releases))
+        if follows and all(each.key in steps for each in step.upstream):
+            steps[step.key] = step
+    return [step for key, step in graph.items() if key in steps], releases
 
 
 @dataclass
 class _Planner:
-    project: Project
+    project: Preview
     planned: dict[str, Planned] = field(default_factory=dict)
     failed_gates: dict[str, str] = field(default_factory=dict)
     """By the key of each step whose gates can be judged already; empty if they pass."""
@@ -89,8 +95,8 @@ class _Planner:
 
     def make(self, step: Step) -> None:
         inputs = {each.key: self.planned[each.key] for each in step.inputs}
-        moving = {f"{name.partition('.')[0]}_release" for name in step.releases} & self.planned.keys()
-        awaited = [self.planned[key] for key in sorted(moving) if self.planned[key].action in ("release", "maybe")]
+        releases = filter(None, (self.planned.get(f"{key}_release") for key in step.releases))
+        awaited = [each for each in releases if not step.urgent or each.action in ("release", "maybe")]
         refusal = ""
         for key in () if step.urgent else inputs:
             if failed := self.failed_gates.get(key):
@@ -123,7 +129,7 @@ class _Planner:
         ledger = releaser.shelf.read()
         current = ledger.release(ledger.current)
         digest = candidate.artifact.manifest.digest if candidate.action in ("reuse", "maybe") else None
-        version = max((each.version for each in ledger.releases), default=0) + 1
+        version = max({each.version for each in ledger.releases} | releaser.shelf.versions(), default=0) + 1
         gates = "" if step.key in self.failed_gates else " if its gates pass"
         action: Action = "release"
         refusal, reasons = "", [f"as v{version}{gates}"]
@@ -179,7 +185,7 @@ class _Planner:
             planned = Planned(key=build.key, action="refuse", refusal=redact(str(error)), artifact=self._last(build))
         if refusal := planned.refusal or refusal:
             planned = planned.model_copy(update={"action": "refuse", "refusal": refusal})
-        elif stopped := [each.key for each in unsettled if each.action in ("refuse", "blocked")]:
+        elif stopped := [each.key for each in unsettled if each.action in ("refuse", "blocked", "wait")]:
             planned = planned.model_copy(update={"action": "blocked", "reasons": [f"it needs {_listed(stopped)}"]})
         self.planned[build.key] = planned
         return planned
@@ -190,6 +196,9 @@ class _Planner:
         resolved = resolved_for(project, build, Lookup(project.store, self.s3, self.warnings.append))
         request = request_of(project, build, step.group, inputs, resolved)
         known = reusable(project, build, request, inputs) if whole else None
+        forgets = False
+        while known and (another := past_deletions(build, request, inputs, known)):
+            request, known, forgets = another, reusable(project, build, another, inputs), True
         if known and not unsettled:
             earlier = last and last.manifest.fingerprint != known.manifest.fingerprint
             reasons = ["an earlier artifact has these settings and inputs"] if earlier else []
@@ -197,6 +206,8 @@ class _Planner:
         if known:
             keys = _listed([each.key for each in unsettled], "or")
             reasons = [f"if its input {keys} changes{' enough for a new draw' if build.keep else ''}"]
+        elif forgets:
+            reasons = ["it was started from a release that saw a document which is gone"]
         elif last:
             reasons = list(changes_since(last.manifest, project, build, resolved, inputs))
             if len(reasons) > _MOST_REASONS:
@@ -204,11 +215,9 @@ class _Planner:
             reasons = reasons or [_why_else(last, request)]
         else:
             reasons = ["its last artifact has left the store" if project.store.latest(build.key) else "never built"]
-        placement = project.settings.execution.placement(step.group)
-        place = place_of(step.group, placement, settings_for(project, build), self.gpus)
+        place = place_of(project.settings.execution, step.group, settings_for(project, build), self.gpus)
         self.warnings += [place.lack] if place.lack else []
-        outlook = Outlook(request.resolved, inputs, project.store.cache, place.gpus, place.memory_gb)
-        estimate = self._estimate(step, build, outlook) if build.estimate else None
+        estimate = self._estimate(step, build, request, inputs, place) if build.estimate else None
         return Planned(
             key=build.key,
             action="maybe" if known else "build",
@@ -220,12 +229,14 @@ class _Planner:
             artifact=known or last,
         )
 
-    def _estimate(self, step: Step, build: Build[Any], outlook: Outlook) -> Estimate:
+    def _estimate(self, step: Step, build: Build[Any], request: Request, inputs: Inputs, place: Place) -> Estimate:
         """Its function may be annotated with settings of the steps before it too, which shape its inputs."""
         function = pkgutil.resolve_name(str(build.estimate))
         before = (name for each in with_upstream([step]).values() for name in each.build.sections)
         declared = next(iter(get_type_hints(function).values()))
         wanted = replace(build, settings=declared, sections=(*build.sections, *before))
+        readable = {name: found for name, each in inputs.items() if (found := self.project.with_files(each))}
+        outlook = Outlook(request.resolved, readable, self.project.store.cache, place.gpus, place.memory_gb)
         estimate: Estimate = function(settings_for(self.project, wanted), outlook)
         return estimate
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from tidemill.build import Build, Inputs, Lookup
+from tidemill.files import digest_of
 from tidemill.project.loading import Project
 from tidemill.settings import Section
 from tidemill.store import Artifact, Store
-from tidemill.worker.request import Request
+from tidemill.worker.request import FINGERPRINT_LENGTH, Request
 
 
 def settings_for(project: Project, build: Build[Any]) -> Section:
@@ -35,6 +36,15 @@ def reusable(project: Project, build: Build[Any], request: Request, inputs: Inpu
         if last and last.manifest.basis == request.basis and build.keep(settings_for(project, build), inputs, last):
             return last
     return store.find(build.key, request.fingerprint)
+
+
+def past_deletions(build: Build[Any], request: Request, inputs: Inputs, known: Artifact) -> Request | None:
+    """Another request, if what answers this one was started from a release that saw documents which are gone."""
+    deleted = set(known.manifest.documents).difference(*(each.manifest.documents for each in inputs.values()))
+    if not known.manifest.parent or build.keep or not deleted:
+        return None
+    fingerprint = digest_of([request.fingerprint, sorted(deleted)])[:FINGERPRINT_LENGTH]
+    return request.model_copy(update={"fingerprint": fingerprint})
 
 
 def with_start(project: Project, build: Build[Any], request: Request, inputs: Inputs) -> Request:
