@@ -1,7 +1,8 @@
 """Pinning a model to the exact weights that a build will read, and fetching those."""
 
+import fnmatch
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,12 @@ class PinnedModel(Record):
                 return snapshot(offline=True)
             except OSError:
                 raise outage from None
+
+
+def weights_among(files: Iterable[str]) -> list[str]:
+    """Those of a model's files that `fetch` takes for its weights."""
+    names = [name for name in files if not any(fnmatch.fnmatchcase(name, glob) for glob in _OTHER_FORMATS)]
+    return fnmatch.filter(names, "*.safetensors") or fnmatch.filter(names, "pytorch_model*.bin")
 
 
 def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tidemill import s3
-from tidemill.build import Work
+from tidemill.build import Lookup, Work
 from tidemill.errors import Outage
 from tidemill.models import hub_errors
 from tidemill.sources.listing import SourceFile, local_file
@@ -34,7 +34,7 @@ def address_of(source: PinnedSource, file: SourceFile) -> str:
 
 
 @contextmanager
-def open_file(source: PinnedSource, file: SourceFile, work: Work, block: int = 0) -> Iterator[BinaryIO]:
+def open_file(source: PinnedSource, file: SourceFile, work: Work | Lookup, block: int = 0) -> Iterator[BinaryIO]:
     """The listed version's bytes, or an error. `block` is what one request fetches, if not the usual."""
     address = address_of(source, file)
     if "://" not in source.root:

@@ -1,0 +1,44 @@
+"""Checks that take seconds, of what would otherwise stop a build after hours."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from tidemill.build import Build
+from tidemill.doctor import destinations, inputs, machine, store
+from tidemill.doctor.findings import Check, Finding, findings_of
+from tidemill.documents import CORPUS
+from tidemill.project.loading import Project
+from tidemill.project.step import Step
+
+
+def examine(project: Project, graph: dict[str, Step]) -> list[Finding]:
+    settings = project.settings
+    impatient = settings.model_copy(update={"s3": settings.s3.model_copy(update={"attempts": 1})})
+    found = findings_of(list(_checks(replace(project, settings=impatient), graph)))
+    about = f"{project.file}: the {settings.preset} preset, for {', '.join(settings.products)}"
+    return [Finding("ok", "settings", about), *found, *machine.model_cache(sum(each.download for each in found))]
+
+
+def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
+    settings = project.settings
+    builds = [(step.group, build) for step in graph.values() for build in _builds_of(step)]
+    for group, build in builds:
+        if build.resolve:
+            topic, subject = ("source", settings.documents.source) if build is CORPUS else ("input", build.key)
+            yield Check(topic, subject, partial(inputs.check, project, group, build))
+    if CORPUS.key in graph:
+        yield Check("OCR", "Tesseract", partial(machine.ocr, settings.documents.ocr_languages))
+    for key in settings.released_keys():
+        for target in getattr(settings.destinations, key):
+            yield Check("destination", target.name, partial(destinations.check, project, key, target))
+    if settings.store.url:
+        yield Check("store", settings.store.url, partial(store.check, project))
+    yield Check("devices", "The GPUs", partial(machine.devices, project, builds))
+    yield Check("disk", str(project.home), partial(machine.home, project.home))
+
+
+def _builds_of(step: Step) -> list[Build[Any]]:
+    builds = (step.build, step.evaluation, *step.further_evaluations, step.comparison and step.comparison.build)
+    return [build for build in builds if build]

@@ -1,0 +1,132 @@
+"""What a build reads: found as the build finds it, then opened, since the right to list is not the right to read."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+from tidemill import s3
+from tidemill.build import Build, Lookup
+from tidemill.doctor.findings import Finding
+from tidemill.documents import CORPUS
+from tidemill.documents.listing import Entry, bucket_and_prefix, local_path
+from tidemill.documents.settings import ReadingSettings
+from tidemill.errors import Outage, TidemillError
+from tidemill.files import files_below
+from tidemill.models import PinnedModel, hub_errors, weights_among
+from tidemill.project.loading import Project
+from tidemill.project.preview import Manifests
+from tidemill.project.requests import resolved_for
+from tidemill.sources import PinnedSource
+from tidemill.sources.reading import located
+from tidemill.sources.streams import address_of, open_file
+from tidemill.store import Cache
+from tidemill.views import counted
+
+
+class _Unchanged(Cache):
+    def put(self, document: str, key: Any, value: Any) -> None:
+        pass
+
+
+class _NoDigests(_Unchanged):
+    def get(self, document: str, key: Any) -> str:
+        return "unknown"
+
+
+class _Glance(Manifests):
+    """Hashing a large model's folder takes minutes, and no fingerprint is wanted here."""
+
+    def cache(self, name: str) -> Cache:
+        return (_NoDigests if name == "file-digests" else _Unchanged)(**vars(super().cache(name)))
+
+
+def check(project: Project, group: str, build: Build[Any]) -> Iterator[Finding]:
+    warnings: list[str] = []
+    lookup = Lookup(_Glance(**vars(project.store)), partial(s3.connect, project.settings.s3), warnings.append)
+    resolved = resolved_for(project, build, lookup)
+    yield from (Finding("warning", "input", text) for text in warnings)
+    if build is CORPUS:
+        yield from _pdfs(project.settings.documents, resolved["pdfs"], lookup)
+    here = project.settings.execution.placement(group).on == "local"
+    for name, value in resolved.items():
+        for each in _leaves(value):
+            try:
+                if isinstance(each, PinnedModel):
+                    yield _model(each, with_weights=name != "references", here=here)
+                elif isinstance(each, PinnedSource) and not each.is_corpus:
+                    yield _text(each, lookup)
+            except TidemillError as error:
+                yield Finding("failed", "model" if isinstance(each, PinnedModel) else "text", str(error))
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(each)
+    else:
+        yield value
+
+
+def _pdfs(settings: ReadingSettings, pdfs: list[Entry], lookup: Lookup) -> Iterator[Finding]:
+    first = next((entry for entry in pdfs if entry.size and entry.version), None)
+    if not first:
+        raise TidemillError(f"documents.source: every PDF in {settings.source} is empty or a broken link. Add others.")
+    if settings.source.startswith("s3://"):
+        bucket, prefix = bucket_and_prefix(settings.source)
+        with s3.explained(f"s3://{bucket}/{prefix}{first.source}"):
+            lookup.s3().head_object(Bucket=bucket, Key=prefix + first.source)
+    else:
+        with located(str(local_path(settings.source, first))):
+            local_path(settings.source, first).open("rb").close()
+    size = sum(entry.size for entry in pdfs)
+    yield Finding("ok", "source", f"{settings.source}: {counted(len(pdfs), 'PDF')}, {_size(size)}")
+    if large := [entry.source for entry in pdfs if entry.size > settings.max_megabytes * 1e6]:
+        text = f"{counted(len(large), 'PDF')}, such as {large[0]}, will be rejected. Raise documents.max_megabytes."
+        yield Finding("warning", "source", text)
+
+
+def _text(source: PinnedSource, lookup: Lookup) -> Finding:
+    first = source.files[0]
+    with located(address_of(source, first)), open_file(source, first, lookup, block=1024) as stream:
+        stream.read(1)
+    size = sum(file.size for file in source.files)
+    return Finding("ok", "text", f"{source.name}: {counted(len(source.files), 'file')}, {_size(size)}")
+
+
+def _model(model: PinnedModel, with_weights: bool, here: bool) -> Finding:
+    name = str(model.folder or model.name)
+    try:
+        sizes = _sizes(model)
+        wanted = weights_among(sizes) if with_weights else [each for each in sizes if each == "tokenizer.json"]
+        if not wanted:
+            lacking = "safetensors or PyTorch weights" if with_weights else "tokenizer.json"
+            raise TidemillError(f"{name} has no {lacking}. Name a model as transformers saves it.")
+        if not model.folder:
+            with hub_errors(name):  # anyone may list a gated model's files
+                get_hf_file_metadata(hf_hub_url(name, wanted[0], revision=model.revision))
+    except Outage as outage:
+        if not any(_downloaded(model, each) for each in ("config.json", "tokenizer.json")):
+            raise
+        return Finding("warning", "model", f"{outage} Builds will use what was downloaded of it before.")
+    missing = [] if model.folder or not here else [each for each in wanted if not _downloaded(model, each)]
+    download = sum(sizes[each] for each in missing)
+    text = f"{name}: {_size(sum(sizes[each] for each in wanted))}{', not yet downloaded' if missing else ''}"
+    return Finding("ok", "model", text, download)
+
+
+def _sizes(model: PinnedModel) -> dict[str, int]:
+    if model.folder:
+        return {name: path.stat().st_size for name, path in files_below(model.folder).items()}
+    with hub_errors(model.name):
+        info = HfApi().model_info(model.name, revision=model.revision, timeout=10, files_metadata=True)
+    return {each.rfilename: each.size or 0 for each in info.siblings or ()}
+
+
+def _downloaded(model: PinnedModel, file: str) -> bool:
+    return isinstance(try_to_load_from_cache(model.name, file, revision=model.revision), str)
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**30:,.1f} GB" if size >= 2**30 else f"{size / 2**20:,.1f} MB"

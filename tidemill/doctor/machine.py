@@ -1,0 +1,109 @@
+"""This machine: its GPUs and its build of torch, its disks, and Tesseract."""
+
+import fcntl
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import psutil
+from huggingface_hub import constants
+
+from tidemill.build import Build
+from tidemill.doctor.destinations import nearest_folder
+from tidemill.doctor.findings import Finding
+from tidemill.documents.tesseract import INSTALL, find_tesseract
+from tidemill.errors import TidemillError
+from tidemill.execution.gpus import GB, find_gpus
+from tidemill.parallel import cores
+from tidemill.project.loading import Project
+from tidemill.project.places import place_of
+from tidemill.project.requests import settings_for
+from tidemill.views import counted
+
+_LEAST_GB, _LITTLE_GB = 1, 5
+
+
+def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Finding]:
+    gpus, memory, execution = find_gpus(), psutil.virtual_memory().total / GB, project.settings.execution
+    listed = "".join(f"; {gpu.name}, {gpu.free_gb:.0f} of {gpu.memory_gb:.0f} GB free" for gpu in gpus) or "; no GPU"
+    yield Finding("ok", "devices", f"{counted(cores(), 'core')}, {memory:.0f} GB of memory{listed}")
+    wanted = False
+    for group, build in builds:
+        if (placement := execution.placement(group)).on != "local":
+            continue
+        place = place_of(execution, group, settings_for(project, build), lambda: gpus)
+        wanted |= place.gpus > 0 and not place.lack
+        if place.lack:
+            yield Finding("failed", "devices", place.lack)
+        if placement.memory_gb > memory:
+            text = f"execution.{group}.memory_gb is {placement.memory_gb:g}, more than this machine has. "
+            yield Finding("warning", "devices", f"{text}Lower it, or place the builds on a cluster.")
+    if wanted:
+        yield _torch({gpu.vendor for gpu in gpus})
+
+
+def home(folder: Path) -> Iterator[Finding]:
+    try:
+        with tempfile.TemporaryFile(dir=nearest_folder(folder)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        raise TidemillError(
+            f"{folder} cannot be written or locked: {error.strerror}. Mend it, or set TIDEMILL_HOME to a local disk."
+        ) from None
+    free = _free_gb(folder)
+    if free >= _LITTLE_GB:
+        yield Finding("ok", "disk", f"{folder}: {free:,.0f} GB free")
+    else:
+        text = f"{folder} has only {free:.1f} GB free. Run `tidemill gc`, or set TIDEMILL_HOME to a larger disk."
+        yield Finding("failed" if free < _LEAST_GB else "warning", "disk", text)
+
+
+def model_cache(download: int) -> Iterator[Finding]:
+    if not download:
+        return
+    folder = Path(constants.HF_HUB_CACHE)
+    free, needed = _free_gb(folder), download / GB
+    text = f"{folder}: {free:,.1f} GB free for {needed:,.1f} GB of models"
+    if free > needed:
+        yield Finding("ok", "disk", text)
+    else:
+        yield Finding("failed", "disk", f"{text}. Make room, or set HF_HOME to a larger disk.")
+
+
+def ocr(languages: list[str]) -> Iterator[Finding]:
+    """Never a failure: a corpus without scans needs none, and one with scans says what it left out."""
+    if not languages:
+        yield Finding("ok", "OCR", "turned off")
+    elif not (engine := find_tesseract()):
+        yield Finding("warning", "OCR", f"Tesseract is not installed, so scanned pages are left out: {INSTALL}.")
+    elif lacking := ", ".join(each for each in languages if each not in engine.languages):
+        text = f"Tesseract lacks {lacking}, so such scans are left out. Check documents.ocr_languages, or {INSTALL}."
+        yield Finding("warning", "OCR", text)
+    else:
+        yield Finding("ok", "OCR", f"{engine.version}: {', '.join(languages)}")
+
+
+def _free_gb(folder: Path) -> float:
+    return shutil.disk_usage(nearest_folder(folder)).free / GB
+
+
+def _torch(vendors: set[str]) -> Finding:
+    if not (spec := find_spec("torch")) or not spec.origin:
+        raise TidemillError("torch is not installed. Run `make install`.")
+    about = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
+    name, serves = f"torch {about['__version__']}", "amd" if about["hip"] else "nvidia" if about["cuda"] else ""
+    if serves not in vendors:
+        kind = "CUDA" if "nvidia" in vendors else "ROCm"
+        raise TidemillError(f"{name} cannot use this machine's GPUs. Run `make install` for its {kind} build.")
+    trial = "import torch; torch.ones(8, device='cuda').sum().item()"
+    done = subprocess.run([sys.executable, "-P", "-c", trial], capture_output=True, text=True)
+    if done.returncode:
+        said = next((line for line in reversed(done.stderr.splitlines()) if "Error" in line), "it crashed")
+        raise TidemillError(f"{name} cannot compute on the GPU ({said[:300]}). Check that the driver suits it.")
+    return Finding("ok", "devices", f"{name} computes on the GPU")

@@ -1,0 +1,27 @@
+"""Whether the bucket of a store on S3 does all that the store needs of it."""
+
+import uuid
+from collections.abc import Iterator
+
+from tidemill.doctor.findings import Finding
+from tidemill.errors import TidemillError
+from tidemill.project.loading import Project
+from tidemill.store import Bucket
+
+
+def check(project: Project) -> Iterator[Finding]:
+    bucket = Bucket(project.settings.store.url, project.settings.s3)
+    name = f".tidemill-doctor-{uuid.uuid4().hex}"
+    bucket.delete([name])  # first, so that nothing is written that cannot be removed
+    try:
+        bucket.create(name, "first")
+        bucket.create(name, "second")
+        kept, listed = bucket.get(name), list(bucket.objects(name))
+    finally:
+        bucket.delete([name])
+    if kept != b"first" or not listed:
+        raise TidemillError(
+            f"store.url: the server of {bucket.url} ignores If-None-Match, or lists new objects late, so two workers "
+            "could overwrite each other. Upgrade it, or use another."
+        )
+    yield Finding("ok", "store", f"{bucket.url}: can be written, read, listed and cleared")
