@@ -1,38 +1,34 @@
-"""`tidemill path`."""
+"""`tidemill path`. Scripts call it often, so the usual case needs only the standard library."""
 
-from importlib import import_module
+import json
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
 
-from tidemill.build import Build
-from tidemill.errors import TidemillError, UsageError, nearest
-from tidemill.project.loading import load_project
-from tidemill.project.products import RELEASED
-from tidemill.project.settings import Settings
-from tidemill.settings import Section
+_FORMAT = 1
 
 
 def path(key: str) -> None:
-    project = load_project()
-    key = key.lower()
-    releases = {f"{released}_release": released for released in RELEASED.values()}
-    if key in releases:
-        shelf = project.shelf(releases[key])
-        if (version := shelf.read().current) is None:
-            raise TidemillError(f"{shelf.key} has no release yet. Run `tidemill build {key}`.")
-        print(shelf.path(version))
-        return
-    built = project.store.materialized_keys()
-    reference = project.store.latest(key) if key in built else None
-    if reference and (artifact := project.store.find(key, reference.fingerprint)):
-        print(artifact.path)
-    elif key in (known := {*built, *releases, *_declared_keys(project.settings)}):
-        raise TidemillError(f"{key} has not been built yet. Run `tidemill build`.")
-    else:
-        raise UsageError(f"{key} is no asset. {nearest(key, known)}")
+    if not (folder := _at_hand(key.lower())):
+        from tidemill.cli.lookup import folder_of
+
+        folder = folder_of(key.lower())
+    sys.stdout.buffer.write(os.fsencode(folder) + b"\n")
 
 
-def _declared_keys(settings: Settings) -> set[str]:
-    """The key of each build that a package of the settings declares."""
-    modules = {type(each).__module__ for _, each in settings if isinstance(each, Section)}
-    packages = [import_module(module.rpartition(".")[0]) for module in modules]
-    declared = (getattr(value, "build", value) for package in packages for value in vars(package).values())
-    return {build.key for build in declared if isinstance(build, Build)}
+def _at_hand(key: str) -> Path | None:
+    """Declaring and checking every setting takes half a second, and none of them says where the home is."""
+    file = Path(os.environ.get("TIDEMILL_CONFIG") or "tidemill.toml").expanduser().absolute()
+    home = Path(os.environ.get("TIDEMILL_HOME") or file.parent / ".tidemill").expanduser().absolute()
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        if key.endswith("_release"):
+            shelf = home / "releases" / key.removesuffix("_release")
+            stored = json.loads((shelf / "ledger.json").read_bytes())
+            folder = shelf / f"v{stored['current']}"
+        else:
+            stored = json.loads((home / "latest" / f"{key}.json").read_bytes())
+            folder = home / "artifacts" / key / stored["fingerprint"]
+        if key.isidentifier() and file.exists() and stored["format"] == _FORMAT and (folder / "manifest.json").exists():
+            return folder
+    return None
