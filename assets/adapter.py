@@ -13,6 +13,7 @@ def declare(settings: Settings) -> Step:
         adapter.TRAIN,
         inputs=[dataset],
         evaluation=adapter.EVALUATE,
+        further_evaluations=[adapter.KNOWLEDGE],
         test_data=[dataset],
         comparison=adapter.COMPARE,
         gates=[
@@ -20,6 +21,7 @@ def declare(settings: Settings) -> Step:
             gates.keeps_general_ability,
             gates.no_worse_than_release,
             gates.answers_are_sound,
+            gates.knows_the_documents,
         ],
         group="adapter",
     )

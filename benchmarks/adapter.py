@@ -85,6 +85,7 @@ def recipe_trainer(samples: list[Sample], folder: str, dtype: str) -> Any:
 def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
     """One pass over the samples, without the loading before it."""
     from tidemill.adapter import data
+    from tidemill.adapter.job import Job
     from tidemill.adapter.settings import TrainingSettings
     from tidemill.adapter.trainer import make_trainer
     from tidemill.instructions.chat import Chat
@@ -98,8 +99,11 @@ def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
             settings = TrainingSettings(
                 lora_rank=RANK, epochs=1, max_training_tokens=0, batch_size=1, gradient_accumulation_steps=16
             )
-            sizes = {"tokens": counts["tokens"], "max_length": 2048}
-            trainer = make_trainer(settings, base, chat, rows, None, **sizes, checkpoints=Path(folder), gpu=False)
+            job = Job(
+                settings=settings, base=base, rows=rows, selection=data.on_disk([], Path(folder, "none")),
+                max_length=2048, epochs=1, max_steps=0, learning_rate=2e-4, keep_best=False, checkpoints=folder, gpu=False,
+            )  # fmt: skip
+            trainer = make_trainer(job)
             trainer.args.save_strategy = "no"
         else:
             trainer = recipe_trainer(samples, folder, "bfloat16" if method == "recipe" else "float32")

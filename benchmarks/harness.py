@@ -19,6 +19,7 @@ from tidemill.cli.init import toml_value
 from tidemill.files import write_atomically
 from tidemill.parallel import cores
 from tidemill.project.loading import Project, load_project
+from tidemill.store import Artifact
 from tidemill.views import markdown_table
 
 RESULTS = Path(__file__).parent / "results"
@@ -30,10 +31,11 @@ class Usage:
     seconds: float
     peak_mb: float
     """Resident memory of the process and all its descendants together."""
+    cpu_seconds: float = 0.0
 
 
 def measure(command: Sequence[str | Path], **options: Any) -> Usage:
-    started, peak, family = time.monotonic(), 0, []
+    started, before, peak, family = time.monotonic(), _children_cpu(), 0, []
     with psutil.Popen(list(map(str, command)), **options) as process:
         for sample in itertools.count():
             if process.poll() is not None:
@@ -47,7 +49,12 @@ def measure(command: Sequence[str | Path], **options: Any) -> Usage:
                     resident += each.memory_info().rss
             peak = max(peak, resident)
             time.sleep(0.05)
-    return Usage(process.returncode, time.monotonic() - started, peak / 1e6)
+    return Usage(process.returncode, time.monotonic() - started, peak / 1e6, _children_cpu() - before)
+
+
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def build(folder: Path, settings: Mapping[str, Any], *keys: str) -> tuple[Project, Usage]:
@@ -58,6 +65,12 @@ def build(folder: Path, settings: Mapping[str, Any], *keys: str) -> tuple[Projec
     environment = os.environ | {"TIDEMILL_CONFIG": str(file)}
     usage = measure([sys.executable, "-m", "tidemill", "build", *keys], env=environment, stdin=subprocess.DEVNULL)
     return load_project(file=file), usage
+
+
+def latest(project: Project, key: str) -> Artifact:
+    if not (reference := project.store.latest(key)) or not (artifact := project.store.find(key, reference.fingerprint)):
+        raise SystemExit(f"{key} was not built.")
+    return artifact
 
 
 def remembered(file: Path, compute: Callable[[], Any]) -> Any:

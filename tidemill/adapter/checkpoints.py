@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from transformers import TrainerCallback
 
@@ -13,8 +14,10 @@ def last_whole_checkpoint(folder: Path) -> Path | None:
     """The latest checkpoint whose writing was not cut short. Any later one is removed."""
     for checkpoint in sorted(folder.glob("checkpoint-*"), key=step_of, reverse=True):
         try:
-            json.loads((checkpoint / "trainer_state.json").read_bytes())  # the trainer writes it last
-        except (OSError, ValueError):
+            json.loads((checkpoint / "trainer_state.json").read_bytes())  # the first process writes it last
+            for state in checkpoint.glob("rng_state*.pth"):  # which the others may still be writing
+                ZipFile(state).close()
+        except (OSError, ValueError, BadZipFile):
             shutil.rmtree(checkpoint)
         else:
             return checkpoint

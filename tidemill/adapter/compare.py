@@ -6,33 +6,50 @@ from collections import Counter
 from typing import Any
 
 from tidemill.adapter import data
+from tidemill.adapter.intervals import change, share, written
+from tidemill.adapter.knowledge import ANSWERS, closed_book
 from tidemill.adapter.model import load_adapter
 from tidemill.adapter.scoring import labelled_tokens, summed_loss
-from tidemill.adapter.settings import ComparisonSettings
 from tidemill.build import Outcome, Work
 from tidemill.documents.sentences import sentence_spans
 from tidemill.files import read_jsonl, write_json
 from tidemill.instructions.overlap import Leaks
+from tidemill.instructions.questions import contains
+from tidemill.instructions.settings import DeviceSettings
+from tidemill.views import table
 
 
-def compare(settings: ComparisonSettings, work: Work) -> Outcome:
+def compare(settings: DeviceSettings, work: Work) -> Outcome:
     candidate = work.inputs["candidate"]
     rivals = [name for name in work.inputs if re.fullmatch(r"v\d+", name)]
     scored = list(read_jsonl(work.inputs["evaluation"].path / "losses.jsonl"))
     leaks = Leaks(map(_answer_sentences, scored))
     for name in rivals:
         for sample in read_jsonl(work.inputs[f"{name}.instruction_dataset"].path / "train.jsonl"):
-            leaks.train_on(_answer_sentences(sample))
+            if sample["kind"] == "continuation":  # the other kinds are made of the same text
+                leaks.train_on(_answer_sentences(sample))
     unseen = [sample for sample in scored if not any(leaks.leaked(_answer_sentences(sample)))]
 
     model, chat = load_adapter(candidate, settings.device)
     samples = list(data.encode(unseen, chat, candidate.manifest.settings["max_length"], Counter()))
-    losses = {}
+    losses, knowledge = {}, {}
+    quiz = work.inputs["qlora_adapter_knowledge"]
+    asked = [row for row in read_jsonl(quiz.path / ANSWERS) if row["side"] == "train"]
     for name in rivals:
         model.load_adapter(work.inputs[name].path, adapter_name=name, torch_device=str(model.device))
         model.set_adapter(name)
         model.eval()
         losses[name] = sum(summed_loss(model, each) for each in work.track(f"Scoring {name}", samples, len(samples)))
+        if asked:
+            dataset = work.inputs[f"{name}.instruction_dataset"]
+            replies = closed_book(
+                model, chat, dataset, asked, quiz.manifest.settings["knowledge_answer_tokens"], work, name
+            )
+            right = [contains(reply, row["answers"]) for reply, row in zip(replies, asked, strict=True)]
+            knowledge[name] = {
+                "accuracy": share(right),
+                "change": change(right, [row["adapter_right"] for row in asked]),
+            }
 
     ours = sum(sample["loss"] for sample in unseen)
     rises = {name: ours / loss - 1 if loss else math.nan for name, loss in losses.items()}
@@ -45,7 +62,13 @@ def compare(settings: ComparisonSettings, work: Work) -> Outcome:
             "samples_a_release_saw": len(scored) - len(unseen),
             "loss_rise_over": rises,
             "best_release": int(best[1:]) if losses[best] < ours else None,
-        }
+            "release_knowledge": knowledge,
+        },
+        views={
+            "knowledge_of_releases": table(
+                {"release": name, "right": written(each["accuracy"])} for name, each in knowledge.items()
+            )
+        },
     )
 
 

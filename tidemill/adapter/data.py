@@ -2,12 +2,11 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from datasets import Dataset
 
 from tidemill.files import digest_of, read_jsonl
 from tidemill.instructions.chat import IGNORED, Chat, Encoded
@@ -15,14 +14,17 @@ from tidemill.instructions.chat import IGNORED, Chat, Encoded
 _SCHEMA = pa.schema({"input_ids": pa.list_(pa.int32()), "labels": pa.list_(pa.int32())})
 
 
-def held_out(dataset: Path, count: int, *, for_selection: bool = False) -> list[dict[str, Any]]:
-    """A stable draw of validation samples.
+def held_out(
+    dataset: Path, count: int, *, for_selection: bool = False, of: Container[str] | None = None
+) -> list[dict[str, Any]]:
+    """A stable draw of validation samples, of all documents or of those given.
 
     Choosing a checkpoint and judging it draw from opposite ends of one order, so they share no sample
     unless there are too few for both.
     """
     draw = heapq.nlargest if for_selection else heapq.nsmallest
-    return draw(count, read_jsonl(dataset / "validation.jsonl"), key=lambda row: digest_of(row["messages"]))
+    rows = (row for row in read_jsonl(dataset / "validation.jsonl") if of is None or row["document"] in of)
+    return draw(count, rows, key=lambda row: digest_of(row["messages"]))
 
 
 def encode(
@@ -38,8 +40,8 @@ def encode(
         yield Encoded(ids, ids if all_tokens else labels)
 
 
-def on_disk(rows: Iterable[Encoded], path: Path) -> Dataset:
-    """A memory-mapped data set, so that a large corpus need not fit in memory."""
+def on_disk(rows: Iterable[Encoded], path: Path) -> Path:
+    """As a data set to be memory-mapped, so that a large corpus need not fit in memory."""
     with pa.ipc.new_stream(str(path), _SCHEMA) as writer:
         batch = []
         for row in rows:
@@ -48,4 +50,4 @@ def on_disk(rows: Iterable[Encoded], path: Path) -> Dataset:
                 writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
                 batch = []
         writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
-    return Dataset.from_file(str(path))
+    return path

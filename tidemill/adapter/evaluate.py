@@ -10,8 +10,9 @@ from tidemill.adapter.model import load_adapter
 from tidemill.adapter.scoring import answer, labelled_tokens, summed_loss
 from tidemill.adapter.settings import EvaluationSettings
 from tidemill.build import Outcome, Work
-from tidemill.files import read_jsonl, write_jsonl
+from tidemill.files import write_jsonl
 from tidemill.instructions.chat import IGNORED, Chat, Encoded
+from tidemill.instructions.samples import system_turns
 from tidemill.views import table
 
 _UNSCORED_OPENING = 4  # how a text begins shows what format the model expects, not what it knows
@@ -27,7 +28,7 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
         for encoded in data.encode([sample], chat, limit, Counter())
     ]
     validation, general = [encoded for _, encoded in held_out], _general_text(chat, limit)
-    system = [turn for turn in next(read_jsonl(dataset / "train.jsonl"))["messages"] if turn["role"] == "system"]
+    system = system_turns(work.inputs["instruction_dataset"])
     requests = [[*system, {"role": "user", "content": prompt}] for prompt in settings.prompts]
 
     losses, answers = {}, {}

@@ -1,5 +1,6 @@
 """What an adapter must show to be released."""
 
+from tidemill.adapter.intervals import written
 from tidemill.adapter.settings import AdapterSettings
 from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, worst
 
@@ -41,3 +42,25 @@ def answers_are_sound(metrics: Metrics, limits: AdapterSettings) -> Finding:
         at_most("repetition", metrics["answer_repetition"], limits.max_answer_repetition),
         at_least("shortest answer's length", metrics["shortest_answer"], limits.min_answer_characters),
     )
+
+
+@gate()
+def knows_the_documents(metrics: Metrics, limits: AdapterSettings) -> Finding:
+    """Closed-book answers about trained passages gain more than those about passages kept out of training."""
+    if not (found := metrics["knowledge"]):
+        text = "not measured: there are no questions. Set instructions.teacher or adapter.questions."
+        return Finding(status="warned", text=text)
+    if (asked := found["trained"]["questions"]) < limits.min_knowledge_questions:
+        remedy = "Add to adapter.questions, or raise instructions.held_back_facts."
+        return too_little("questions about trained passages", asked, limits.min_knowledge_questions, remedy)
+    trained, control, releases = found["trained"], found["control"], metrics.get("release_knowledge", {})
+    finding = at_least("gain in right answers beyond the control's", found["net_gain"], limits.min_knowledge_gain)
+    faults = [f"it knows less than {name}" for name, each in releases.items() if each["change"]["high"] < 0]
+    if finding.status == "passed" and trained["gain"]["low"] <= 0:
+        faults.append("so few questions could give that by chance")
+    scores = [("base", trained["base"]), ("adapter", trained["adapter"])]
+    scores += [(name, each["accuracy"]) for name, each in releases.items()]
+    on_control = f"{control['gain']['value']:+.0%} on {control['questions']:,}" if control["questions"] else "none"
+    seen = f"{', '.join(f'{name} {written(score)}' for name, score in scores)} of {asked:,}; control {on_control}"
+    text = "; ".join([finding.text, *faults, seen])
+    return finding.model_copy(update={"text": text, "status": "failed" if faults else finding.status})

@@ -1,25 +1,3 @@
-"""The type that a device computes fastest in. For a CPU this imports no model library."""
+from tidemill.precision import dtype_name
 
-from functools import cache
-from pathlib import Path
-
-_NATIVE_BFLOAT16 = {"avx512_bf16", "amx_bf16"}
-
-
-def dtype_name(setting: str, gpu: bool) -> str:
-    if setting != "auto":
-        return setting
-    if not gpu:
-        return "bfloat16" if _NATIVE_BFLOAT16 & _cpu_flags() else "float32"  # emulated, it has a tenth of the speed
-    import torch
-
-    return "float16" if torch.cuda.is_available() and not torch.cuda.is_bf16_supported(False) else "bfloat16"
-
-
-@cache
-def _cpu_flags() -> frozenset[str]:
-    try:
-        with Path("/proc/cpuinfo").open() as file:
-            return frozenset(next((line for line in file if line.startswith("flags")), "").split())
-    except OSError:
-        return frozenset()
+__all__ = ["dtype_name"]

@@ -1,6 +1,7 @@
 """The adapter's folder: weights, config, tokenizer, metadata and card."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ Base model: `{name}` at revision `{revision}`, in {quantization}.
 Trained on {train_samples:,} samples from {documents:,} documents, with {validation_samples:,} more held out:
 {steps:,} steps ({epochs} epochs, {training_tokens:,} tokens) at rank {lora_rank}, alpha {lora_alpha} and
 learning rate {learning_rate:g}. These are the weights of step {best_step:,}.
-`training_metadata.json` has every setting.
+{lineage}`training_metadata.json` has every setting.
 
 An adapter can repeat its training text word for word. Share it only with people who may read the documents.
 
@@ -38,7 +39,19 @@ base = AutoModelForCausalLM.from_pretrained({arguments})
 model = PeftModel.from_pretrained(base, "path/to/this/folder")
 tokenizer = AutoTokenizer.from_pretrained("path/to/this/folder")
 ```
-"""
+
+With vLLM, ask for the model `adapter`:
+
+```sh
+vllm serve {served} --enable-lora --max-lora-rank {vllm_rank} --lora-modules adapter=path/to/this/folder
+```
+{outputs}"""
+_OUTPUTS = {
+    "merged": "\n`merged/` is the whole model with the adapter in it: `vllm serve path/to/this/folder/merged`.\n",
+    "gguf": "\nWith a GGUF of the same base model: `llama-server --model base.gguf --lora adapter.gguf`. In an Ollama "
+    "Modelfile, write `ADAPTER ./adapter.gguf` below `FROM`.\n",
+}
+_VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
 
 def save(
@@ -70,6 +83,12 @@ def save(
         | {
             "front_matter": "" if base.folder else f"base_model: {base.name}\n",
             "arguments": json.dumps(base.name) + ("" if base.folder else f', revision="{base.revision}"'),
+            "lineage": "It went on from an earlier release, and these figures are of that last run.\n"
+            if results["increments"]
+            else "",
+            "served": shlex.join([base.name, *(() if base.folder else ("--revision", base.revision))]),
+            "vllm_rank": next((rank for rank in _VLLM_RANKS if rank >= settings.lora_rank), settings.lora_rank),
+            "outputs": "".join(text for name, text in _OUTPUTS.items() if name in settings.outputs),
         }
     )
     (out / CARD).write_text(card, encoding="utf-8")

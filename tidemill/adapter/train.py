@@ -2,96 +2,85 @@
 
 import logging
 import math
-import time
-from collections import Counter
-from pathlib import Path
 from typing import Any
 
-from tidemill.adapter import data
-from tidemill.adapter.checkpoints import Milestones, last_whole_checkpoint, step_of
+from tidemill.adapter.checkpoints import step_of
 from tidemill.adapter.model import uses_gpu
+from tidemill.adapter.runs import Result, Training
 from tidemill.adapter.saving import save
+from tidemill.adapter.serving import require_possible, write_outputs
 from tidemill.adapter.settings import TrainingSettings
-from tidemill.adapter.trainer import make_trainer
 from tidemill.build import Outcome, Work
-from tidemill.errors import TidemillError
-from tidemill.files import read_jsonl
-from tidemill.instructions.chat import Chat, longest_input
 from tidemill.models import PinnedModel
-from tidemill.views import Chart
+from tidemill.store import Artifact
+from tidemill.views import Chart, counted
 
 log = logging.getLogger(__name__)
 
 
 def train(settings: TrainingSettings, work: Work) -> Outcome:
-    """Train from the last checkpoint, if there is one, and save the best."""
+    """Go on from the current release where that will do, and else train in full."""
     gpu = uses_gpu(settings.device)
     base = PinnedModel(**work.resolved["base_model"])
-    folder = base.fetch()
-    chat = Chat(folder, settings.trust_remote_code)
-    limit = longest_input(folder, settings.max_length, settings.trust_remote_code)
+    require_possible(settings, base.fetch(weights=False))
+    training, parent = Training(settings, base.fetch(), gpu, work), work.inputs.get("parent")
 
-    dataset = work.inputs["instruction_dataset"]
-    counts, selected = Counter[str](), Counter[str]()
-    samples = work.track("Encoding samples", read_jsonl(dataset.path / "train.jsonl"), dataset.metrics["train_samples"])
-    rows = data.on_disk(data.encode(samples, chat, limit, counts, settings.loss_on == "all"), work.scratch / "train")
-    _report_truncation(counts, limit)
-    held_out = data.held_out(dataset.path, settings.selection_samples, for_selection=True)
-    selection = data.on_disk(data.encode(held_out, chat, limit, selected), work.scratch / "selection")
+    result = training.on_from(parent) if parent else work.cold_because
+    if isinstance(result, str):
+        why, parent = result, None
+        log.info("Training in full: %s.", why)
+        result = training.in_full()
+    else:
+        new = result.figures["new_samples"]
+        why = f"documents were only added, with {counted(new, 'new sample')}" if new else "no sample is new"
 
-    trainer = make_trainer(
-        settings, folder, chat, rows, selection or None,
-        tokens=counts["tokens"], max_length=limit, checkpoints=work.checkpoints, gpu=gpu,
-    )  # fmt: skip
-    trainer.add_callback(Milestones(work.progress))
-    resumed = last_whole_checkpoint(work.checkpoints)
-    if resumed:
-        log.info("Resuming from the checkpoint of step %d.", step_of(resumed))
-    started = time.monotonic()
-    trainer.train(resume_from_checkpoint=str(resumed) if resumed else None)
-    seconds = time.monotonic() - started
-
-    state = trainer.state
-    best = Path(state.best_model_checkpoint or work.checkpoints / f"checkpoint-{state.global_step}")
-    curves = {name: _curve(state.log_history, key) for name, key in (("training", "loss"), ("validation", "eval_loss"))}
-    results = {
-        "documents": len(dataset.manifest.documents),
-        "train_samples": counts["samples"],
-        "validation_samples": dataset.metrics["validation_samples"],
-        "truncated_samples": counts["truncated"],
-        "lost_samples": counts["lost"],
-        "steps": state.global_step,
-        "epochs": round(state.epoch, 3),
-        "training_tokens": int(state.num_input_tokens_seen),
-        "best_step": step_of(best),
-        "train_loss": _recent_mean(curves["training"], step_of(best)),
-        "selection_loss": dict(curves["validation"]).get(step_of(best)),
-    }
-    save(work.out, best, base, chat, settings, results)
-    if state.epoch < 1 and not settings.max_steps and settings.epochs >= 1:
+    fit = result.fit
+    curves = {name: _curve(fit.history, key) for name, key in (("training", "loss"), ("validation", "eval_loss"))}
+    results = _results(result, curves, training.dataset, parent)
+    save(work.out, fit.checkpoint, base, training.chat, settings, results)
+    write_outputs(settings, training.base, work.out)
+    if 0 < fit.epochs < 1 <= settings.epochs and not settings.max_steps:
         log.warning(
-            "Training saw %.0f%% of the samples. Set adapter.max_training_tokens = 0 to train on all.",
-            state.epoch * 100,
+            "Training saw %.0f%% of the samples. Set adapter.max_training_tokens = 0 to train on all.", fit.epochs * 100
         )
-    summary = "{steps:,} steps, {training_tokens:,} tokens; best at step {best_step:,}".format_map(results)
-    this_run = {"device": "gpu" if gpu else "cpu", "resumed_from_step": step_of(resumed) if resumed else 0}
+    run = "incremental" if parent else "full"
+    this_run = {
+        "run": run,
+        "run_because": why,
+        "device": "gpu" if gpu else "cpu",
+        "processes": training.processes,
+        "sharded": training.sharded,
+        "resumed_from_step": fit.resumed_from_step,
+        "training_seconds": round(fit.seconds, 1),
+    }
+    summary = f"{counted(fit.steps, 'step')}, {fit.tokens:,} tokens; {run}, since {why}"
     return Outcome(
-        metrics={"summary": summary, **results, **this_run, "training_seconds": round(seconds, 1)},
-        views={"loss_curve": Chart(x="step", y="loss", series=curves)},
+        metrics={"summary": summary, **results, **result.figures, **this_run},
+        views={"loss_curve": Chart(x="step", y="loss", series=curves)} if fit.steps else {},
         incidental=("training_metadata.json",),
+        warm=parent is not None,
     )
 
 
-def _report_truncation(counts: Counter[str], limit: int) -> None:
-    if not counts["samples"]:
-        raise TidemillError(f"adapter.max_length: no answer begins within {limit} tokens. Build the dataset again.")
-    if counts["truncated"] or counts["lost"]:
-        log.warning(
-            "%d samples were cut to %d tokens, and %d lost their whole answer.",
-            counts["truncated"],
-            limit,
-            counts["lost"],
-        )
+def _results(
+    result: Result, curves: dict[str, list[tuple[float, float]]], dataset: Artifact, parent: Artifact | None
+) -> dict[str, Any]:
+    fit = result.fit
+    kept = step_of(fit.checkpoint) if fit.steps else 0
+    return {
+        "documents": len(dataset.manifest.documents),
+        "train_samples": result.counts["samples"],
+        "validation_samples": dataset.metrics["validation_samples"],
+        "truncated_samples": result.counts["truncated"],
+        "lost_samples": result.counts["lost"],
+        "steps": fit.steps,
+        "epochs": round(fit.epochs, 3),
+        "training_tokens": fit.tokens,
+        "best_step": kept,
+        "train_loss": _recent_mean(curves["training"], kept),
+        "selection_loss": dict(curves["validation"]).get(kept),
+        "increments": parent.metrics["increments"] + bool(fit.steps) if parent else 0,
+    }
 
 
 def _curve(history: list[dict[str, Any]], key: str) -> list[tuple[float, float]]:

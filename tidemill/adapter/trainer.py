@@ -1,20 +1,29 @@
-"""TRL's trainer, set up from the settings."""
+"""TRL's trainer, set up for a job."""
 
-import math
-from pathlib import Path
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, get_peft_model, load_peft_weights, set_peft_model_state_dict
+from peft.tuners.lora import LoraLayer
 from transformers import PrinterCallback, set_seed
 from trl import SFTConfig, SFTTrainer
 
+from tidemill.adapter.attention import boundaries, keep_samples_apart
+from tidemill.adapter.job import Job
 from tidemill.adapter.model import compute_dtype, load_base
 from tidemill.adapter.scoring import loss_on_labels
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.errors import TidemillError
 from tidemill.instructions.chat import IGNORED, Chat
+
+
+class GpuTrainer(SFTTrainer):
+    """TRL's loss, which takes the logits in chunks."""
+
+    def compute_loss(self, model: Any, inputs: Any, *more: Any, **options: Any) -> Any:
+        return super().compute_loss(model, inputs | boundaries(self.model, inputs["position_ids"]), *more, **options)
 
 
 class CpuTrainer(SFTTrainer):
@@ -23,68 +32,102 @@ class CpuTrainer(SFTTrainer):
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        labels = inputs["labels"]
-        loss = loss_on_labels(model, labels, input_ids=inputs["input_ids"], position_ids=inputs["position_ids"])
-        return loss / ((labels != IGNORED).sum() if num_items_in_batch is None else num_items_in_batch)
+        labels, row = inputs["labels"], {name: inputs[name] for name in ("input_ids", "position_ids")}
+        loss = loss_on_labels(model, labels, **row, **boundaries(self.model, row["position_ids"]))
+        if num_items_in_batch is None:
+            return loss / (labels != IGNORED).sum()
+        return (
+            loss * self.args.world_size / num_items_in_batch
+        )  # that counts all processes, whose gradients are averaged
 
 
-def make_trainer(
-    settings: TrainingSettings,
-    base: Path,
-    chat: Chat,
-    train: Dataset,
-    selection: Dataset | None,
-    *,
-    tokens: int,
-    max_length: int,
-    checkpoints: Path,
-    gpu: bool,
-) -> SFTTrainer:
+def make_trainer(job: Job) -> SFTTrainer:
+    settings, config = job.settings, _config(job)  # it joins the other processes, and picks this one's GPU
     set_seed(settings.seed)
-    model = _with_lora(load_base(base, settings, gpu), settings)
+    base = load_base(job.base, settings, job.gpu, layout="to_shard" if job.sharded else "whole")
+    keep_samples_apart(base, job.gpu)
+    model = _with_lora(base, settings)
+    if job.start:
+        set_peft_model_state_dict(model, load_peft_weights(str(job.start), device="cpu"))
+    weights = {weight: weight.data for weight in model.parameters() if weight.requires_grad}
+    trainer = (GpuTrainer if job.gpu else CpuTrainer)(
+        model,
+        config,
+        train_dataset=Dataset.from_file(str(job.rows)),
+        eval_dataset=Dataset.from_file(str(job.selection)) if config.eval_strategy != "no" else None,
+        processing_class=Chat(job.base, settings.trust_remote_code).tokenizer,
+    )
+    for weight, data in weights.items():
+        weight.data = data  # TRL has rounded them to bfloat16, in which small updates are lost
+    for layer in model.modules():
+        if isinstance(layer, LoraLayer):
+            layer.cast_input_dtype_enabled = not (config.bf16 or config.fp16)  # autocast would only cast it back
+    if job.sharded:
+        for layer in base.modules():
+            if scales := getattr(layer, "quant_state", None):
+                scales.to(config.device)  # FSDP moves the weights alone
+    trainer.remove_callback(PrinterCallback)
+    return trainer
+
+
+def shared_batch(settings: TrainingSettings, processes: int) -> tuple[int, int]:
+    """Each process's batch and passes. A step has the same samples however many processes share it."""
+    step = settings.batch_size * settings.gradient_accumulation_steps
+    if step % processes:
+        raise TidemillError(
+            f"adapter.batch_size: {processes} processes cannot share a step of {step} samples. Make batch_size times "
+            f"gradient_accumulation_steps a multiple of {processes}."
+        )
+    batch = max(size for size in range(1, settings.batch_size + 1) if step // processes % size == 0)
+    return batch, step // processes // batch
+
+
+def _config(job: Job) -> SFTConfig:
+    settings, gpu = job.settings, job.gpu
     dtype = compute_dtype(settings.compute_dtype, gpu)
-    fastest = "paged_adamw_8bit" if gpu else "adamw_torch_fused"
-    budget = settings.max_training_tokens / tokens if settings.max_training_tokens else math.inf
-    config = SFTConfig(
-        output_dir=str(checkpoints),
+    batch, passes = shared_batch(settings, job.processes)
+    # The 8-bit optimisers do not take FSDP's tensors.
+    fastest = "paged_adamw_8bit" if gpu and not job.sharded else "adamw_torch_fused"
+    validates = len(Dataset.from_file(str(job.selection))) > 0
+    return SFTConfig(
+        output_dir=str(job.checkpoints),
         use_cpu=not gpu,
         bf16=dtype == torch.bfloat16,
         fp16=gpu and dtype == torch.float16,
-        max_length=max_length if settings.packing else None,  # samples come cut to length, and counted
+        use_liger_kernel=gpu and find_spec("liger_kernel") is not None,
+        max_length=job.max_length if settings.packing else None,  # samples come cut to length, and counted
         packing=settings.packing,
         eval_packing=False,
-        padding_free=not gpu,
+        padding_free=True,
+        pad_to_multiple_of=None,
         train_sampling_strategy="group_by_length" if settings.group_by_length else "random",
-        num_train_epochs=min(settings.epochs, budget),
-        max_steps=settings.max_steps or -1,
-        per_device_train_batch_size=settings.batch_size,
-        per_device_eval_batch_size=settings.batch_size,
-        gradient_accumulation_steps=settings.gradient_accumulation_steps,
+        num_train_epochs=job.epochs,
+        max_steps=job.max_steps or -1,
+        per_device_train_batch_size=batch,
+        per_device_eval_batch_size=batch,
+        gradient_accumulation_steps=passes,
         gradient_checkpointing=settings.gradient_checkpointing,
-        learning_rate=settings.learning_rate,
+        ddp_find_unused_parameters=False,
+        fsdp=job.sharded or None,
+        learning_rate=job.learning_rate,
         lr_scheduler_type=settings.scheduler,
         warmup_steps=settings.warmup_ratio,
         optim=fastest if settings.optimizer == "auto" else settings.optimizer,
         weight_decay=settings.weight_decay,
         max_grad_norm=settings.max_grad_norm,
-        eval_strategy="steps" if selection else "no",
+        eval_strategy="steps" if validates else "no",
         eval_steps=settings.eval_steps,
-        metric_for_best_model="eval_loss" if selection else None,
+        metric_for_best_model="eval_loss" if validates and job.keep_best else None,
         save_steps=settings.save_steps,
         save_total_limit=settings.checkpoints_kept,
         logging_steps=1,
         logging_nan_inf_filter=False,
-        include_num_input_tokens_seen="non_padding" if gpu else "all",
+        include_num_input_tokens_seen="all",
         dataloader_pin_memory=gpu,
         disable_tqdm=True,
         report_to=[],
         seed=settings.seed,
     )
-    trainer = (SFTTrainer if gpu else CpuTrainer)(
-        model, config, train_dataset=train, eval_dataset=selection, processing_class=chat.tokenizer
-    )
-    trainer.remove_callback(PrinterCallback)
-    return trainer
 
 
 def _with_lora(model: Any, settings: TrainingSettings) -> Any:

@@ -3,22 +3,49 @@
 from typing import Any
 
 from tidemill.build import Build, Lookup
+from tidemill.errors import Outage
+from tidemill.files import digest_of
 from tidemill.instructions.settings import DatasetSettings
-from tidemill.models import pin_model
+from tidemill.models import PinnedModel, pin_model
+from tidemill.sources import pin_source
 
 
 def _resolve(settings: DatasetSettings, lookup: Lookup) -> dict[str, Any]:
-    return {"base_model": pin_model("adapter.base_model", settings.base_model, lookup)}
+    return {
+        "base_model": pin_model("adapter.base_model", settings.base_model, lookup),
+        "teacher": _pin_teacher(settings, lookup),
+        "chats": [pin_source("instructions.chats", each, lookup) for each in settings.chats],
+        "general": [pin_source("instructions.general", each, lookup) for each in settings.general],
+    }
+
+
+def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str | None:
+    """A server counts by its model's name, and may be down for as long as nothing is new."""
+    if not settings.teacher_is_server:
+        return pin_model("instructions.teacher", settings.teacher, lookup) if settings.teacher else None
+    from tidemill.instructions.teaching.server import served_model
+
+    if settings.teacher_model:
+        return settings.teacher_model
+    memory, entry = lookup.store.cache("revisions"), (digest_of(settings.teacher), "served model")
+    try:
+        memory.put(*entry, served_model(settings.teacher))
+    except Outage as outage:
+        if not memory.get(*entry):
+            raise
+        lookup.warn(f"{outage} Taking it to serve the model that it served last.")
+    return str(memory.get(*entry))
 
 
 DATASET = Build(
     key="instruction_dataset",
-    version=2,
-    description="Chat samples cut from the corpus at sentence boundaries, with no text on both the "
+    version=3,
+    description="Continuations, questions and other study material from the corpus, with no text on both the "
     "training and the validation side.",
     function="tidemill.instructions.build:build_dataset",
     settings=DatasetSettings,
     sections=("instructions", "adapter"),
     kinds=("json", "huggingface"),
     resolve=_resolve,
+    estimate="tidemill.instructions.teaching.cost:estimate",
 )

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from tidemill.errors import TidemillError
 
+BASE_MODEL = "adapter.base_model"
 IGNORED = -100
 Messages = Sequence[Mapping[str, str]]
 
@@ -32,13 +33,13 @@ class Encoded:
 
 
 class Chat:
-    def __init__(self, folder: Path, trust_remote_code: bool) -> None:
+    def __init__(self, folder: Path, trust_remote_code: bool, setting: str = BASE_MODEL) -> None:
         try:
             self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
         except (OSError, ValueError) as error:
-            raise model_error(error) from error
+            raise model_error(error, setting) from error
         if not self.tokenizer.is_fast:
-            raise TidemillError("adapter.base_model has no tokenizer.json. Save one with AutoTokenizer.")
+            raise TidemillError(f"{setting} has no tokenizer.json. Save one with AutoTokenizer.")
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokenizer.padding_side = "right"
         self.tokenizer.chat_template = self.tokenizer.chat_template or _PLAIN_TEMPLATE
@@ -109,9 +110,8 @@ def longest_input(folder: Path, max_length: int, trust_remote_code: bool) -> int
     return min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
 
 
-def model_error(error: Exception) -> TidemillError:
+def model_error(error: Exception, setting: str = BASE_MODEL) -> TidemillError:
     if "trust_remote_code" in str(error):
-        return TidemillError(
-            "adapter.base_model comes with Python code of its own. If you trust it, set adapter.trust_remote_code."
-        )
-    return TidemillError(f"adapter.base_model cannot be loaded: {str(error).strip().splitlines()[0]}")
+        remedy = "If you trust it, set adapter.trust_remote_code." if setting == BASE_MODEL else "Run it on a server."
+        return TidemillError(f"{setting} comes with Python code of its own. {remedy}")
+    return TidemillError(f"{setting} cannot be loaded: {str(error).strip().splitlines()[0]}")

@@ -36,6 +36,24 @@ def _whole(of: Sequence[str]) -> Hashes:
     return np.array([_word_hash.__wrapped__(" ".join(of))], np.uint64)
 
 
+def prints_of(passages: Sequence[Sequence[str]]) -> tuple[Hashes, list[int]]:
+    """A sample of each passage's hashes, given its sentences, and how many each has.
+
+    The sample is by winnowing: two texts that share a sentence, or a run of `LEAK_RUN` words, share a print.
+    """
+    each = [[words(sentence) for sentence in passage] for passage in passages]
+    texts = [[word for found in passage for word in found] for passage in each]
+    hashes = runs([word for text in texts for word in text], DUPLICATE_RUN)
+    windows = np.lib.stride_tricks.sliding_window_view(hashes, min(LEAK_RUN - DUPLICATE_RUN + 1, hashes.size))
+    chosen = np.unique(windows.argmin(axis=1) + np.arange(len(windows))) if hashes.size else np.zeros(0, np.intp)
+    edges = np.searchsorted(chosen, np.cumsum([0, *map(len, texts)]))
+    prints = []
+    for passage, text, start, end in zip(each, texts, edges, edges[1:], strict=False):
+        whole = [_whole(found) for found in passage if len(found) >= _SHORTEST_TELLING_SENTENCE]
+        prints.append(np.unique(np.concatenate([hashes[chosen[start:end]], *whole, _whole(text)])))
+    return np.concatenate([np.zeros(0, np.uint64), *prints]), [each.size for each in prints]
+
+
 class Seen:
     """A Bloom filter over the runs of the passages kept so far: a few bytes for each word of the corpus."""
 

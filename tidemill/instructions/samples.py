@@ -3,39 +3,50 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tidemill.documents.corpus import Document
-from tidemill.instructions.passages import Passage, Sentence, text_of
+from tidemill.instructions.units import Origin, Unit
+from tidemill.store import Artifact
 
+Sample = dict[str, Any]
 _LONGEST_NAME = 80
 
 
-def messages(system: str, document: Document, page: int, before: str, answer: str) -> list[dict[str, str]]:
-    name = document.source.rpartition("/")[2][-_LONGEST_NAME:]
-    request = (
-        f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
-    )
-    turns = (("system", system), ("user", request), ("assistant", answer))
-    return [{"role": role, "content": content} for role, content in turns if content]
+def turns(system: str, request: str, answer: str) -> list[dict[str, str]]:
+    said = (("system", system), ("user", request), ("assistant", answer))
+    return [{"role": role, "content": content} for role, content in said if content]
 
 
-def continuation(system: str, document: Document, passage: Passage) -> dict[str, Any]:
-    pages = _pages(document, passage.sentences)
-    return {
-        "messages": messages(system, document, pages[0], text_of(passage.before), text_of(passage.sentences)),
-        "source": document.source,
-        "kind": "continuation",
-        "document": document.id,
-        "pages": pages,
-        "heading": passage.heading,
-    }
+def system_turns(dataset: Artifact) -> list[dict[str, str]]:
+    """What the dataset's samples open with."""
+    return turns(dataset.manifest.settings["system_prompt"], "", "")
 
 
-def _pages(document: Document, sentences: Sequence[Sentence]) -> list[int]:
-    last = sentences[-1].start + max(len(sentences[-1].text.rstrip()) - 1, 0)
-    return list(range(document.page_at(sentences[0].start), document.page_at(last) + 1))
+def sample(system: str, origin: Origin, unit: Unit, kind: str, request: str, answer: str) -> Sample:
+    return {"messages": turns(system, request, answer), "kind": kind} | place(origin, unit)
+
+
+def place(origin: Origin, unit: Unit) -> dict[str, Any]:
+    pages = list(range(unit.pages[0][0], unit.pages[-1][1] + 1))
+    return {"source": origin.source, "document": origin.id, "pages": pages, "heading": unit.heading}
+
+
+def continuation_request(source: str, page: int, before: str) -> str:
+    name = _name(source)
+    return f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
+
+
+def restatement_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
+    return f'What does "{unit.subject(origin) or _name(origin.source)}" say about {", ".join(keywords)}?'
+
+
+def summary_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
+    return f'Summarise the part of "{unit.subject(origin) or _name(origin.source)}" on {", ".join(keywords)}.'
 
 
 def grounded_request(question: str, passages: Sequence[str]) -> str:
     """The user's turn when the answer is to come from the passages, in training and in `tidemill ask` alike."""
     quoted = "\n\n".join(f"Passage: {passage.strip()}" for passage in passages)
     return f"{quoted}\n\nAnswer from the text above. {question.strip()}"
+
+
+def _name(source: str) -> str:
+    return source.rpartition("/")[2][-_LONGEST_NAME:]

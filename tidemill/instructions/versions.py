@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tidemill.documents.corpus import Document
 from tidemill.documents.sentences import words
 from tidemill.instructions.overlap import Hashes, runs
 
@@ -16,19 +15,19 @@ _INDEXED = 16  # two versions are all but sure to share one of their smallest ha
 
 
 @dataclass(frozen=True)
-class _Sketch:
+class Sketch:
     id: str
     preference: tuple[str, int]
     smallest: Hashes
 
 
-def superseded(documents: Iterable[Document], share: float) -> dict[str, str]:
+def smallest_runs(text: str) -> Hashes:
+    return np.unique(runs(words(text), _RUN))[:_SKETCH]
+
+
+def superseded(sketches: Iterable[Sketch], share: float) -> dict[str, str]:
     """The id of each document that another stands for, with the other's: the latest, or else the longest."""
-    sketches = [
-        _Sketch(each.id, (each.modified, len(each.text)), np.unique(runs(words(each.text), _RUN))[:_SKETCH].copy())
-        for each in documents
-    ]
-    kept: defaultdict[int, list[_Sketch]] = defaultdict(list)
+    kept: defaultdict[int, list[Sketch]] = defaultdict(list)
     replaced = {}
     for sketch in sorted(sketches, key=lambda each: each.preference, reverse=True):
         keys = sketch.smallest[:_INDEXED].tolist()
@@ -41,7 +40,7 @@ def superseded(documents: Iterable[Document], share: float) -> dict[str, str]:
     return replaced
 
 
-def _similarity(one: _Sketch, other: _Sketch) -> float:
+def _similarity(one: Sketch, other: Sketch) -> float:
     """An estimate of the share of their runs that both have."""
     either, counts = np.unique(np.concatenate([one.smallest, other.smallest]), return_counts=True)
     return float((counts[:_SKETCH] == 2).mean()) if either.size else 0.0

@@ -1,0 +1,52 @@
+"""Attention over a row of packed samples that keeps them apart, on any device."""
+
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any
+
+import torch
+from transformers import AttentionInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+_SAMPLE_BY_SAMPLE = "tidemill_sample_by_sample"
+
+
+def keep_samples_apart(model: Any, gpu: bool) -> None:
+    """Choose the fastest way for a model that will only see rows without padding.
+
+    Left alone, transformers masks a square as wide as the row, which is right, but pays for every pair of samples.
+    """
+    config = model.config.get_text_config()
+    if gpu and model.dtype != torch.float32 and model._supports_flash_attn and _has_flash():
+        model.set_attn_implementation("flash_attention_2")
+    elif config._attn_implementation == "sdpa" and model._supports_attention_backend and _sees_all_before(config):
+        AttentionInterface.register(_SAMPLE_BY_SAMPLE, _sample_by_sample)
+        model.set_attn_implementation(_SAMPLE_BY_SAMPLE)
+
+
+def _has_flash() -> bool:
+    return find_spec("flash_attn") is not None and torch.cuda.get_device_capability()[0] >= 8
+
+
+def _sees_all_before(config: Any) -> bool:
+    if kinds := getattr(config, "layer_types", None):
+        return set(kinds) == {"full_attention"}
+    return not getattr(config, "sliding_window", None)
+
+
+def _sample_by_sample(
+    layer: Any, query: Any, key: Any, value: Any, attention_mask: None, *, sample_lengths: list[int], **options: Any
+) -> tuple[torch.Tensor, None]:
+    on_cpu = query.device.type == "cpu"  # whose kernel takes several times as long in bfloat16
+    parts = ((each.float() if on_cpu else each).split(sample_lengths, dim=2) for each in (query, key, value))
+    with torch.autocast("cpu", enabled=False):
+        outputs = [sdpa_attention_forward(layer, *sample, None, **options)[0] for sample in zip(*parts, strict=True)]
+    return torch.cat(outputs, dim=1).to(value.dtype), None
+
+
+def boundaries(model: Any, position_ids: torch.Tensor) -> dict[str, Any]:
+    """The further arguments that the model needs for a row, in which each sample's positions count from 0."""
+    if model.config.get_text_config()._attn_implementation != _SAMPLE_BY_SAMPLE:
+        return {}
+    edges = [*torch.nonzero(position_ids[0] == 0).squeeze(1).tolist(), position_ids.shape[1]]
+    return {"sample_lengths": [end - start for start, end in pairwise(edges)]}

@@ -1,0 +1,32 @@
+"""Shares of right answers, and differences between them, with 95% intervals."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+Interval = dict[str, float]
+"""`value`, `low` and `high`."""
+_Z = 1.96
+
+
+def share(right: Sequence[bool]) -> Interval:
+    """Wilson's interval."""
+    count, hits = len(right), sum(right)
+    middle = (hits + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * math.sqrt(hits * (count - hits) / max(count, 1) + _Z**2 / 4) / (count + _Z**2)
+    return {"value": hits / max(count, 1), "low": max(middle - reach, 0.0), "high": min(middle + reach, 1.0)}
+
+
+def change(before: Sequence[bool], after: Sequence[bool]) -> Interval:
+    """On the same questions: Agresti and Min's interval for paired shares."""
+    moves = [new - old for old, new in zip(before, after, strict=True)]
+    won, lost, count = moves.count(1) + 0.5, moves.count(-1) + 0.5, len(moves) + 2
+    middle, reach = (won - lost) / count, _Z * math.sqrt(won + lost - (won - lost) ** 2 / count) / count
+    return {
+        "value": sum(moves) / max(len(moves), 1),
+        "low": max(middle - reach, -1.0),
+        "high": min(middle + reach, 1.0),
+    }
+
+
+def written(interval: Mapping[str, float]) -> str:
+    return f"{interval['value']:.0%} ({interval['low']:.0%} to {interval['high']:.0%})"
