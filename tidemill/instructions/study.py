@@ -49,14 +49,16 @@ def samples_of(
 
 def _facts(study: Study, lesson: Lesson, settings: DatasetSettings) -> list[tuple[Fact, str]]:
     """Enough for what is wanted, each with who made it."""
-    taught = [fact for fact in lesson.facts if fact.questions]
-    short = study.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact in taught)
-    count = max(-(-short // settings.wordings), study.wanted.get("grounded", 0) - len(taught), 0)
-    if not count:
-        return [(fact, "teacher") for fact in taught]
     origin, unit = study.origin, study.unit
-    made = facts_by_rule(unit.statements, unit.subject(origin), origin.language, settings.wordings, Random(study.seed))
-    return [(fact, "teacher") for fact in taught] + [(fact, "rules") for fact in islice(made, count)]
+    facts = [(fact, "teacher") for fact in lesson.facts if fact.questions]
+    short = study.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact, _ in facts)
+    if short > 0 or len(facts) < study.wanted.get("grounded", 0):
+        about = unit.statements, unit.subject(origin), origin.language, settings.wordings, Random(study.seed)
+        for fact in facts_by_rule(*about, open_ended=settings.answer_with == "statement"):
+            facts.append((fact, "rules"))
+            if (short := short - len(fact.questions)) <= 0 and len(facts) >= study.wanted.get("grounded", 0):
+                break
+    return facts
 
 
 def _answer(fact: Fact, settings: DatasetSettings) -> str:

@@ -64,8 +64,7 @@ class Unit:
 
     def subject(self, origin: Origin) -> str:
         """What it is about, for a question that must make sense without it."""
-        names = dict.fromkeys(filter(None, (origin.title, self.heading)))
-        return ": ".join(name[:_LONGEST_SUBJECT] for name in names)
+        return (origin.title or self.heading)[:_LONGEST_SUBJECT]
 
     def without(self, places: Sequence[int]) -> "Unit":
         """Less those of `quoted`."""

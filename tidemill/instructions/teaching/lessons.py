@@ -58,7 +58,7 @@ def teach(studies: Sequence[Study], tutor: Tutor, settings: DatasetSettings) -> 
 
 
 def _first_prompts(study: Study, settings: DatasetSettings) -> Iterator[tuple[Kind, Prompt]]:
-    subject, text = study.unit.subject(study.origin), study.unit.text
+    subject, text = _headings(study), study.unit.text
     if study.taught_facts:
         turns = prompts.for_facts(subject, text, study.taught_facts)
         yield "qa", _prompt(study, turns, TOKENS_A_PAIR * study.taught_facts + 8, settings)
@@ -85,8 +85,12 @@ def _prompt(study: Study, turns: prompts.Turns, tokens: int, settings: DatasetSe
     return Prompt(study.origin.id, turns, tokens * stretch + settings.teacher_thinking_tokens, study.seed)
 
 
+def _headings(study: Study) -> str:
+    return ": ".join(dict.fromkeys(filter(None, (study.origin.title, study.unit.heading))))
+
+
 def _context(study: Study) -> str:
-    return f"{study.unit.subject(study.origin)}\n{study.unit.text}"
+    return f"{_headings(study)}\n{study.unit.text}"
 
 
 def _take_facts(lesson: Lesson, study: Study, reply: Reply) -> None:
