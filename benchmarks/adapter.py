@@ -101,7 +101,8 @@ def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
             )
             job = Job(
                 settings=settings, base=base, rows=rows, selection=data.on_disk([], Path(folder, "none")),
-                max_length=2048, epochs=1, max_steps=0, learning_rate=2e-4, keep_best=False, checkpoints=folder, gpu=False,
+                max_length=2048, epochs=1, max_steps=0, learning_rate=2e-4, keep_best=False,
+                checkpoints=folder, gpu=False,
             )  # fmt: skip
             trainer = make_trainer(job)
             trainer.args.save_strategy = "no"

@@ -1,0 +1,69 @@
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.support.project import failure
+from tidemill.adapter import trainer
+from tidemill.adapter.attention import boundaries, keep_samples_apart
+from tidemill.adapter.model import load_base
+from tidemill.adapter.settings import TrainingSettings
+from tidemill.errors import TidemillError
+
+EXACT = {"compute_dtype": "float32", "gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
+
+
+def train(project, **adapter):
+    """Both settings are incidental, so the artifact has to go before the next run."""
+    result = project.materialize("*qlora_adapter", adapter=EXACT | adapter)
+    assert result.success, failure(result)
+    artifact = project.artifact("qlora_adapter")
+    weights = load_file(artifact.path / "adapter_model.safetensors")
+    project.load().store.discard(artifact)
+    return artifact.manifest, weights
+
+
+def losses(manifest):
+    return [loss for _, loss in manifest.views["loss_curve"].series["training"]]
+
+
+@pytest.mark.slow
+def test_two_processes_train_what_one_does(adapter_project):
+    (one, weights), (two, shared) = train(adapter_project), train(adapter_project, processes=2)
+
+    assert (one.metrics["processes"], two.metrics["processes"]) == (1, 2)
+    assert two.metrics["training_tokens"] == one.metrics["training_tokens"]
+    assert losses(two) == pytest.approx(losses(one), rel=1e-3)
+    torch.testing.assert_close(shared, weights, atol=2e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_the_gpus_chunked_loss_on_packed_rows_is_the_cpus(adapter_project, monkeypatch):
+    packed = {"packing": True, "max_length": 256, "gradient_checkpointing": True, "max_steps": 3}
+    cpu, _ = train(adapter_project, **packed)
+    monkeypatch.setattr(trainer, "CpuTrainer", trainer.GpuTrainer)
+
+    assert losses(train(adapter_project, **packed)[0]) == pytest.approx(losses(cpu), rel=1e-3)
+
+
+def test_attention_sample_by_sample_gives_each_the_logits_that_it_has_alone(tiny_llama):
+    model = load_base(tiny_llama, TrainingSettings(compute_dtype="float32"), gpu=False)
+    samples = [torch.randint(2, 200, (1, size), generator=torch.Generator().manual_seed(size)) for size in (7, 1, 20)]
+    alone = torch.cat([model(ids).logits for ids in samples], dim=1)
+    positions = torch.cat([torch.arange(ids.shape[1]) for ids in samples])[None]
+
+    keep_samples_apart(model, gpu=False)
+    apart = boundaries(model, positions)
+
+    assert apart == {"sample_lengths": [7, 1, 20]}
+    torch.testing.assert_close(model(torch.cat(samples, dim=1), position_ids=positions, **apart).logits, alone)
+
+
+@pytest.mark.parametrize(
+    ("batch", "passes", "processes", "each"), [(2, 8, 4, (2, 2)), (4, 1, 2, (2, 1)), (4, 3, 2, (3, 2))]
+)
+def test_a_step_has_the_same_samples_however_many_share_it(batch, passes, processes, each):
+    settings = TrainingSettings(batch_size=batch, gradient_accumulation_steps=passes)
+
+    assert trainer.shared_batch(settings, processes) == each
+    with pytest.raises(TidemillError, match="a multiple of 5"):
+        trainer.shared_batch(settings, 5)

@@ -1,0 +1,92 @@
+"""A stand-in for an OpenAI-compatible server, which knows the sentences of `prose` and fails on request."""
+
+import json
+import re
+import threading
+import time
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+_SENTENCE = re.compile(r"The (\w+ \w+) (\w+)s the (\w+ \w+) near the (\w+ \w+)\.")
+
+
+def reply_to(request):
+    """What a good teacher would say."""
+    if asked := re.fullmatch(r"Ask this in \d+ other ways: What does the (.*) near the (.*)\?", request):
+        doing, place = asked.groups()
+        return (
+            f"1. Near the {place}, what does the {doing}?\n2. Which thing does the {doing} near the {place}?\n"
+            f"3. What, near the {place}, does the {doing}?\n4. By the {place}, the {doing}s what?"
+        )
+    facts = _SENTENCE.findall(request)
+    if "quiz questions" in request:
+        return "\n".join(f"Q: What does the {a} {verb} near the {c}?\nA: the {b}" for a, verb, b, c in facts)
+    said = [f"Near the {c}, the {a} {verb}s the {b}." for a, verb, b, c in facts]
+    return "Here it is:\n" + " ".join(said[:1] if "Summarise" in request else said)
+
+
+def completion(text, finish_reason="stop"):
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    return 200, {}, json.dumps({"choices": [choice], "usage": {"total_tokens": 100}})
+
+
+class StandInTeacher:
+    def __init__(self):
+        self.models = ["stand-in"]
+        self.requests, self.answered, self.times, self.keys = [], [], [], set()
+        self.faults = deque()
+        """Status, headers and body for the next requests; `None` drops the connection."""
+        self.respond = lambda request: completion(reply_to(request))
+        self.most_at_once = self._now = 0
+        self._lock = threading.Lock()
+        teacher = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                listing = json.dumps({"data": [{"id": name} for name in teacher.models]})
+                self._send((200, {}, listing) if self.path == "/v1/models" else (404, {}, ""))
+
+            def do_POST(self):
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                teacher.keys.add(self.headers["Authorization"])
+                self._send(teacher._answer(body) if self.path == "/v1/chat/completions" else (404, {}, ""))
+
+            def _send(self, response):
+                if response:
+                    status, headers, body = response
+                    self.send_response(status)
+                    for name, value in (headers | {"Content-Length": len(body.encode())}).items():
+                        self.send_header(name, str(value))
+                    self.end_headers()
+                    self.wfile.write(body.encode())
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False)
+        self._server.request_queue_size = 128
+        self._server.server_bind()
+        self._server.server_activate()
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    def _answer(self, body):
+        request = body["messages"][-1]["content"]
+        with self._lock:
+            self.requests.append(request)
+            self.times.append(time.monotonic())
+            if self.faults:
+                return self.faults.popleft()
+            self._now += 1
+            self.most_at_once = max(self.most_at_once, self._now)
+        time.sleep(0.005)
+        response = self.respond(request)
+        with self._lock:
+            self._now -= 1
+            if response and response[0] == 200:
+                self.answered.append((request, body["seed"]))
+        return response
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
