@@ -55,7 +55,9 @@ def leaking(train: Iterable[Sample], validation: Iterable[Sample]) -> str:
     return f"{sum(shared)} of {len(shared)}"
 
 
-def recipe_trainer(samples: list[Sample], folder: str, dtype: str) -> Any:
+def recipe_trainer(
+    samples: list[Sample], folder: str, dtype: str, model: str = MODEL, steps: int = -1, gpu: bool = False
+) -> Any:
     import torch
     from datasets import Dataset
     from peft import LoraConfig
@@ -68,17 +70,21 @@ def recipe_trainer(samples: list[Sample], folder: str, dtype: str) -> Any:
         bnb_4bit_use_double_quant=True,
         bnb_4bit_compute_dtype=getattr(torch, dtype),
     )
-    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype, quantization_config=nf4, device_map={"": "cpu"})
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    base = AutoModelForCausalLM.from_pretrained(
+        model, dtype=dtype, quantization_config=nf4, device_map={"": 0 if gpu else "cpu"}
+    )
     config = SFTConfig(
-        folder, use_cpu=True, bf16=dtype == "bfloat16", num_train_epochs=1, per_device_train_batch_size=2,
+        folder, use_cpu=not gpu, bf16=dtype == "bfloat16", num_train_epochs=1, per_device_train_batch_size=2,
         gradient_accumulation_steps=8, max_length=2048, packing=True, train_sampling_strategy="group_by_length",
         learning_rate=2e-4, lr_scheduler_type="cosine", warmup_steps=0.03, optim="paged_adamw_8bit", max_grad_norm=0.3,
-        gradient_checkpointing=True, save_strategy="no", report_to=[],
+        gradient_checkpointing=True, save_strategy="no", report_to=[], max_steps=steps,
+        include_num_input_tokens_seen="non_padding",
     )  # fmt: skip
     lora = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=16, lora_dropout=0.05, target_modules="all-linear")
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
     return SFTTrainer(
-        model, config, train_dataset=Dataset.from_list(samples), processing_class=tokenizer, peft_config=lora
+        base, config, train_dataset=Dataset.from_list(samples), processing_class=tokenizer, peft_config=lora
     )
 
 

@@ -10,7 +10,8 @@ def build(project, **overrides):
     result = project.materialize("*instruction_dataset", **overrides)
     assert result.success, failure(result)
     folder = project.artifact("instruction_dataset").path
-    return [list(read_jsonl(folder / f"{side}.jsonl")) for side in ("train", "validation")]
+    sides = (read_jsonl(folder / f"{side}.jsonl") for side in ("train", "validation"))
+    return [[row for row in rows if row["kind"] == "continuation"] for rows in sides]
 
 
 def answers(rows):

@@ -8,7 +8,7 @@ from tidemill.documents.corpus import Document, write_documents
 from tidemill.documents.sections import find_sections
 from tidemill.files import read_jsonl
 from tidemill.instructions.passages import cut, text_of
-from tidemill.instructions.versions import superseded
+from tidemill.instructions.versions import Sketch, smallest_runs, superseded
 
 CONTENTS = "# Contents\n\nStringing 1\n\nCombing 2\n\nLowering 3"
 REFERENCES = "# References\n\n" + "\n\n".join(f"[{n}] Works, Q. Marsh Letters, {n}(2), 200{n}." for n in range(1, 6))
@@ -49,7 +49,9 @@ def test_the_latest_version_stands_for_the_others_in_any_script(spelling):
         document("small", "A rope."),
     ]
 
-    assert superseded(documents, 0.75) == {"draft": "final"}
+    sketches = [Sketch(each.id, (each.modified, len(each.text)), smallest_runs(each.text)) for each in documents]
+
+    assert superseded(sketches, 0.75) == {"draft": "final"}
 
 
 def write_corpus(settings, work):

@@ -125,7 +125,8 @@ def test_any_reply_can_be_read(text, cut_off):
 
 
 def test_pairs_are_read_however_a_model_decorates_them():
-    text = "Sure!\r\n\r\n1. **Question 1:** When?\r\n**Answer:** 1962\n- Q: How high? A: 48 metres\n3) Where?\nBrell\nQ: And?"
+    text = "Sure!\r\n\r\n1. **Question 1:** When?\r\n**Answer:** 1962\n"
+    text += "- Q: How high? A: 48 metres\n3) Where?\nBrell\nQ: And?"
 
     assert list(prompts.pairs_in(Reply(text, False, 1))) == [
         ("When?", "1962"),

@@ -1,0 +1,82 @@
+"""One article added to twenty: an incremental run beside a full one."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from benchmarks.articles import Article, read_articles, write_pdf
+from benchmarks.harness import RESULTS, build, latest, print_table, remembered
+from tidemill.files import read_jsonl
+from tidemill.store import Artifact
+
+OLD = 20
+
+
+def trained(folder: Path, articles: list[Article], epochs: float) -> str:
+    """Build and release, and return the adapter's folder."""
+    for article in articles:
+        write_pdf(article, folder / "pdfs")
+    settings = {
+        "products": ["adapter"],
+        "instructions": {"validation_share": 0.2},  # so that one article has enough of it
+        "adapter": {"epochs": epochs, "max_training_tokens": 0, "prompts": [], "validation_samples": 8},
+        "mlflow": {"enabled": False},
+    }
+    return str(latest(build(folder, settings, "qlora_adapter_release")[0], "qlora_adapter").path)
+
+
+def losses(adapter: Artifact, validation: Path, new: str) -> dict[str, float]:
+    """On every validation sample of all twenty-one articles."""
+    from tidemill.adapter import data
+    from tidemill.adapter.model import load_adapter
+    from tidemill.adapter.scoring import labelled_tokens, summed_loss
+
+    model, chat = load_adapter(adapter, "auto")
+    found = {}
+    for name in ("old", "new"):
+        rows = (row for row in read_jsonl(validation) if (row["source"] == new) == (name == "new"))
+        samples = list(data.encode(rows, chat, adapter.manifest.settings["max_length"], Counter()))
+        found[f"{name} tokens"] = labelled_tokens(samples)
+        found[name] = sum(summed_loss(model, sample) for sample in samples) / found[f"{name} tokens"]
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("questions", type=Path, help="JSONL with title and context, as XQuAD's")
+    parser.add_argument("--epochs", type=float, default=1)
+    arguments = parser.parse_args()
+    articles = read_articles(arguments.questions)[: OLD + 1]
+    root = (RESULTS / "incremental" / f"{arguments.questions.stem}-{arguments.epochs:g}").absolute()
+    plans = {"twenty, in full": ("chain", OLD), "one more": ("chain", OLD + 1), "all, in full": ("cold", OLD + 1)}
+    adapters = {}
+    for name, (project, count) in plans.items():
+        job = root / project, articles[:count], arguments.epochs
+        adapters[name] = Artifact.open(Path(remembered(root / f"{name}.json", lambda job=job: trained(*job))))
+    full = adapters["all, in full"]
+    dataset = full.path.parents[1] / "instruction_dataset" / full.manifest.inputs["instruction_dataset"].fingerprint
+    scores: dict[str, Any] = {
+        name: remembered(
+            root / f"{name}, losses.json",
+            lambda adapter=adapter: losses(adapter, dataset / "validation.jsonl", f"{articles[-1].name}.pdf"),
+        )
+        for name, adapter in adapters.items()
+    }
+    print_table(
+        [
+            {"adapter": name, "run": adapter.metrics["run"], "tokens": adapter.metrics["training_tokens"]}
+            | {"of a full run's": f"{adapter.metrics['training_tokens'] / full.metrics['training_tokens']:.1%}"}
+            | {
+                f"loss on {side} ({scores[name][f'{side} tokens']:,} tokens)": (
+                    f"{scores[name][side]:.3f} ({scores[name][side] / scores['all, in full'][side] - 1:+.1%})"
+                )
+                for side in ("old", "new")
+            }
+            for name, adapter in adapters.items()
+        ]
+    )
+
+
+if __name__ == "__main__":
+    main()
