@@ -39,7 +39,8 @@ def pdf(number: int) -> bytes:
     kids = " ".join(f"{4 + 2 * at} 0 R" for at in range(len(pages)))
     objects = [
         b"<</Type/Catalog/Pages 2 0 R>>",
-        f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]/MediaBox[0 0 595 842]/Resources<</Font<</F 3 0 R>>>>>>".encode(),
+        f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]/MediaBox[0 0 595 842]".encode()
+        + b"/Resources<</Font<</F 3 0 R>>>>>>",
         b"<</Type/Font/Subtype/Type1/BaseFont/Times-Roman>>",
     ]
     for lines in pages:
