@@ -81,7 +81,7 @@ def test_an_adapter_that_learnt_the_facts_is_released_and_one_that_learnt_others
     adapter_project.configure(
         documents={"confirm_loss_above": 1},
         instructions={"mix": {"continuation": 1, "qa": 150}, "system_prompt": ""},
-        adapter=learning | {"questions": "questions.jsonl", "min_knowledge_questions": 8, "compute_dtype": "float32"},
+        adapter=learning | {"questions": "questions.jsonl", "min_knowledge_questions": 8},
         gates={"qlora_adapter": {"beats_base_model": "off", "no_worse_than_release": "off"}},
     )
 

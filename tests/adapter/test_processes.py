@@ -9,7 +9,7 @@ from tidemill.adapter.model import load_base
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.errors import TidemillError
 
-EXACT = {"compute_dtype": "float32", "gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
+EXACT = {"gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
 
 
 def train(project, **adapter):

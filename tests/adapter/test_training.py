@@ -28,7 +28,7 @@ def test_the_base_model_is_really_nf4(tiny_llama):
 
 
 def test_samples_in_one_row_do_not_see_each_other_and_the_loss_is_the_stock_one(tiny_llama):
-    model = load_base(tiny_llama, TrainingSettings(), gpu=False)
+    model = load_base(tiny_llama, TrainingSettings(compute_dtype="float32"), gpu=False)
     ids = torch.randint(2, 200, (2, 30), generator=torch.Generator().manual_seed(0))
     labels = ids.masked_fill(torch.arange(30) < 10, IGNORED)
 
@@ -87,7 +87,7 @@ def test_training_ends_on_the_best_checkpoint_not_the_last(adapter_project):
 
 @pytest.mark.slow
 def test_the_production_settings_train_a_tiny_model(adapter_project):
-    adapter_project.configure(preset="production")
+    adapter_project.configure(preset="production", adapter={"compute_dtype": "bfloat16"})
 
     adapter = train(adapter_project, device="cpu", max_length=256, max_steps=2, optimizer="paged_adamw_8bit")
 

@@ -53,6 +53,7 @@ def adapter_project(project, tiny_llama):
         instructions={"passage_tokens": 64, "overlap_tokens": 16},
         adapter={
             "base_model": tiny_llama,
+            "compute_dtype": "float32",  # the same on every CPU
             "max_steps": 12,
             "learning_rate": 0.01,
             "eval_steps": 6,
