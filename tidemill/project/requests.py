@@ -64,8 +64,6 @@ def with_start(project: Project, build: Build[Any], request: Request, inputs: In
         obstacle: str | None = "or its data has left the store"
     elif not documents >= lineage["parent"].manifest.documents.keys():
         obstacle = "saw a document that has since been deleted or changed"
-    elif lineage["parent"].manifest.basis != request.basis:
-        obstacle = "was built with another model or other settings"
     else:
         obstacle = build.warm_start(settings_for(project, build), {**inputs, **lineage})
     if obstacle:
