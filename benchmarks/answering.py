@@ -17,7 +17,6 @@ import pymupdf
 
 from benchmarks.harness import RESULTS, build, print_table, remembered
 from tidemill.answering import MEASURE
-from tidemill.answering.settings import AnsweringSettings
 from tidemill.files import read_jsonl, write_atomically, write_jsonl
 
 _HERE = RESULTS / "answering"
@@ -41,8 +40,8 @@ def write_inputs(xquad: Path) -> None:
     write_jsonl(_HERE / "questions.jsonl", questions)
 
 
-def measure(word_candidates: int) -> dict[str, Any]:
-    answering = {"questions": "questions.jsonl", "measured_questions": 10_000, "word_candidates": word_candidates}
+def measure() -> dict[str, Any]:
+    answering = {"questions": "questions.jsonl", "measured_questions": 10_000}
     settings = {"products": ["embedder", "reranker"], "answering": answering, "mlflow": {"enabled": False}}
     before = sum(os.times()[2:4])
     project, usage = build(_HERE, settings, MEASURE.key)
@@ -55,20 +54,15 @@ def measure(word_candidates: int) -> dict[str, Any]:
 def main(xquad: str) -> None:
     if not (_HERE / "questions.jsonl").exists():
         write_inputs(Path(xquad))
-    rows = []
-    for words in (AnsweringSettings().word_candidates, 0):
-        metrics = remembered(_HERE / f"word-candidates-{words}.json", lambda words=words: measure(words))
-        rows += [
-            {"word_candidates": words, "stack": stack, **metrics[stack]}
-            for stack in ("released", "full_precision", "bm25")
-        ]
-        print(
-            f"word_candidates = {words}: released less full precision is "
-            "{mean:+.2%}, 95% interval {low:+.2%} to {high:+.2%}; ".format_map(metrics["right_first_change"])
-            + "{questions} questions ({questions_not_in_corpus} left out) over {passages} passages, the same first "
-            "passage for {same_first:.1%}; {seconds:.0f} s, {cpu_seconds:.0f} s of CPU".format_map(metrics)
-        )
-    print_table(rows)
+    metrics = remembered(_HERE / "metrics.json", measure)
+    print(
+        "Released less full precision: {mean:+.2%}, 95% interval {low:+.2%} to {high:+.2%}.".format_map(
+            metrics["right_first_change"]
+        ),
+        "{questions} questions ({questions_not_in_corpus} left out) over {passages} passages; the same first passage "
+        "for {same_first:.1%}. {seconds:.0f} s, {cpu_seconds:.0f} s of CPU.".format_map(metrics),
+    )
+    print_table([{"stack": stack, **metrics[stack]} for stack in ("released", "full_precision", "bm25")])
 
 
 if __name__ == "__main__":

@@ -103,8 +103,8 @@ def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_ques
     project.configure(
         products=["embedder", "reranker"],
         documents={"source": examples / "pdfs"},
-        answering={"questions": examples / "questions.jsonl"},
-        reranker={"calibration_methods": ["minmax"], "test_queries": 8},
+        answering={"questions": examples / "questions.jsonl", "threads": 1},
+        reranker={"threads": 1, "calibration_methods": ["minmax"], "test_queries": 8},
         benchmark={"tuning_queries": 4},
         gates={"int8_onnx": {"is_faster": "off", "keeps_ndcg": "off"}},
     )

@@ -71,8 +71,8 @@ def measure(settings: MeasureSettings, work: Work) -> Outcome:
         },
         views={
             "stacks": table({"stack": stack.replace("_", " "), **each} for stack, each in stacks.items()),
-            "sample_answers": table(rows[: min(len(said[_OURS]), _ROWS_SHOWN)]),
-            "where_the_stacks_differ": table(differing[:_ROWS_SHOWN]),
+            "sample_answers": table(_without("_first", rows[: min(len(said[_OURS]), _ROWS_SHOWN)])),
+            "where_the_stacks_differ": table(_without("_answer", differing[:_ROWS_SHOWN])),
         },
         documents=work.inputs[INDEX.key].manifest.documents,
     )
@@ -114,7 +114,8 @@ def _search(
         vectors = [embedder.of_document([index[number] for number in span], cache) for span in documents]
         dense = Dense(embedder, np.concatenate(vectors), [number for span in spans.values() for number in span])
     if stack != _BM25 and RERANKER in work.inputs:
-        reranker = Reranker(work.inputs[RERANKER], work.inputs[FP32_RERANKER] if stack == _FULL else None)
+        fp32 = work.inputs[FP32_RERANKER] if stack == _FULL else None
+        reranker = Reranker(work.inputs[RERANKER], settings.threads, fp32)
     search, questions = Search(index, spans, settings, dense, reranker), [case.question for case in cases]
     retrieved = list(search.retrieve(questions))
     return retrieved, list(work.track(f"Reranking, {name}", map(search.order, questions, retrieved), len(cases)))
@@ -151,6 +152,10 @@ def _row(at: int, case: Case, found: Mapping[str, Found], said: Mapping[str, Seq
         row[f"{stack}_first"] = place(found[stack][at])
         row |= {f"{stack}_answer": answers[at]} if at < len(answers) else {}
     return row
+
+
+def _without(suffix: str, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    return [{name: each for name, each in row.items() if not name.endswith(suffix)} for row in rows]
 
 
 def _summary(stacks: Mapping[str, Mapping[str, float]], questions: int, settings: MeasureSettings) -> str:

@@ -59,6 +59,7 @@ class Embedder:
 @dataclass
 class Reranker:
     release: Artifact
+    threads: int
     fp32: Artifact | None = None
     """If given, it scores in place of the release."""
 
@@ -74,6 +75,5 @@ class Reranker:
     def _runtime(self) -> tuple[Any, Any]:
         from tidemill.reranker.runtime import PairTokenizer, session_of
 
-        made_with = self.release.manifest.settings
-        session = session_of(self.fp32 or self.release, made_with["threads"])
-        return session, PairTokenizer(self.release.path, made_with["max_length"])
+        tokenizer = PairTokenizer(self.release.path, self.release.manifest.settings["max_length"])
+        return session_of(self.fp32 or self.release, self.threads), tokenizer

@@ -27,6 +27,7 @@ class AskingSettings(ComputeSettings):
     word_candidates: int = setting(
         3, "BM25's best, which the reranker gets beside the embedder's.", production=10, ge=0, le=1000
     )
+    threads: int = setting(0, "For the reranker; 0 for every core.", ge=0, le=1024, incidental=True)
     passages: int = setting(
         3, "The most passages that the model reads, and that are cited.", production=5, ge=1, le=100
     )

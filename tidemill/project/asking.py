@@ -73,7 +73,8 @@ def _passages(project: Project, reply: Reply) -> list[Passage]:
         reply.notes.append("The corpus has no index, so it was cut for this question and searched by BM25.")
         index, dense = Index.of(read_documents(corpus.path), settings.passage_words), None
     reply.stack["retriever"] = reply.stack["retriever"] or "BM25"
-    reranker = Reranker(release) if (release := _release(project, RERANKER, reply, "reranker")) else None
+    release = _release(project, RERANKER, reply, "reranker")
+    reranker = Reranker(release, settings.threads) if release else None
     with closing(index):
         search = Search(index, names, settings, dense, reranker)
         found = search.order(reply.question, next(search.retrieve([reply.question])))

@@ -24,6 +24,8 @@ class Yardstick:
     sizes: Callable[[Metrics], dict[str, Point]] = lambda _: {}
     """Megabytes and quality: of the baseline under "baseline", and of each variant under its name."""
     more: Callable[[Metrics], Iterator[tuple[str, Pair]]] = lambda _: iter(())
+    remedy: str = ""
+    """For a baseline that the user has to name."""
 
     def pairs(self, metrics: Metrics) -> dict[str, Pair]:
         """A metric such as `base_loss` is the baseline of `loss`, however deep the two lie."""
@@ -89,7 +91,9 @@ def _compression(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
 
 YARDSTICKS = {
     "qlora_adapter": Yardstick("base model"),
-    "tokenizer_json": Yardstick("best reference", more=_compression),
+    "tokenizer_json": Yardstick(
+        "best reference", more=_compression, remedy="Name some tokenizers in tokenizer.references."
+    ),
     "nvfp4_checkpoint": Yardstick("16-bit original", "nDCG@10", _compressed("weight_bytes", "original_ndcg")),
     "int8_onnx": Yardstick("fp32", "nDCG@10", _compressed("bytes", "fp32_ndcg"), _speed),
     "coreml_packages": Yardstick("PyTorch", "decisions unchanged", _packages, _agreement),

@@ -29,9 +29,8 @@ def render(project: Project, graph: dict[str, Step]) -> tuple[str, Standing]:
     makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
     others = [section for key, make in makers.items() if key in graph and (section := make(project, graph[key]))]
     sections = [*products, *others]
-    # A gate of something that two products are built from counts once.
-    gates = {each.gate: each for s in sections for table in s.gates if table.unfolded for each in table.verdicts}
-    warnings = sum(each.status == "warned" for each in gates.values())
+    verdicts = (each for section in sections for table in section.gates if table.unfolded for each in table.verdicts)
+    warnings = list(dict.fromkeys(each.gate for each in verdicts if each.status == "warned"))
     verdict = headline({each.name: each.standing for each in products if each.standing}, warnings)
 
     environment = Environment(
@@ -48,7 +47,7 @@ def render(project: Project, graph: dict[str, Step]) -> tuple[str, Standing]:
         frame=plots,
         style=Markup((files / "page.css").read_text(encoding="utf-8")),
     )
-    return page, verdict
+    return page.lstrip(), verdict
 
 
 def _as_text(value: Any) -> Any:
@@ -58,4 +57,4 @@ def _as_text(value: Any) -> Any:
 
 
 def _with_commands(text: str) -> Markup:
-    return Markup(re.sub(r"`(tidemill [\w .-]+)`", r"<code>\1</code>", escape(_as_text(text))))
+    return Markup(re.sub(r"`(tidemill [\w .-]+)`", r"<code>\1</code>", str(escape(_as_text(text)))))

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from tidemill.views import Chart, shown
 
 WIDTH, HEIGHT = 400, 200
-LEFT, RIGHT, TOP, BOTTOM = 54, WIDTH - 16, 10, HEIGHT - 38
+LEFT, RIGHT, TOP, BOTTOM = 64, WIDTH - 16, 10, HEIGHT - 38
 _MOST_POINTS, _MOST_DOTS = 400, 16
 
 
@@ -59,7 +59,7 @@ def _axis(
     """The place of a value, and round values that span them all."""
     low, high = min(values), max(values)
     # An axis that spans only the noise would make a cliff of it.
-    room = 0 if whole and high > low else max(0.02 * max(abs(low), abs(high)) - (high - low), 0) / 2
+    room = 0 if whole and high > low else max(0.1 * max(abs(low), abs(high)) - (high - low), 0) / 2
     if low == high == 0:
         high = 1
     ticks = list(map(float, MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low - room, high + room)))

@@ -28,7 +28,9 @@ class Sheet:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for row in self.rows for column in row))
+        """Those with something in them."""
+        named = dict.fromkeys(column for row in self.rows for column in row)
+        return [column for column in named if any(row.get(column) not in (None, "") for row in self.rows)]
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,11 @@ class Section:
         for name, view in manifest.views.items():
             if not isinstance(view, Table):
                 self.plots += filter(None, [plot(_title(name), view)])
-            elif view.rows:
-                self.sheets.append(Sheet(_title(name), view.rows, unfolded and len(view.rows) <= _MOST_ROWS_UNFOLDED))
+            elif unfolded:
+                first, rest = view.rows[:_MOST_ROWS_UNFOLDED], view.rows[_MOST_ROWS_UNFOLDED:]
+                self.sheets += [Sheet(_title(name), first, unfolded=True), Sheet(f"{_title(name)}, continued", rest)]
+            else:
+                self.sheets.append(Sheet(_title(name), view.rows))
 
 
 def of_product(project: Project, name: str, step: Step) -> Section:
@@ -94,6 +99,11 @@ def of_product(project: Project, name: str, step: Step) -> Section:
     earlier = _previous(ledger, same) if same else current
     yardstick = YARDSTICKS.get(step.key, Yardstick())
     section.comparison = _comparison(yardstick, label, candidate, earlier)
+    if yardstick.remedy and yardstick.baseline not in section.comparison.columns:
+        section.notes.append(f"It has no baseline. {yardstick.remedy}")
+    read = current.sources.get(CORPUS.key) if current else None
+    if current and corpus and read and read.fingerprint != corpus.fingerprint:
+        section.notes.append(f"The source has been read again since v{current.version} was last checked against it.")
     section.gates = [Gates(f"Gates of {label if same else 'the candidate'}", candidate.verdicts, earlier=earlier)]
     if current and (not same or list(candidate.verdicts) != current.verdicts):
         section.gates.append(Gates(f"Gates of v{current.version}, when it was released", current.verdicts, False))
@@ -134,13 +144,14 @@ def of_documents(project: Project, step: Step) -> Section | None:
     if not (corpus := _last(project, step)):
         return None
     section = Section("documents", step.build.description, gates=[Gates("Gate", corpus.verdicts)])
-    section.show(corpus.manifest, unfolded=False)
-    section.sheets = [Sheet(each.title, each.rows, each.title != "Sample documents") for each in section.sheets]
+    section.show(corpus.manifest, unfolded=True)
     rejected, listed = corpus.metrics["rejected"], corpus.manifest.views["rejected_files"]
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in corpus.metrics["rejected_as"].items())
     section.notes.append(f"{counted(rejected, 'file')} rejected: {reasons}." if rejected else "No file was rejected.")
     if isinstance(listed, Table) and rejected > len(listed.rows):
-        section.notes.append(f"The first {len(listed.rows)} are here; `tidemill path {CORPUS.key}` has rejected.jsonl.")
+        section.notes.append(
+            f"The first {len(listed.rows)} are below; `tidemill path {CORPUS.key}` has rejected.jsonl."
+        )
     return section
 
 

@@ -52,8 +52,8 @@ def standing_of(key: str, ledger: Ledger, candidate: Evidence | None, before: Se
     return Standing("caution" if warned else "good", word, text.strip(), sound=True)
 
 
-def headline(standings: dict[str, Standing], warnings: int) -> Standing:
-    """For all products, by their names."""
+def headline(standings: dict[str, Standing], warnings: Sequence[str]) -> Standing:
+    """For all products, by their names. `warnings` are gates."""
     if refused := [name for name, each in standings.items() if each.tone == "bad"]:
         rest = len(standings) - len(refused)
         sound = sum(each.sound for each in standings.values())
@@ -65,7 +65,8 @@ def headline(standings: dict[str, Standing], warnings: int) -> Standing:
         return Standing("caution", "Not ready to ship", f"See the {_listed(open_)} below.")
     text = "Every product passes its blocking gates."
     if warnings:
-        return Standing("caution", f"Ready to ship, with {counted(warnings, 'warning')}", text, sound=True)
+        text += f" Warned by {_listed(warnings)}."
+        return Standing("caution", f"Ready to ship, with {counted(len(warnings), 'warning')}", text, sound=True)
     return Standing("good", "Ready to ship", text, sound=True)
 
 
