@@ -1,99 +1,71 @@
-"""Runs a build in a worker process on this machine, through Dagster Pipes."""
+"""Runs a build where `[execution]` places it, with another worker for one that is lost."""
 
-import os
-import signal
-import subprocess
-import time
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+import pkgutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import dagster as dg
 
-from tidemill.errors import Outage, TidemillError
-from tidemill.project import journal
-from tidemill.redaction import redact
-from tidemill.store import Store
-from tidemill.tether import tethered
-from tidemill.worker.progress import Progress
+from resources.workers.attempt import Attempt, WorkerLost
+from resources.workers.local import run_locally
+from tidemill.errors import Outage, UsageError
+from tidemill.project.loading import Project
 from tidemill.worker.request import Request
-
-_SECONDS_BETWEEN_LOGGED_PROGRESS = 10
+from tidemill.worker.shipping import ship
 
 
 class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
-    """Runs each build in a subprocess that cannot outlive the run."""
+    """Runs each build in a worker that cannot outlive the run: a subprocess, a Ray job or a Kubernetes pod."""
 
     def run(self, context: dg.AssetExecutionContext, request: Request, lock: int) -> str:
-        """Returns the fingerprint that was committed. The worker holds `lock` for as long as it lives."""
-        log_file = Store(request.store).run_folder(context.run.run_id) / f"{request.key}.log"
+        """Returns the fingerprint that was committed. The caller holds `lock`, and so does a local worker."""
+        project: Project = context.resources.settings
+        log_file = project.store.run_folder(context.run.run_id) / f"{request.key}.log"
         log_file.parent.mkdir(parents=True, exist_ok=True)
-        relay = _Relay(context, request.key)
-        context.log.info(f"Starting a worker for {request.key}. What its libraries print goes to {log_file}")
-        journal.record("progress", request.key, "starting")
+        log_file.touch()
+        first = Attempt(context, project, request, log_file)
+        if request.settings.get("device") == "auto" and first.placement.gpus_for(request.typed_settings()):
+            # Or a torch that cannot use the GPUs that were asked for would spend the day on the CPU.
+            first.request = request.model_copy(update={"settings": request.settings | {"device": "gpu"}})
+        if first.placement.on == "local":
+            return _with_retries(partial(run_locally, lock=lock), first)
+        launch = _launcher(first.placement.on, request.group)
+        return _with_retries(launch, replace(first, request=_for_a_cluster(first)))
+
+
+def _with_retries(launch: Callable[[Attempt], str], first: Attempt) -> str:
+    retries, spent = 0, 0.0
+    while True:
+        attempt = Attempt(first.context, first.project, first.request, first.log_file, spent)
         try:
-            with (
-                dg.open_pipes_session(
-                    context,
-                    context_injector=dg.PipesTempFileContextInjector(),
-                    message_reader=dg.PipesTempFileMessageReader(),
-                    extras={"request": request.model_dump(mode="json")},
-                ) as session,
-                log_file.open("wb") as output,
-                tethered(
-                    "tidemill.worker",
-                    ["--tethered"],
-                    env={**os.environ, **session.get_bootstrap_env_vars()},
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    pass_fds=[lock],
-                ) as worker,
-            ):
-                while worker.poll() is None:
-                    relay.forward(session)
-                    time.sleep(0.1)
-        finally:
-            log_file.write_text(redact(log_file.read_text(errors="replace")))
-        relay.forward(session)
-        if "artifact" in relay.last:
-            return str(relay.last["artifact"])
-        raise relay.failure(worker.returncode, log_file)
+            return launch(attempt)
+        except WorkerLost as lost:
+            if retries == first.execution.retries:
+                raise Outage(f"{lost} The next build resumes its work. See {first.log_file}") from None
+            retries, spent = retries + 1, attempt.seconds
+            attempt.say(f"{lost} Starting another ({retries} of {first.execution.retries}).", warning=True)
 
 
-@dataclass
-class _Relay:
-    """Passes a worker's messages to the run's log and the terminal as they come."""
+def _launcher(cluster: str, group: str) -> Callable[[Attempt], str]:
+    """Imported only now, since each needs an extra of the package."""
+    try:
+        launch: Callable[[Attempt], str] = pkgutil.resolve_name(f"resources.workers.{cluster}:run_on_{cluster}")
+    except ImportError as error:
+        raise UsageError(
+            f'execution.{group}.on is "{cluster}", but {error.name} is not installed. '
+            f"Run `make install`, or `pip install '.[{cluster}]'` in tidemill's checkout."
+        ) from error
+    return launch
 
-    context: dg.AssetExecutionContext
-    key: str
-    last: dict[str, Any] = field(default_factory=dict)
-    seen: int = 0
-    logged_at: float = float("-inf")
 
-    def forward(self, session: dg.PipesSession) -> None:
-        for message in session.get_custom_messages()[self.seen :]:
-            self.seen += 1
-            self.last |= message
-            if line := message.get("log"):
-                self.context.log.log(line["level"], line["text"])
-                journal.record("warning" if line["level"] > 20 else "note", self.key, line["text"])
-            elif "progress" in message:
-                progress = Progress(**message["progress"])
-                journal.record("progress", self.key, str(progress), done=progress.done, total=progress.total)
-                if time.monotonic() - self.logged_at > _SECONDS_BETWEEN_LOGGED_PROGRESS:
-                    self.logged_at = time.monotonic()
-                    self.context.log.info(str(progress))
-
-    def failure(self, status: int, log_file: Path) -> TidemillError:
-        if reported := self.last.get("failure"):
-            if reported["traceback"]:
-                self.context.log.error(reported["traceback"])
-                with log_file.open("a") as file:
-                    file.write(reported["traceback"])
-                return TidemillError(f"{reported['text']}\nThe traceback is in {log_file}")
-            return (Outage if reported["outage"] else TidemillError)(reported["text"])
-        self.context.log.error(log_file.read_text()[-4000:] or "The worker printed nothing.")
-        cause = f"ended with status {status}"
-        if status == -signal.SIGKILL:
-            cause = "was killed, perhaps for lack of memory"
-        return Outage(f"{self.key}: the worker {cause}. The next build resumes its work. See {log_file}")
+def _for_a_cluster(attempt: Attempt) -> Request:
+    request, execution, store = attempt.request, attempt.execution, attempt.project.store
+    if not store.bucket:
+        raise UsageError(
+            f'execution.{request.group}.on is "{attempt.placement.on}", whose workers cannot reach this machine\'s '
+            "disk. Set store.url to s3://bucket/prefix."
+        )
+    request = ship(request, store, store.bucket, execution.shared_paths, attempt.full_name, attempt.say)
+    endpoint = execution.s3_endpoint_url or request.s3.endpoint_url
+    return request.model_copy(update={"s3": request.s3.model_copy(update={"endpoint_url": endpoint})})

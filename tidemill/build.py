@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from tidemill.parallel import parallel_map
+from tidemill.parallel import Map, parallel_map
 from tidemill.s3 import S3Settings, connect
 from tidemill.settings import Record, Section
 from tidemill.store import Artifact, Cache, Store
@@ -45,8 +45,8 @@ class Work:
     s3_settings: S3Settings
     cold_because: str = ""
     """Why a build that could start from the current release was given no `parent`."""
-
-    map = staticmethod(parallel_map)
+    map: Map = parallel_map
+    """On Ray, the corpus's runs on other machines, which have no `scratch`."""
 
     def s3(self) -> Any:
         return connect(self.s3_settings)

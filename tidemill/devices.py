@@ -1,10 +1,14 @@
 """Choosing the device that torch computes on. ROCm builds of torch answer to `cuda` too."""
 
+import logging
+import os
 from typing import Literal
 
 import torch
 
 from tidemill.errors import TidemillError
+
+log = logging.getLogger(__name__)
 
 
 def device_for(setting: str, choice: str) -> Literal["cuda", "cpu"]:
@@ -13,5 +17,9 @@ def device_for(setting: str, choice: str) -> Literal["cuda", "cpu"]:
         raise TidemillError(
             f'{setting} is "gpu", but torch {torch.__version__} finds none. '
             'Install a CUDA or ROCm build of torch, or set it to "cpu".'
+        )
+    if choice == "auto" and os.environ.get("CUDA_VISIBLE_DEVICES") and not torch.cuda.is_available():
+        log.warning(
+            "Running on the CPU: torch %s cannot use this machine's GPU. Run `make install`.", torch.__version__
         )
     return "cuda" if choice != "cpu" and torch.cuda.is_available() else "cpu"

@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import resource
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from functools import cache
+from typing import Any, Literal, Protocol, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,6 +23,18 @@ class Lost:
 
     reason: Literal["timeout", "crashed"]
     detail: str
+
+
+class Map(Protocol):
+    def __call__(
+        self,
+        function: Callable[[T], R],
+        items: Iterable[T],
+        *,
+        processes: int = 0,
+        timeout: float | None = None,
+        memory_mb: int = 0,
+    ) -> Iterator[R | Lost]: ...
 
 
 def cores() -> int:
@@ -39,31 +53,24 @@ def parallel_map(
 
     `processes = 0` takes every core. An exception in `function` is raised here.
     """
-    from pebble import ProcessExpired, ProcessPool
-
-    def result(future: Future[R]) -> R | Lost:
-        try:
-            return future.result()
-        except TimeoutError:
-            return Lost("timeout", f"not finished within {timeout:g} s")
-        except ProcessExpired as error:
-            return Lost("crashed", f"its process ended with status {error.exitcode}")
-
     processes = processes or cores()
-    # Forking would copy the locks of the worker's other threads in whatever state they are.
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPool(processes, initializer=_limit_memory, initargs=[memory_mb], context=context)
+    pool = _pool(processes, memory_mb)
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
             pending.append(pool.schedule(function, [item], timeout=timeout))
             if len(pending) >= processes * _TASKS_AHEAD:
-                yield result(pending.popleft())
+                yield _result(pending.popleft(), timeout)
         while pending:
-            yield result(pending.popleft())
+            yield _result(pending.popleft(), timeout)
     finally:
         pool.stop()
         pool.join()
+
+
+def isolated(function: Callable[[T], R], item: T, timeout: float | None, memory_mb: int) -> R | Lost:
+    """One task of such a map, in a process that is kept for the next."""
+    return _result(_lasting_pool(1, memory_mb).schedule(function, [item], timeout=timeout), timeout)
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int = 16) -> Iterator[R]:
@@ -81,7 +88,36 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int = 16
         pool.shutdown(cancel_futures=True)
 
 
-def _limit_memory(megabytes: int) -> None:
+def _pool(processes: int, memory_mb: int) -> Any:
+    from pebble import ProcessPool
+
+    # Forking would copy the locks of the worker's other threads in whatever state they are.
+    context = multiprocessing.get_context("spawn")
+    return ProcessPool(processes, initializer=_prepare, initargs=[memory_mb], context=context)
+
+
+_lasting_pool = cache(_pool)
+
+
+def _result(future: Future[R], timeout: float | None) -> R | Lost:
+    from pebble import ProcessExpired
+
+    try:
+        return future.result()
+    except TimeoutError:
+        return Lost("timeout", f"not finished within {timeout:g} s")
+    except ProcessExpired as error:
+        return Lost("crashed", f"its process ended with status {error.exitcode}")
+
+
+def _follow_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _prepare(megabytes: int) -> None:
+    threading.Thread(target=_follow_parent, daemon=True).start()
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the processes fill the cores
     if megabytes and sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20, megabytes * 2**20))

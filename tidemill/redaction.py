@@ -10,12 +10,16 @@ _URL_SIGNATURE = re.compile(r"(?i)\b((?:x-amz-(?:signature|credential|security-t
 _SHORTEST = 6  # hiding a shorter value would garble ordinary words and numbers
 
 
+def is_secret(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
+
+
 def redact(text: str) -> str:
     """The text with every known secret, and any credentials in a URL, starred out."""
     secrets = {
         form
         for name, value in os.environ.items()
-        if _SECRET_NAME.search(name)
+        if is_secret(name)
         for line in value.splitlines()
         for form in (line.strip(), quote(line.strip(), safe=""))
         if len(form) >= _SHORTEST

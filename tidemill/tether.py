@@ -1,7 +1,8 @@
 """Child processes that die with their parent, even when the parent is killed outright.
 
 The child's standard input is a pipe that only the parent holds. The kernel closes it when the parent
-dies, and the child then kills its own process group.
+dies, and the child then kills its own process group. Descendants that left the group, as those of a
+multi-GPU launcher do, are known by a variable in their environment.
 """
 
 import contextlib
@@ -10,18 +11,26 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import psutil
+
 _GRACE_SECONDS = 20
+_MARKS = "TIDEMILL_TETHERS"
 
 
 @contextlib.contextmanager
-def tethered(module: str, arguments: Sequence[str] = (), **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a module that calls `die_with_parent`. On leaving, nothing of its process group remains."""
+def tethered(
+    module: str, arguments: Sequence[str] = (), env: Mapping[str, str] = os.environ, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Run a module that calls `die_with_parent`. On leaving, none of its descendants remains."""
     # -P keeps the working folder off sys.path, where a user's file could shadow a library.
     command = [sys.executable, "-P", "-m", module, *arguments]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options) as process:
+    mark = uuid.uuid4().hex
+    marked = {**env, _MARKS: f"{env.get(_MARKS, '')} {mark}".strip()}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env=marked, **options) as process:
         try:
             yield process
         finally:
@@ -32,6 +41,7 @@ def tethered(module: str, arguments: Sequence[str] = (), **options: Any) -> Iter
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
+                _kill_marked(mark)
 
 
 def die_with_parent() -> None:
@@ -39,9 +49,22 @@ def die_with_parent() -> None:
     with open(os.devnull) as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)  # a library that asks a question must not wait for ever
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell job inherits it ignored
+    own = os.environ.get(_MARKS, "").split()[-1:]
 
     def watch() -> None:
         os.read(tether, 1)
-        os.killpg(os.getpid(), signal.SIGKILL)
+        try:
+            for mark in own:
+                _kill_marked(mark)
+        finally:
+            os.killpg(os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=watch, name="tether", daemon=True).start()
+
+
+def _kill_marked(mark: str) -> None:
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if pid != os.getpid() and mark in process.environ().get(_MARKS, "").split():
+                process.kill()

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib import metadata
 from itertools import groupby
 from typing import Any
 
@@ -96,6 +97,8 @@ def _reader(settings: ReadingSettings, work: Work) -> Reader:
     if work.resolved["unlocking"] and not passwords():
         raise TidemillError(f"pdf_corpus: ${VARIABLE} is set for Dagster but not for its worker. Set it there too.")
     engine = find_tesseract() if settings.ocr_languages else None
+    ocr = ocr_version(settings.ocr_languages, engine)
+    _require_same_tools(work, ocr)
     return Reader(
         settings,
         Fetcher(settings.source, work.s3_settings, work.scratch),
@@ -104,12 +107,25 @@ def _reader(settings: ReadingSettings, work: Work) -> Reader:
         scans=work.cache("ocr"),
         engine=engine,
         method=[CORPUS.version, work.resolved["pymupdf"], settings.max_pages, sorted(settings.mask)],
-        conditions={"ocr": ocr_version(settings.ocr_languages, engine), "passwords": work.resolved["unlocking"]},
+        conditions={"ocr": ocr, "passwords": work.resolved["unlocking"]},
     )
 
 
+def _require_same_tools(work: Work, ocr: dict[str, Any]) -> None:
+    """The fingerprint names the tools of Dagster's machine, and a cluster's worker has its own."""
+    ours, theirs = metadata.version("pymupdf"), work.resolved["pymupdf"]
+    if ours != theirs:
+        raise TidemillError(f"pdf_corpus: its worker has PyMuPDF {ours}, and Dagster has {theirs}. Install the same.")
+    if missing := [name for name in work.resolved["ocr"]["installed"] if name not in ocr["installed"]]:
+        raise TidemillError(
+            f"pdf_corpus: Dagster's machine has Tesseract with {', '.join(missing)}, but its worker does not. "
+            "Install that there too, or change documents.ocr_languages."
+        )
+
+
 def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Read]:
-    reads = {entry.source: read for entry in entries if (read := reader.known(entry))}
+    known = reader.each(reader.known, entries)
+    reads = {entry.source: read for entry, read in zip(entries, known, strict=True) if read}
     new = [entry for entry in entries if entry.source not in reads]
     new.sort(key=lambda entry: -entry.size)  # so that no large file is left to run by itself at the end
     label = "Reading PDFs"
@@ -132,8 +148,9 @@ def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Rea
 
 def _documents(names: dict[str, list[str]], reader: Reader, tally: _Tally) -> Iterator[Document]:
     """The documents from the cache, one at a time, each added to the tally."""
-    for id, (source, *copies) in sorted(names.items()):
-        if not (cached := reader.cached(id)):
+    for id, cached in zip(sorted(names), reader.each(reader.cached, sorted(names)), strict=True):
+        source, *copies = names[id]
+        if not cached:
             raise Outage(f"pdf_corpus: the text of {source} left the cache during the build. Build again.")
         tally.left_out += [{"source": source} | each for each in cached.pop("left_out")]
         tally.removed.update(cached.pop("removed"))

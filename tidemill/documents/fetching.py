@@ -1,6 +1,7 @@
 """Getting at a listed file's bytes, wherever the source is."""
 
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,10 @@ class Fetcher:
         with self._download(entry) if self.source.startswith("s3://") else self._local(entry) as path:
             yield path
 
+    def _new_file(self) -> Path:
+        """A Ray task may be on another machine than the build and its scratch folder."""
+        return (self.scratch if self.scratch.is_dir() else Path(tempfile.gettempdir())) / uuid.uuid4().hex
+
     @contextmanager
     def _local(self, entry: Entry) -> Iterator[Path]:
         path = local_path(self.source, entry)
@@ -35,7 +40,7 @@ class Fetcher:
             raise Rejected("vanished", "deleted after it was listed", passing=True) from None
         except OSError as error:
             raise Rejected("unreadable", str(error.strerror), passing=True) from None
-        alias = self.scratch / uuid.uuid4().hex
+        alias = self._new_file()
         try:
             if entry.raw_name:  # PDF readers take only names in UTF-8
                 alias.symlink_to(path)
@@ -49,7 +54,7 @@ class Fetcher:
     def _download(self, entry: Entry) -> Iterator[Path]:
         bucket, prefix = bucket_and_prefix(self.source)
         key = prefix + entry.source
-        path = self.scratch / uuid.uuid4().hex  # a key is never used as a path: it may hold `..`
+        path = self._new_file()  # a key is never used as a path: it may hold `..`
         client = s3.connect(self.s3_settings)
         try:
             with s3.explained(f"s3://{bucket}/{key}"):

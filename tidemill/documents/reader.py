@@ -1,10 +1,10 @@
 """Reading one listed file at most once: by its version if that is known, else by its content."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tidemill.documents.corpus import Rejected, Unfinished, require_size
 from tidemill.documents.fetching import Fetcher
@@ -12,7 +12,11 @@ from tidemill.documents.listing import Entry
 from tidemill.documents.settings import ReadingSettings
 from tidemill.documents.tesseract import Tesseract
 from tidemill.files import digest_of, sha256_of
+from tidemill.parallel import in_threads
 from tidemill.store import Cache
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class Reader:
     """All that decides what any file's bytes extract to."""
     conditions: dict[str, Any]
     """The versions of `ocr` and `passwords`. They count only for the files that called for them."""
+
+    def each(self, look_up: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Look-ups in the caches, many at once where each is a request to S3."""
+        return in_threads(look_up, items) if self.texts.bucket else map(look_up, items)
 
     def cached(self, id: str) -> dict[str, Any] | None:
         keys = map(self._key, ([], ["ocr"], ["passwords"], ["ocr", "passwords"]))

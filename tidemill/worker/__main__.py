@@ -9,11 +9,17 @@ import traceback
 from dagster_pipes import PipesContext, open_dagster_pipes
 
 from tidemill.errors import Outage, TidemillError
+from tidemill.execution.memory import exhausted_by
+from tidemill.parallel import parallel_map
 from tidemill.redaction import redact
+from tidemill.store import Artifact
 from tidemill.tether import die_with_parent
+from tidemill.worker.channel import Ticket
+from tidemill.worker.node import node_store
 from tidemill.worker.perform import perform
 from tidemill.worker.progress import Meter
 from tidemill.worker.request import Request
+from tidemill.worker.spread import cluster_map
 
 _QUIET = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
@@ -38,10 +44,15 @@ def _explain(key: str, error: Exception) -> TidemillError:
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return Outage(f"{key}: the disk is full. Free some space and build again.")
-    if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
-        return TidemillError(f"{key}: out of memory. Lower the batch size or the length, or use a smaller model.")
     first_line = next(iter(str(error).strip().splitlines()), "")
     return TidemillError(f"{key}: {type(error).__name__}: {first_line}")
+
+
+def _perform(request: Request, meter: Meter, on_a_cluster: object) -> Artifact:
+    if not on_a_cluster:
+        return perform(request, meter)
+    ticket = Ticket.model_validate(on_a_cluster)
+    return perform(request, meter, node_store(ticket), cluster_map if ticket.spread else parallel_map)
 
 
 def main() -> int:
@@ -57,12 +68,13 @@ def main() -> int:
         request = Request.model_validate(pipes.get_extra("request"))
         meter = Meter(lambda progress: pipes.report_custom_message({"progress": progress.model_dump()}))
         try:
-            artifact = perform(request, meter)
+            artifact = _perform(request, meter, pipes.extras.get("ticket"))
         except Exception as error:
             known = _explain(request.key, error)
             failure = {
                 "text": redact(str(known)),
                 "outage": isinstance(known, Outage),
+                "memory": exhausted_by(error),
                 "traceback": "" if known is error else redact(traceback.format_exc()),
             }
             pipes.report_custom_message({"failure": failure})

@@ -15,10 +15,12 @@ from pathlib import Path
 from tidemill.build import Outcome, Work
 from tidemill.errors import TidemillError
 from tidemill.files import digest_of, files_below, sha256_of
-from tidemill.store import CARD, MANIFEST, Artifact, Manifest
+from tidemill.parallel import Map, parallel_map
+from tidemill.store import CARD, MANIFEST, Artifact, Manifest, Store
 from tidemill.views import Chart, chart_file
 from tidemill.worker.charts import draw
 from tidemill.worker.request import FINGERPRINT_LENGTH, Request
+from tidemill.worker.shipping import arrived, moved, with_moved_models
 
 _LIBRARIES = (
     "accelerate bitsandbytes compressed_tensors coremltools datasets gliner2 llmcompressor numpy onnx "
@@ -26,14 +28,20 @@ _LIBRARIES = (
 )
 
 
-def perform(request: Request, progress: Callable[[str, int, int], None] = lambda *_: None) -> Artifact:
-    """The caller holds the fingerprint's lock."""
-    store = request.open_store()
+def perform(
+    request: Request,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
+    store: Store | None = None,
+    map: Map = parallel_map,
+) -> Artifact:
+    """The caller holds the fingerprint's lock. A cluster's worker gives its node's store."""
+    store = store or request.open_store()
+    places = arrived(request, store)
     inputs = {}
     for name, each in (request.inputs | request.lineage).items():
-        if not (artifact := store.find(each.key, each.fingerprint)):
+        if not (artifact := store.find(each.key, each.fingerprint)) or artifact.manifest.digest != each.digest:
             raise TidemillError(f"{request.key}: its input {each.key} has left the store. Build that again.")
-        inputs[name] = artifact
+        inputs[name] = with_moved_models(artifact, places)
     started = time.monotonic()
     with (
         store.draft(request.key, request.fingerprint) as draft,
@@ -42,10 +50,13 @@ def perform(request: Request, progress: Callable[[str, int, int], None] = lambda
         out, scratch = draft / "out", draft / "scratch"
         for folder in (out, scratch):
             folder.mkdir()
+        resolved = moved(request.resolved, places)
         work = Work(
-            inputs, request.resolved, out, scratch, checkpoints, store.cache, progress, request.s3, request.cold_because
+            inputs, resolved, out, scratch, checkpoints, store.cache, progress, request.s3, request.cold_because, map
         )
-        outcome = pkgutil.resolve_name(request.function)(request.typed_settings(), work)
+        settings = request.typed_settings()
+        files = {name: Path(moved(str(value), places)) for name, value in settings if isinstance(value, Path)}
+        outcome = pkgutil.resolve_name(request.function)(settings.model_copy(update=files), work)
         for name, view in outcome.views.items():
             if isinstance(view, Chart):
                 draw(view, out / chart_file(name))

@@ -35,6 +35,14 @@ class Request(Record):
     lineage: dict[str, Input] = {}
     """For a warm start: the `parent`, and its inputs as `parent.KEY`. They are no part of the fingerprint."""
     cold_because: str = ""
+    sections: tuple[str, ...] = ()
+    """The tables that its settings are written in."""
+    shipped: dict[str, Input] = {}
+    """For a cluster's worker: the copy on S3 of each path of Dagster's machine that it reads."""
+
+    @property
+    def reads(self) -> list[Input]:
+        return [*self.inputs.values(), *self.lineage.values()]
 
     @classmethod
     def of(
@@ -52,6 +60,7 @@ class Request(Record):
             key=build.key,
             version=build.version,
             function=build.function,
+            sections=build.sections,
             settings_type=f"{build.settings.__module__}:{build.settings.__qualname__}",
             settings=settings.model_dump(mode="json"),
             resolved=to_jsonable_python(dict(resolved)),

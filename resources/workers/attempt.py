@@ -1,0 +1,132 @@
+"""What every kind of worker shares: its news for the run, its time limit, and what its end means."""
+
+import re
+import signal
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from tidemill.errors import Outage, TidemillError
+from tidemill.execution.memory import Memory, advice
+from tidemill.execution.settings import ExecutionSettings, Placement
+from tidemill.project import journal
+from tidemill.project.loading import Project
+from tidemill.redaction import redact
+from tidemill.views import duration
+from tidemill.worker.progress import Progress
+from tidemill.worker.request import Request
+
+_SECONDS_BETWEEN_LOGGED_PROGRESS = 10
+_A_KILLED_CHILD = re.compile(r"(?i)sigkill|killed|-9\b")
+
+
+class WorkerLost(Outage):
+    """It ended without a word, and another may carry on."""
+
+
+@dataclass
+class Attempt:
+    context: dg.AssetExecutionContext
+    project: Project
+    request: Request
+    log_file: Path
+    """What the build's libraries print."""
+    seconds_before: float = 0.0
+    """What earlier attempts have used of the time limit."""
+    started: float | None = None
+    _last: dict[str, Any] = field(default_factory=dict)
+    _seen: int = 0
+    _logged_at: float = float("-inf")
+
+    @property
+    def execution(self) -> ExecutionSettings:
+        return self.project.settings.execution
+
+    @property
+    def placement(self) -> Placement:
+        return self.execution.placement(self.request.group)
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        return {"request": self.request.model_dump(mode="json")}
+
+    @property
+    def seconds(self) -> float:
+        """The wait for a GPU or a node does not count."""
+        return self.seconds_before + (0 if self.started is None else time.monotonic() - self.started)
+
+    def begin(self, where: str) -> None:
+        self.started = time.monotonic()
+        self.context.log.info(
+            f"A worker for {self.request.key} started {where}. What its libraries print goes to {self.log_file}"
+        )
+        journal.record("progress", self.request.key, "starting")
+
+    def say(self, text: str, *, warning: bool = False) -> None:
+        (self.context.log.warning if warning else self.context.log.info)(redact(text))
+        journal.record("warning" if warning else "note", self.request.key, text)
+
+    def forward(self, messages: Sequence[Any]) -> None:
+        """Takes all of the worker's messages so far, and passes the new ones to the run's log and the terminal."""
+        key = self.request.key
+        for message in messages[self._seen :]:
+            self._seen += 1
+            self._last |= message
+            if line := message.get("log"):
+                self.context.log.log(line["level"], line["text"])
+                journal.record("warning" if line["level"] > 20 else "note", key, line["text"])
+            elif "progress" in message:
+                progress = Progress(**message["progress"])
+                journal.record("progress", key, str(progress), done=progress.done, total=progress.total)
+                if time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOGGED_PROGRESS:
+                    self._logged_at = time.monotonic()
+                    self.context.log.info(str(progress))
+
+    def require_time(self) -> None:
+        if (limit := self.placement.hours * 3600) and self.seconds > limit and "artifact" not in self._last:
+            raise TidemillError(
+                f"{self.request.key} was stopped at its time limit of {duration(limit)}. Raise "
+                f"execution.{self.request.group}.hours, or build again to go on from its last checkpoint."
+            )
+
+    def ended(self, status: int, *, oom_kill: bool) -> str:
+        """The fingerprint that the worker committed. `oom_kill`: its kernel has since killed something for memory."""
+        if reported := self._last.get("failure"):
+            if reported["traceback"]:
+                self.context.log.error(reported["traceback"])
+                with self.log_file.open("a") as file:
+                    file.write(reported["traceback"])
+            if reported["memory"] or (oom_kill and _A_KILLED_CHILD.search(reported["text"])):
+                raise self.out_of_memory(reported["memory"] or "machine")
+            if reported["traceback"]:
+                raise TidemillError(f"{reported['text']}\nThe traceback is in {self.log_file}")
+            raise (Outage if reported["outage"] else TidemillError)(reported["text"])
+        if status != -signal.SIGKILL:
+            return self.lost(f"ended with status {status}")
+        return self.lost("was killed", out_of_memory=oom_kill)
+
+    def lost(self, how: str, *, out_of_memory: bool = False) -> str:
+        """The fingerprint, if the worker had committed one before it went."""
+        if "artifact" in self._last:
+            return str(self._last["artifact"])
+        if out_of_memory:
+            raise self.out_of_memory("machine")
+        if printed := self.log_file.read_text(errors="replace")[-4000:]:
+            self.context.log.warning(redact(printed))
+        raise WorkerLost(f"{self.request.key}: the worker {how}.")
+
+    def out_of_memory(self, memory: Memory) -> TidemillError:
+        request = self.request
+        return TidemillError(
+            f"{request.key} {advice(memory, request.settings, self.full_name, request.group, self.placement)}"
+        )
+
+    def full_name(self, setting: str) -> str:
+        """One of the build's settings, with the table that it is written in."""
+        first = re.split(r"[.\[]", setting)[0]
+        tables = (name for name in self.request.sections if hasattr(getattr(self.project.settings, name), first))
+        return f"{next(tables, self.request.group)}.{setting}"
