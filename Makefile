@@ -1,17 +1,30 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Left to itself uv ignores pip's configuration, and with it a local or CPU build of torch.
 TORCH := $(shell grep '^torch==' constraints.txt)
+# uv's name for a build of torch. With `auto` it takes the newest CUDA that the driver can run.
+TORCH_BACKEND ?= $(shell if nvidia-smi -L >/dev/null 2>&1; then echo auto; elif [ -e /dev/kfd ]; then echo rocm7.2; else echo cpu; fi)
+UV_INSTALL := $(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
 .PHONY: install demo ui test test-quick lint services docs constraints
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
+.venv/.installed: pyproject.toml constraints.txt .venv/.torch-$(TORCH_BACKEND)
+	$(UV_INSTALL) --editable '.[dev]'
+	touch $@
+
+# For a CPU: a wheel that pip has at hand, which uv would not see; else the CPU build; else what pip's index has.
+.venv/.torch-$(TORCH_BACKEND): constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt uv '$(TORCH)'
-	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python \
-		--constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+ifeq ($(TORCH_BACKEND),cpu)
+	$(BIN)/pip install --quiet --no-index --no-deps '$(TORCH)' 2>/dev/null \
+		|| $(UV_INSTALL) --torch-backend cpu '$(TORCH)' \
+		|| $(BIN)/pip install --quiet --constraint constraints.txt '$(TORCH)'
+else
+	$(UV_INSTALL) --torch-backend $(TORCH_BACKEND) --reinstall-package torch '$(TORCH)'
+endif
+	rm -f .venv/.torch-*
 	touch $@
 
 demo: install

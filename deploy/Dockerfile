@@ -13,7 +13,7 @@ WORKDIR /src
 COPY . .
 RUN pip install --no-cache-dir --constraint constraints.txt uv \
     && uv pip install --system --no-cache --compile-bytecode --torch-backend "$TORCH_BACKEND" \
-        --constraint constraints.txt '.[postgres]'
+        --constraint constraints.txt '.[kubernetes,postgres,ray]'
 
 RUN useradd --create-home --uid 1000 tidemill \
     && install --directory --owner tidemill /state /state/dagster /mlflow /project

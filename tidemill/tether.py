@@ -49,6 +49,7 @@ def die_with_parent() -> None:
     with open(os.devnull) as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)  # a library that asks a question must not wait for ever
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell job inherits it ignored
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # and a Ray job inherits it blocked
     own = os.environ.get(_MARKS, "").split()[-1:]
 
     def watch() -> None:

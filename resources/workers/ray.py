@@ -73,7 +73,8 @@ def _standing(client: JobSubmissionClient, job: str) -> Standing:
     if "running low on memory" in (info.message or ""):
         return Standing("out_of_memory")
     if (info.driver_exit_code or 0) > 0:
-        return Standing("failed", lines[-1][:500])
+        printed = [line for line in lines[1:] if not line.startswith(("Running entrypoint", "Runtime env is"))]
+        return Standing("failed", printed[-1][:500] if printed else f"it ended with status {info.driver_exit_code}.")
     return Standing("failed" if "timed out" in lines[0] or "failed to start" in lines[0] else "lost", lines[0][:500])
 
 

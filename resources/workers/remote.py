@@ -21,6 +21,7 @@ from tidemill.worker.channel import Channel, Report, Ticket, code_version
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_PROBES = 2.0
+_SECONDS_OF_PATIENCE = 10
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
                     f"({execution.queue_minutes:g}). {standing.detail} Check that a node has what "
                     f"execution.{attempt.request.group} asks for."
                 )
-            elif standing.state == "waiting" and standing.detail and standing != said:
+            elif standing.detail and standing != said and time.monotonic() - submitted > _SECONDS_OF_PATIENCE:
                 said = standing
                 attempt.say(f"Waiting for {name}. {standing.detail}")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
