@@ -25,7 +25,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = [f"tests.support.{name}" for name in ("gpus", "hub", "kubernetes", "models", "servers", "webhook")]
+pytest_plugins = [f"tests.support.{name}" for name in ("servers", "gpus", "hub", "kubernetes", "models", "webhook")]
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ import re
 import yaml
 
 from tests.support.project import ROOT
+from tidemill.execution.pods import pod_spec
 from tidemill.project.loading import load_project
 
 SERVICES = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]
@@ -23,3 +24,15 @@ def test_the_stacks_settings_name_its_own_services():
     for url in (settings.s3.endpoint_url, settings.gitea.url, settings.mlflow.tracking_uri):
         name, port = url.removeprefix("http://").split(":")
         assert SERVICES[name]["ports"][0].endswith(f":{port}")
+
+
+def test_the_helm_release_names_only_what_is_shipped_beside_it():
+    folder = ROOT / "deploy/kubernetes"
+    files = ((folder / name).read_text() for name in ("role.yaml", "volumes.yaml"))
+    shipped = {(each["kind"], each["metadata"]["name"]) for text in files for each in yaml.safe_load_all(text)}
+    values = yaml.safe_load((folder / "values.yaml").read_text())["dagster-user-deployments"]
+    worker = pod_spec(load_project(file=folder / "tidemill.toml").settings.execution, "adapter", 1)
+
+    assert ("ServiceAccount", values["serviceAccount"]["name"]) in shipped
+    for pod in (worker, *values["deployments"]):
+        assert ("PersistentVolumeClaim", pod["volumes"][0]["persistentVolumeClaim"]["claimName"]) in shipped

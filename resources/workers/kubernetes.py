@@ -1,6 +1,7 @@
 """A worker as a Kubernetes pod."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
@@ -92,9 +93,12 @@ def _checked(spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def _namespace_of(context: str) -> str | None:
-    """dagster-k8s would take the current context's, whichever is used."""
-    contexts = config.list_kube_config_contexts()[0] if context else []
-    return next((each["context"].get("namespace", "default") for each in contexts if each["name"] == context), None)
+    """Inside a cluster dagster-k8s finds it. Outside, it would take `default` whatever the kubeconfig says."""
+    if not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
+        return None
+    contexts, current = config.list_kube_config_contexts()
+    chosen = (each["context"] for each in contexts if each["name"] == (context or current["name"]))
+    return str(next(chosen, {}).get("namespace", "default"))
 
 
 def _delete_orphans(pods: Any, namespace: str, build: str, own: str) -> None:

@@ -45,6 +45,7 @@ def test_each_vendors_pod_is_accepted_and_its_command_completes_a_build(place, n
 
     ended = run_worker(project.file, device="auto", examples=tmp_path / "examples.txt")
 
+    assert ended.artifact, ended.error
     assert (ended.artifact.path / "result").read_text() == "shipped"
     assert "Behaving: 1 of 2" in ended.log and "printed ***" in ended.printed
     (pod,) = namespace.pods
