@@ -1,11 +1,14 @@
 """`tidemill build`: starts Dagster as a subprocess, and shows the run's journal in place of its log."""
 
 import json
+import shutil
+import signal
 import subprocess
 import sys
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,7 @@ from tidemill.views import duration
 
 Event = dict[str, Any]
 _SECONDS_BETWEEN_PLAIN_LINES = 15
+_FULL_BYTES = 2**20
 
 
 def build(keys: list[str], upstream: bool = True) -> int:
@@ -55,7 +59,9 @@ def _follow(journal: Path, dagster: "subprocess.Popen[bytes]") -> Iterator[Event
             time.sleep(0.1)
             running = dagster.poll() is None
             *lines, rest = (rest + file.read()).split("\n")
-            yield from map(json.loads, lines)
+            for line in lines:
+                with suppress(json.JSONDecodeError):  # torn by a full disk
+                    yield json.loads(line)
 
 
 def _show_progress(events: Iterator[Event]) -> list[Event]:
@@ -77,6 +83,15 @@ def _show_progress(events: Iterator[Event]) -> list[Event]:
             else:
                 kept.append(event)
     return kept
+
+
+def _unexplained(status: int, log: Path) -> str:
+    """On a full disk the run can write its reason nowhere."""
+    if shutil.disk_usage(log.parent).free < _FULL_BYTES:
+        return f"The disk of {log.parents[1]} is full. Free some space, as with `tidemill gc`, and build again."
+    if status == -signal.SIGKILL:
+        return f"Dagster was killed, perhaps for lack of memory. The next build resumes its work. Its log is {log}"
+    return f"Dagster ended with status {status}. Its log is {log}"
 
 
 def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> int:
@@ -103,6 +118,6 @@ def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> i
     for error in errors:
         print(plain(error["text"]), file=sys.stderr)
     if status and not errors:
-        print(f"Dagster ended with status {status}. Its log is {log}", file=sys.stderr)
+        print(_unexplained(status, log), file=sys.stderr)
     blocked = any(event.get("status") == "failed" for event in events)
     return max([int(bool(status) or blocked), *(error["status"] for error in errors)])

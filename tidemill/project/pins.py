@@ -6,9 +6,10 @@ the same lock, held exclusively. So nothing goes between being found and being n
 
 import fcntl
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from tidemill.errors import Outage
 from tidemill.project.loading import Project
 from tidemill.release.ledger import project_id
 from tidemill.store import Store
@@ -50,7 +51,8 @@ def uses(store: Store, run_id: str) -> set[Name]:
 def claim_store(project: Project) -> None:
     """The first home to build into a bucket is the one whose gc deletes there: others do not know what it keeps."""
     if bucket := project.store.bucket:
-        bucket.create(OWNER, project_id(project.home))
+        with suppress(Outage):  # this machine's copies still serve while S3 is down
+            bucket.create(OWNER, project_id(project.home))
 
 
 def owns_store(project: Project) -> bool:

@@ -64,7 +64,7 @@ def prune_at_home(shelf: Shelf, ledger: Ledger, release: Release, seen: Callable
         Provenance.of(seen()).write(shelf.folder / "pruned" / f"v{release.version}.json")
         release.pruned = True
         shelf.save(ledger)
-    if ledger.current:  # a killed release may have left the link on this one
+    if ledger.current:  # a release that was killed and then undone may have left the link on this one
         point_link(shelf.folder / "current", shelf.path(ledger.current).name)
     remove_folder(shelf.path(release.version))
 

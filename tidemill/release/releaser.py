@@ -182,11 +182,11 @@ class Releaser:
                 self.shelf.save(ledger)
             raise
         self._publish(ledger, target)
-        if intended:
+        point_link(self.shelf.folder / "current", self.shelf.path(target.version).name)
+        if intended:  # closed last, so that repeating a rollback that was killed finishes it and goes no further
             intended.state, ledger.current, ledger.intent = "released", intended.version, None
             ledger.accepted_losses = []
             self.shelf.save(ledger)
-        point_link(self.shelf.folder / "current", self.shelf.path(target.version).name)
 
     def _publish(self, ledger: Ledger, release: Release) -> None:
         behind = [each for each in self.destinations if ledger.published.get(each.name) != release.version]

@@ -26,11 +26,12 @@ def ever_read(store: Store) -> set[str]:
 
 def identify(source: Source, text: str) -> dict[str, str]:
     """The id and name of each version of a document, given as a name, a local file, or an id or its start."""
-    project = source.project
+    project, file = source.project, Path(text) if os.path.isfile(text) else None  # noqa: PTH113 (it allows any text)
+    text = os.fsencode(text).decode(errors="backslashreplace")  # as a listing spells a name that is not UTF-8
     named, entries = _known(source)
     names = {name for _, name in named} | {entry.source for entry in entries}
     wanted = _spellings(project.settings.documents.source, text)
-    if not (chosen := wanted & names) and not os.path.isfile(text):  # noqa: PTH113 (it allows any text)
+    if not (chosen := wanted & names) and not file:
         chosen = _alike(text, names)
     found = {id: name for id, name in named if name in chosen}
     listed = set(source.listing) if isinstance(source.listing, list) else set()
@@ -42,8 +43,8 @@ def identify(source: Source, text: str) -> dict[str, str]:
         found = {id: digests[digest] for id, digest in documents.items() if digest in digests} | found
         pruned |= documents.keys()
     by_id = dict(named)
-    if os.path.isfile(text):  # noqa: PTH113
-        id = sha256_of(Path(text))
+    if file:
+        id = sha256_of(file)
         found.setdefault(id, by_id.get(id, text))
     elif not found and re.fullmatch(r"[0-9a-f]{8,64}", start := text.strip().lower()):
         ids = by_id.keys() | pruned | ever_read(project.store)
