@@ -67,7 +67,15 @@ def test_the_plan_is_what_the_run_then_does(adapter_project):
     assert plan["pdf_corpus"].reasons == ["1 PDF added (doc-4.pdf)"]
     assert plan["instruction_dataset"].reasons == ["if its input pdf_corpus changes"]
     assert plan[ADAPTER].reasons == ["adapter.max_steps: 12 → 14"]
+    assert plan[ADAPTER].start.startswith("from scratch: v1 was trained with another adapter.max_steps")
     assert "qlora_adapter_comparison" in project.built
+
+    write_corpus(pdfs, documents=1, first=5)
+    assert planned(project)[ADAPTER].start.startswith("from the release")
+    share = project.load().settings.instructions.validation_share
+    assert "made in another way" in planned(project.configure(instructions={"validation_share": 0.3}))[ADAPTER].start
+    project.configure(instructions={"validation_share": share})
+    (pdfs / "doc-5.pdf").unlink()
 
     project.configure(adapter={"min_improvement": 0.99})
     plan = foreseen_and_run(project)

@@ -5,18 +5,21 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tidemill.adapter.precision import dtype_name
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.adapter.shape import Linear, Shape, shape_of
 from tidemill.build import Estimate, Outlook
 from tidemill.instructions.settings import InstructionSettings
 from tidemill.models import PinnedModel
+from tidemill.precision import dtype_name
 
 GB = 2**30
 _GPU_RUNTIME, _CPU_RUNTIME = 1.0 * GB, 0.6 * GB
-_GPU_SLACK, _CPU_SLACK = 0.2, 0.2
+_SLACK = 0.2
+"""What an allocator holds beyond the tensors that come and go."""
 _LOGIT_CHUNK = 4096 * 32768
 """The tokens by vocabulary entries that TRL's loss holds at once on a GPU."""
+_MAPPED = "checkpoint"
+"""The file that is loaded counts as resident, but the kernel takes its pages back when it needs them."""
 _FRAME_TOKENS = 64
 """The chat template, the system line and the request around a passage."""
 # Where other families fuse layers, or call them otherwise.
@@ -45,10 +48,10 @@ def estimate(settings: Sizing, outlook: Outlook) -> Estimate:
     shown = ", ".join(f"{name} {size:.1f}" for name, size in sizes.items())
     figures = {"memory_gb": total} | {f"{name}_gb": size for name, size in sizes.items()}
     refusal = ""
-    if room and total > room:
-        remedies = _remedies(shape, settings, outlook.gpus, room, total)
+    if 0 < room < (needed := _needed(sizes)):
+        remedies = _remedies(shape, settings, outlook.gpus, room, needed)
         refusal = (
-            f"Training {model.name} needs about {total:.1f} GB {device}, {sizes['weights']:.1f} GB of it for the "
+            f"Training {model.name} needs about {needed:.1f} GB {device}, {sizes['weights']:.1f} GB of it for the "
             f"weights, and there are {room:.4g} GB. It would fit with {'; or with '.join(remedies)}."
         )
     return Estimate(
@@ -64,8 +67,10 @@ def training_gb(config: Mapping[str, Any], settings: TrainingSettings, *, gpus: 
     return sum(parts(shape, settings, gpus=gpus, sharded=sharded).values()) if shape else 0.0
 
 
-def parts(shape: Shape, settings: TrainingSettings, *, gpus: int, sharded: bool) -> dict[str, float]:
-    """Gigabytes on each device, by what fills them."""
+def parts(
+    shape: Shape, settings: TrainingSettings, *, gpus: int, sharded: bool, labelled: float = 1
+) -> dict[str, float]:
+    """Gigabytes on each device, by what fills them. `labelled` is the share of tokens that the loss falls on."""
     gpu, shards = gpus > 0, max(gpus, 1) if sharded else 1
     dtype = "bfloat16" if gpu and settings.compute_dtype == "auto" else dtype_name(settings.compute_dtype, gpu)
     size = 4 if dtype == "float32" else 2
@@ -78,27 +83,32 @@ def parts(shape: Shape, settings: TrainingSettings, *, gpus: int, sharded: bool)
     gathered = 2 * blocks / shape.layers + embeddings if shards > 1 else 0
 
     lora = settings.lora_rank * sum((each.inputs + each.outputs) * each.count for each in adapted)
-    lora_size = 2 if dtype == "bfloat16" else 4
-    eight_bit = settings.optimizer.endswith("8bit") or (gpu and settings.optimizer == "auto")
-    states = 2 * (1 if eight_bit else lora_size)
+    eight_bit = settings.optimizer.endswith("8bit") or (gpu and shards == 1 and settings.optimizer == "auto")
+    # In float32, with its gradient and AdamW's two moments; and autocast's copy.
+    lora_size = 4 + 4 + 2 * (1 if eight_bit else 4) + (2 if size == 2 else 0)
 
-    layer = tokens * _saved_per_token(shape, settings, adapted, size, gpu, tokens)
+    layer = tokens * _saved_per_token(shape, settings, adapted, size, gpu)
     saved = layer * shape.layers
     if settings.gradient_checkpointing:
         saved = tokens * shape.width * size * shape.layers + layer
-    logits = min(tokens * shape.vocabulary, _LOGIT_CHUNK) if gpu else tokens * shape.vocabulary
+    logits = min(tokens * shape.vocabulary, _LOGIT_CHUNK) if gpu else tokens * labelled * shape.vocabulary
     logits *= 3 * 4  # the log-probabilities and two gradients, in float32
     largest = max(each.weights for each in shape.linears)
     working = largest * (size + 4)  # one layer whole, as it is quantised or unpacked
 
     sizes = {
         "weights": (blocks + embeddings) / shards + gathered,
-        "adapter": lora * (2 * lora_size + states) / shards,
+        "adapter": lora * lora_size / shards,
         "activations": saved,
         "logits": logits,
-        "working": working + (saved + logits) * (_GPU_SLACK if gpu else _CPU_SLACK),
+        "working": working + (saved + logits) * _SLACK,
         "runtime": _GPU_RUNTIME if gpu else _CPU_RUNTIME,
     }
+    if not gpu and dtype == shape.saved_as:  # the embeddings are then used in place, which keeps all of it mapped
+        sizes[_MAPPED] = shape.linear_weights * size
+    elif not gpu:  # it is let go before the first step
+        checkpoint = shape.parameters * (4 if shape.saved_as == "float32" else 2)
+        sizes[_MAPPED] = max(checkpoint - sizes["adapter"] - saved - logits, 0)
     return {name: each / GB for name, each in sizes.items()}
 
 
@@ -107,17 +117,24 @@ def _placed(shape: Shape, settings: Sizing, gpus: int, room: float) -> tuple[dic
     sharded = gpus > 1 and settings.parallelism == "fsdp"
     if gpus > 1 and settings.parallelism == "auto":
         sharded = 0 < room < sum(parts(shape, settings, gpus=gpus, sharded=False).values())
-    if not settings.packing:
-        longest = settings.passage_tokens + settings.overlap_tokens + _FRAME_TOKENS
+    longest = settings.passage_tokens + settings.overlap_tokens + _FRAME_TOKENS
+    labelled = 1 if settings.loss_on == "all" else settings.passage_tokens / longest
+    if not (settings.packing or settings.chats or settings.general):  # the user's own may have any length
         settings = settings.model_copy(update={"max_length": min(settings.max_length, longest)})
-    return parts(shape, settings, gpus=gpus, sharded=sharded), sharded
+    copies = 1 if gpus else settings.processes or 1  # on a CPU they share one memory
+    sizes = parts(shape, settings, gpus=gpus, sharded=sharded, labelled=labelled)
+    return {name: size * copies for name, size in sizes.items()}, sharded
+
+
+def _needed(sizes: Mapping[str, float]) -> float:
+    return sum(size for name, size in sizes.items() if name != _MAPPED)
 
 
 def _remedies(shape: Shape, settings: Sizing, gpus: int, room: float, total: float) -> Iterator[str]:
     """Each was tried on the estimate, so none is named that would not be enough."""
 
     def need(changes: Mapping[str, Any], gpus: int = gpus) -> float:
-        return sum(_placed(shape, settings.model_copy(update=changes), gpus, room)[0].values())
+        return _needed(_placed(shape, settings.model_copy(update=changes), gpus, room)[0])
 
     def written(changes: Mapping[str, Any]) -> list[str]:
         return [f"adapter.{name} = {json.dumps(value)}" for name, value in changes.items()]
@@ -157,18 +174,16 @@ def _adapted(shape: Shape, targets: list[str]) -> list[Linear]:
     return [each for each in shape.linears if each.name in places or not places <= known]
 
 
-def _saved_per_token(
-    shape: Shape, settings: TrainingSettings, adapted: list[Linear], size: int, gpu: bool, tokens: int
-) -> float:
+def _saved_per_token(shape: Shape, settings: TrainingSettings, adapted: list[Linear], size: int, gpu: bool) -> float:
     """The bytes that one layer keeps of one token for the backward pass. A frozen linear layer keeps none."""
     norms = 2 * shape.width * 4
-    attention = 4 * shape.attention * size + (0 if gpu else tokens * size)  # on a CPU, a row of the mask too
+    attention = shape.attention * (size if gpu else 4)
     feed_forward = (3 if shape.gated else 1) * shape.inner * size
     if settings.lora_dropout:
         inputs = sum(each.inputs * each.count for each in adapted) * (size + (1 if gpu else size))
-    else:  # layers side by side then share their input, and attention has kept its output already
+    else:  # layers side by side then share their input
         shared = {"k_proj": "q_proj", "v_proj": "q_proj", "gate_proj": "up_proj"}
-        distinct = {shared.get(each.name, each.name): each for each in adapted if each.name != "o_proj"}
+        distinct = {shared.get(each.name, each.name): each for each in adapted}
         inputs = sum(each.inputs * each.count for each in distinct.values()) * size
     inputs += settings.lora_rank * sum(each.count for each in adapted) * size
     return norms + attention + feed_forward + inputs / shape.layers

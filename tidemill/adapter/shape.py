@@ -37,10 +37,12 @@ class Shape:
     positions: int
     """The longest input; 0 when the config names none."""
     attention: int
-    """The width of all query heads together."""
+    """The width of one token's queries, keys, values and their result together."""
     inner: int
     """The width of the feed-forward layers that one token passes through."""
     gated: bool
+    saved_as: str
+    """The type of the checkpoint's weights."""
     linears: tuple[Linear, ...]
     embeddings: int
     """Their weights, with those of an output layer of its own."""
@@ -79,6 +81,7 @@ def shape_of(config: Mapping[str, Any]) -> Shape | None:
         attention=attention,
         inner=shared + expert * (_size(config, "num_experts_per_tok") or 2) if experts else inner,
         gated=gated,
+        saved_as=str(config.get("dtype") or config.get("torch_dtype") or "bfloat16"),
         linears=tuple(each for each in (*projections, *feed_forward) if each.weights and each.count),
         embeddings=vocabulary * width * (1 if config.get("tie_word_embeddings", True) else 2),
         experts=(layers - dense) * experts * width * expert * (3 if gated else 2),
@@ -91,6 +94,7 @@ def _attention(config: Mapping[str, Any], width: int, layers: int) -> tuple[int,
         rotary, plain, value = (_size(config, f"{part}_head_dim") for part in ("qk_rope", "qk_nope", "v"))
         queries, narrow = heads * (rotary + plain), _size(config, "q_lora_rank")
         sizes = [("q_proj", width, narrow), ("q_proj", narrow or width, queries), ("k_proj", width, latent + rotary)]
+        keys = queries
         sizes += [("v_proj", latent, heads * (plain + value)), ("o_proj", heads * value, width)]
     else:
         head = _size(config, "head_dim") or width // heads
@@ -99,7 +103,7 @@ def _attention(config: Mapping[str, Any], width: int, layers: int) -> tuple[int,
         queries, keys = heads * head, key_heads * head
         sizes = [("q_proj", width, queries), ("k_proj", width, keys), ("v_proj", width, keys)]
         sizes += [("o_proj", queries, width)]
-    return queries, [Linear(*size, layers) for size in sizes]
+    return 2 * (queries + keys), [Linear(*size, layers) for size in sizes]
 
 
 def _feed_forward(width: int, inner: int, count: int, gated: bool) -> list[Linear]:

@@ -226,7 +226,7 @@ class _Planner:
             start=self._start(build, request, inputs, settled=not unsettled) if whole else "",
             estimate=estimate,
             refusal=estimate.refusal if estimate else "",
-            artifact=known or last,
+            artifact=known or (last and _as_if(last, request)),
         )
 
     def _estimate(self, step: Step, build: Build[Any], request: Request, inputs: Inputs, place: Place) -> Estimate:
@@ -243,12 +243,10 @@ class _Planner:
     def _start(self, build: Build[Any], request: Request, inputs: Inputs, settled: bool) -> str:
         if not build.warm_start:
             return ""
-        # Inputs that are yet to change cannot show whether the new data suits a warm start.
-        asked = build if settled else replace(build, warm_start=lambda *_: None)
-        if because := with_start(self.project, asked, request, inputs).cold_because:
+        if because := with_start(self.project, build, request, inputs).cold_because:
             return f"from scratch: {because}"
         start = f"from the release v{self.project.shelf(build.key).read().current}"
-        return start if settled else f"{start}, unless it saw a document that is gone or too much is new"
+        return start if settled else f"{start}, unless it saw a document that is gone, or a full run is due"
 
     def _unconfirmed(self, step: Step) -> str:
         try:
@@ -268,6 +266,12 @@ class _Planner:
     def _last(self, build: Build[Any]) -> Artifact | None:
         latest = self.project.store.latest(build.key)
         return self.project.store.find(build.key, latest.fingerprint) if latest else None
+
+
+def _as_if(last: Artifact, request: Request) -> Artifact:
+    """The last content under today's recipe, which is all that later steps can know of the next."""
+    recipe = {name: getattr(request, name) for name in ("version", "basis", "settings", "resolved")}
+    return replace(last, manifest=last.manifest.model_copy(update=recipe))
 
 
 def _descends_from(step: Step, key: str) -> bool:
