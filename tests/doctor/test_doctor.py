@@ -7,9 +7,11 @@ import pytest
 from tests.support.hub import Refusal, _Handler
 from tests.support.pdfs import pdf_bytes
 from tests.support.servers import S3_SECRET, program
+from tests.support.teacher import StandInTeacher
 from tidemill.doctor import findings
 
 
+@pytest.mark.slow
 def test_the_command_says_by_its_status_what_it_found_and_loads_no_model_library(healthy):
     done = healthy.cli("doctor", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.returncode == 0, done.stdout
@@ -80,6 +82,16 @@ def test_a_missing_model_and_one_without_weights_fail(found, healthy):
     (healthy.folder / "model/model.safetensors").unlink()
     assert "has no safetensors or PyTorch weights" in found("model")
     assert found("input", adapter={"base_model": "team/absent"}).startswith("failed: adapter.base_model: team/absent")
+
+
+def test_a_teachers_server_must_have_the_model(found):
+    teacher = StandInTeacher()
+    try:
+        assert found("teacher", instructions={"teacher": teacher.url}) == f"ok: {teacher.url} serves stand-in"
+        assert "has no model stand-up" in found("teacher", instructions={"teacher_model": "stand-up"})
+    finally:
+        teacher.stop()
+    assert "cannot be reached" in found("teacher")
 
 
 def test_a_text_source_is_found_and_opened(found, hub):

@@ -192,6 +192,14 @@ def test_the_gpus_of_this_machine_are_what_must_hold_it(llama, drivers):
     assert plan["pdf_corpus"].place.gpus == 0
 
 
+def test_a_cluster_is_named_and_only_builds_that_can_use_gpus_get_them(llama):
+    placement = {"on": "ray", "gpus": 4, "vendor": "amd", "gpu_memory_gb": 48, "hours": 12}
+    plan = planned(llama.configure(execution={"adapter": placement}))
+    assert plan["instruction_dataset"].place.text == "ray, CPU, at most 12 h"
+    assert plan[ADAPTER].place.text == "ray, 4 AMD GPUs, 48 GB, at most 12 h"
+    assert "sharded by FSDP" in plan[ADAPTER].estimate.text
+
+
 @pytest.mark.parametrize("gigabytes", [24, 48])
 def test_the_first_remedy_of_a_refusal_is_enough(llama, gigabytes):
     placement = {"gpus": 1, "gpu_memory_gb": gigabytes}

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 from tidemill.build import Build
-from tidemill.doctor import destinations, inputs, machine, store
+from tidemill.doctor import clusters, destinations, inputs, machine, store
 from tidemill.doctor.findings import Check, Finding, findings_of
 from tidemill.documents import CORPUS
+from tidemill.instructions import DATASET
 from tidemill.project.loading import Project
 from tidemill.project.step import Step
 
@@ -28,6 +29,8 @@ def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
         if build.resolve:
             topic, subject = ("source", settings.documents.source) if build is CORPUS else ("input", build.key)
             yield Check(topic, subject, partial(inputs.check, project, group, build))
+    if DATASET.key in graph and settings.instructions.teacher_is_server:
+        yield Check("teacher", settings.instructions.teacher, partial(inputs.teacher, settings.instructions))
     if CORPUS.key in graph:
         yield Check("OCR", "Tesseract", partial(machine.ocr, settings.documents.ocr_languages))
     for key in settings.released_keys():
@@ -35,6 +38,9 @@ def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
             yield Check("destination", target.name, partial(destinations.check, project, key, target))
     if settings.store.url:
         yield Check("store", settings.store.url, partial(store.check, project))
+    for cluster in ("ray", "kubernetes"):
+        if placed := [(group, build) for group, build in builds if settings.execution.placement(group).on == cluster]:
+            yield Check("cluster", cluster.capitalize(), partial(clusters.check, project, cluster, placed))
     yield Check("devices", "The GPUs", partial(machine.devices, project, builds))
     yield Check("disk", str(project.home), partial(machine.home, project.home))
 

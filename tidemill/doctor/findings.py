@@ -43,7 +43,7 @@ def findings_of(checks: Sequence[Check]) -> list[Finding]:
         thread.join(max(deadline - time.monotonic(), 0))
         late = f"{check.subject}: no answer within {SECONDS_TO_ANSWER:g} s. Check that this machine can reach it."
         findings += [*own, Finding("failed", check.topic, late)] if thread.is_alive() else own
-    return list(dict.fromkeys(findings))
+    return list({each.text: each for each in findings}.values())
 
 
 def _run(check: Check, found: list[Finding]) -> None:

@@ -14,6 +14,8 @@ from tidemill.documents.listing import Entry, bucket_and_prefix, local_path
 from tidemill.documents.settings import ReadingSettings
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import files_below
+from tidemill.instructions.settings import InstructionSettings
+from tidemill.instructions.teaching.server import served_model
 from tidemill.models import PinnedModel, hub_errors, weights_among
 from tidemill.project.loading import Project
 from tidemill.project.preview import Manifests
@@ -59,6 +61,12 @@ def check(project: Project, group: str, build: Build[Any]) -> Iterator[Finding]:
                     yield _text(each, lookup)
             except TidemillError as error:
                 yield Finding("failed", "model" if isinstance(each, PinnedModel) else "text", str(error))
+
+
+def teacher(settings: InstructionSettings) -> Iterator[Finding]:
+    """A build that knows the model's name does not ask the server until it has a passage for it."""
+    model = served_model(settings.teacher, settings.teacher_model)
+    yield Finding("ok", "teacher", f"{settings.teacher} serves {model}")
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import psutil
 
 from tidemill.execution.gpus import GB, Gpu
-from tidemill.execution.settings import ExecutionSettings
+from tidemill.execution.leases import usable
+from tidemill.execution.settings import ExecutionSettings, device_of
 from tidemill.settings import Record, Section
 from tidemill.views import counted
 
@@ -21,16 +22,12 @@ class Place(Record):
 
 
 def place_of(execution: ExecutionSettings, group: str, settings: Section, find_gpus: Callable[[], list[Gpu]]) -> Place:
-    """Only a build with a `device` setting uses GPUs. What this machine lacks is taken as the placement states it."""
+    """What this machine lacks is taken as the placement states it, so that one can plan for another."""
     placement = execution.placement(group)
-    device, local = getattr(settings, "device", "cpu"), placement.on == "local"
-    found = find_gpus() if local and device != "cpu" else []
-    fitting = [
-        gpu
-        for gpu in sorted(found, key=lambda gpu: -gpu.memory_gb)
-        if placement.vendor in ("any", gpu.vendor) and gpu.memory_gb >= placement.gpu_memory_gb
-    ]
-    gpus = 0 if device == "cpu" else placement.gpus or int(device == "gpu" or bool(fitting))
+    local = placement.on == "local"
+    found = find_gpus() if local and device_of(settings) != "cpu" else []
+    fitting = sorted(usable(found, placement, execution.local), key=lambda gpu: -gpu.memory_gb)
+    gpus = placement.gpus_for(settings, any_here=bool(fitting))
     lack = ""
     if not gpus:
         memory = placement.memory_gb or (psutil.virtual_memory().total / GB if local else 0)
@@ -42,6 +39,8 @@ def place_of(execution: ExecutionSettings, group: str, settings: Section, find_g
         what = counted(gpus, {"any": "GPU", "nvidia": "NVIDIA GPU", "amd": "AMD GPU"}[placement.vendor])
         if local:
             has = ", ".join(f"{gpu.name} with {gpu.memory_gb:.3g} GB" for gpu in found) or "none"
+            if found and execution.local.devices:
+                has += f", with execution.local.devices = {execution.local.devices}"
             lack = (
                 f"The {group} builds need {what}{f' with {memory:.4g} GB' if memory else ''}, and this machine has "
                 f'{has}. Change execution.{group}, or set the builds\' `device` to "cpu".'
