@@ -38,9 +38,9 @@ def test_two_processes_train_what_one_does(adapter_project):
 
 @pytest.mark.slow
 def test_the_gpus_chunked_loss_on_packed_rows_is_the_cpus(adapter_project, monkeypatch):
-    packed = {"packing": True, "max_length": 256, "gradient_checkpointing": True, "max_steps": 3}
+    packed = {"packing": True, "max_length": 256, "gradient_checkpointing": True, "anchor": 1, "max_steps": 3}
     cpu, _ = train(adapter_project, **packed)
-    monkeypatch.setattr(trainer, "CpuTrainer", trainer.GpuTrainer)
+    monkeypatch.setattr(trainer, "CpuTrainer", trainer.Trainer)
 
     assert losses(train(adapter_project, **packed)[0]) == pytest.approx(losses(cpu), rel=1e-3)
 

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from tests.support.project import checks, failure
 from tidemill.adapter import checkpoints, data
 from tidemill.adapter.gates import answers_are_sound
-from tidemill.adapter.model import load_base
+from tidemill.adapter.model import load_adapter, load_base
 from tidemill.adapter.scoring import loss_on_labels, repetition
 from tidemill.adapter.settings import AdapterSettings, TrainingSettings
 from tidemill.instructions.chat import IGNORED, Chat
@@ -108,6 +108,18 @@ def test_forgetting_general_text_fails_its_gate(adapter_project):
     ruined = {"learning_rate": 5.0, "max_general_loss_rise": 0.01}
 
     assert checks(adapter_project.materialize(adapter=ruined))["keeps_general_ability"] == "failed"
+
+
+@pytest.mark.slow
+def test_the_anchor_keeps_the_adapter_near_its_base_model_on_other_text(adapter_project):
+    def moved(anchor):
+        model, _ = load_adapter(train(adapter_project, anchor=anchor, max_steps=40, eval_steps=40, prompts=[]), "cpu")
+        ids = torch.randint(2, 250, (8, 32), generator=torch.Generator().manual_seed(0))
+        with model.disable_adapter():
+            base = model(ids).logits.log_softmax(-1)
+        return torch.nn.functional.kl_div(model(ids).logits.log_softmax(-1), base, reduction="sum", log_target=True)
+
+    assert moved(anchor=5) < moved(anchor=0) / 2
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from tidemill.adapter import anchors
 from tidemill.adapter.checkpoints import Milestones, last_whole_checkpoint, step_of
 from tidemill.adapter.job import Fit, Job
 from tidemill.adapter.trainer import make_trainer, shared_batch
@@ -36,11 +37,12 @@ def _train(job: Job, resumed: Path | None, progress: Progress) -> Fit:
     started = time.monotonic()
     trainer.train(resume_from_checkpoint=str(resumed) if resumed else None)
     state = trainer.state
+    passes = state.global_step * trainer.args.gradient_accumulation_steps * job.processes
     return Fit(
         checkpoint=state.best_model_checkpoint or job.checkpoints / f"checkpoint-{state.global_step}",
         steps=state.global_step,
         epochs=state.epoch,
-        tokens=int(state.num_input_tokens_seen),
+        tokens=int(state.num_input_tokens_seen) + (passes * anchors.TOKENS if job.anchors else 0),
         history=state.log_history,
         resumed_from_step=step_of(resumed) if resumed else 0,
         seconds=time.monotonic() - started,

@@ -25,6 +25,7 @@ class Job(Record):
     sharded: bool = False
     start: Path | None = None
     """An adapter to go on from."""
+    anchors: Path | None = None
 
 
 class Fit(Record):

@@ -15,6 +15,7 @@ import torch
 from peft import PeftModel
 
 from tidemill.adapter import data
+from tidemill.adapter.anchors import write_anchors
 from tidemill.adapter.fitting import fit
 from tidemill.adapter.increments import increment_of
 from tidemill.adapter.job import Fit, Job
@@ -146,7 +147,15 @@ class Training:
             gpu=self.gpu,
             processes=self.processes,
             sharded=self.sharded,
+            anchors=self._anchors() if settings.anchor else None,
         )
+
+    def _anchors(self) -> Path:
+        if not (path := self.work.checkpoints / "anchors.safetensors").exists():
+            self.work.progress("Sampling the base model's own text", 0, 1)
+            write_anchors(load_base(self.base, self.settings, self.gpu), self.chat, self.settings.seed, path)
+            _free_the_device()
+        return path
 
     def _old_loss_rise(self, parent: Artifact, checkpoint: Path) -> float | None:
         count = self.settings.selection_samples * _OLD_SAMPLES_A_SELECTED_ONE

@@ -45,6 +45,9 @@ class RecipeSettings(BaseModelSettings, DeviceSettings):
     lora_bias: Literal["none", "lora_only", "all"] = setting("none", "Which biases are trained.")
     target_modules: list[str] = setting(_PROJECTIONS, 'The layers to adapt, or ["all-linear"].', min_length=1)
     loss_on: Literal["answers", "all"] = setting("answers", "The tokens that the loss falls on.")
+    anchor: float = setting(
+        0.0, "Against forgetting: the weight of a loss for leaving the base model on its own text.", ge=0, le=100
+    )
     epochs: float = setting(3, "Passes over the training samples.", ge=0.001, le=1000)
     max_training_tokens: int = setting(
         20_000, "Ends the epochs early, at about this many tokens; 0 for no limit.", production=0, ge=0

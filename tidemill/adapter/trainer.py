@@ -7,9 +7,11 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model, load_peft_weights, set_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
 from transformers import PrinterCallback, set_seed
 from trl import SFTConfig, SFTTrainer
 
+from tidemill.adapter.anchors import drift
 from tidemill.adapter.attention import boundaries, keep_samples_apart
 from tidemill.adapter.job import Job
 from tidemill.adapter.model import compute_dtype, load_base
@@ -19,26 +21,39 @@ from tidemill.errors import TidemillError
 from tidemill.instructions.chat import IGNORED, Chat
 
 
-class GpuTrainer(SFTTrainer):
-    """TRL's loss, which takes the logits in chunks."""
+class Trainer(SFTTrainer):
+    """On rows of packed samples, with TRL's loss, which takes the logits in chunks."""
 
-    def compute_loss(self, model: Any, inputs: Any, *more: Any, **options: Any) -> Any:
-        return super().compute_loss(model, inputs | boundaries(self.model, inputs["position_ids"]), *more, **options)
-
-
-class CpuTrainer(SFTTrainer):
-    """Computes logits only where there are labels, which TRL does only on a GPU."""
+    anchors: dict[str, torch.Tensor]
+    anchor_weight = 0.0
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        labels, row = inputs["labels"], {name: inputs[name] for name in ("input_ids", "position_ids")}
-        loss = loss_on_labels(model, labels, **row, **boundaries(self.model, row["position_ids"]))
-        if num_items_in_batch is None:
-            return loss / (labels != IGNORED).sum()
-        return (
-            loss * self.args.world_size / num_items_in_batch
-        )  # that counts all processes, whose gradients are averaged
+        row = inputs | boundaries(self.model, inputs["position_ids"])
+        loss = self.loss_on(model, row, num_items_in_batch)
+        if not (self.anchor_weight and model.training):
+            return loss
+        at = (self.state.global_step + int(row["input_ids"].sum())) % len(self.anchors["ids"])  # the same when resumed
+        ids, tokens, log_probs = (
+            self.anchors[name][at, None].to(loss.device) for name in ("ids", "tokens", "log_probs")
+        )
+        positions = torch.arange(ids.shape[1], device=ids.device)[None]
+        logits = model(ids, position_ids=positions, use_cache=False, **boundaries(self.model, positions)).logits
+        return loss + self.anchor_weight * drift(logits, tokens, log_probs) / self.args.gradient_accumulation_steps
+
+    def loss_on(self, model: Any, row: dict[str, Any], labelled_in_step: Any) -> torch.Tensor:
+        return super().compute_loss(model, row, num_items_in_batch=labelled_in_step)
+
+
+class CpuTrainer(Trainer):
+    """Computes logits only where there are labels, which TRL does only on a GPU."""
+
+    def loss_on(self, model: Any, row: dict[str, Any], labelled_in_step: Any) -> torch.Tensor:
+        loss = loss_on_labels(model, **row)
+        if labelled_in_step is None:
+            return loss / (row["labels"] != IGNORED).sum()
+        return loss * self.args.world_size / labelled_in_step  # that counts all processes, whose gradients are averaged
 
 
 def make_trainer(job: Job) -> SFTTrainer:
@@ -50,13 +65,15 @@ def make_trainer(job: Job) -> SFTTrainer:
     if job.start:
         set_peft_model_state_dict(model, load_peft_weights(str(job.start), device="cpu"))
     weights = {weight: weight.data for weight in model.parameters() if weight.requires_grad}
-    trainer = (GpuTrainer if job.gpu else CpuTrainer)(
+    trainer = (Trainer if job.gpu else CpuTrainer)(
         model,
         config,
         train_dataset=Dataset.from_file(str(job.rows)),
         eval_dataset=Dataset.from_file(str(job.selection)) if config.eval_strategy != "no" else None,
         processing_class=Chat(job.base, settings.trust_remote_code).tokenizer,
     )
+    if job.anchors:
+        trainer.anchors, trainer.anchor_weight = load_file(job.anchors), settings.anchor
     for weight, data in weights.items():
         weight.data = data  # TRL has rounded them to bfloat16, in which small updates are lost
     for layer in model.modules():
