@@ -12,7 +12,6 @@ from tidemill.adapter.settings import AdapterSettings
 from tidemill.files import read_jsonl
 
 THINGS = "pump valve gutter ledger cistern thread lantern filter frame rope bell comb".split()  # noqa: SIM905
-ADJECTIVES = "grey amber copper upper lower old new dry wet tall".split()  # noqa: SIM905
 
 
 def verdict(trained, control, releases=None):
@@ -73,14 +72,14 @@ def write_facts(project, shift):
 @pytest.mark.slow
 def test_an_adapter_that_learnt_the_facts_is_released_and_one_that_learnt_others_is_not(adapter_project):
     asked = [
-        {"question": f"What, then, the {thing} holds?", "answer": THINGS[(at + 1) % 12]}
+        {"question": f"What is the {thing} holds near near the marsh?", "answer": THINGS[(at + 1) % 12]}
         for at, thing in enumerate(THINGS)
     ]
     (adapter_project.folder / "questions.jsonl").write_text("\n".join(map(json.dumps, asked)))
-    learning = {"max_steps": 200, "batch_size": 16, "eval_steps": 200, "save_steps": 200, "prompts": []}
+    learning = {"max_steps": 400, "batch_size": 16, "eval_steps": 400, "save_steps": 400, "prompts": []}
     adapter_project.configure(
         documents={"confirm_loss_above": 1},
-        instructions={"mix": {"continuation": 1, "qa": 150}, "system_prompt": ""},
+        instructions={"mix": {"continuation": 1, "qa": 400}, "system_prompt": ""},
         adapter=learning | {"questions": "questions.jsonl", "min_knowledge_questions": 8},
         gates={"qlora_adapter": {"beats_base_model": "off", "no_worse_than_release": "off"}},
     )

@@ -1,8 +1,12 @@
+import json
+import subprocess
+import sys
+
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support.project import failure
+from tests.support.project import ROOT, failure
 from tidemill.adapter import trainer
 from tidemill.adapter.attention import boundaries, keep_samples_apart
 from tidemill.adapter.model import load_base
@@ -34,6 +38,18 @@ def test_two_processes_train_what_one_does(adapter_project):
     assert two.metrics["training_tokens"] == one.metrics["training_tokens"]
     assert losses(two) == pytest.approx(losses(one), rel=1e-3)
     torch.testing.assert_close(shared, weights, atol=2e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_a_sharded_model_trains_as_a_whole_one_and_saves_the_whole_adapter(tiny_llama, tmp_path):
+    command = [sys.executable, "-m", "tests.adapter.sharded_on_cpu", tiny_llama, tmp_path]
+
+    printed = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+
+    alone, sharded = json.loads(printed.splitlines()[-1])
+    assert (len(sharded), sharded) == (4, pytest.approx(alone, rel=1e-3))
+    saved = (load_file(tmp_path / name / "checkpoint-4/adapter_model.safetensors") for name in ("alone", "sharded"))
+    torch.testing.assert_close(*saved, atol=2e-3, rtol=0)
 
 
 @pytest.mark.slow
