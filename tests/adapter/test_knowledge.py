@@ -76,7 +76,15 @@ def test_an_adapter_that_learnt_the_facts_is_released_and_one_that_learnt_others
         for at, thing in enumerate(THINGS)
     ]
     (adapter_project.folder / "questions.jsonl").write_text("\n".join(map(json.dumps, asked)))
-    learning = {"max_steps": 400, "batch_size": 16, "eval_steps": 400, "save_steps": 400, "prompts": []}
+    learning = {
+        "max_steps": 400,
+        "learning_rate": 0.002,
+        "lora_rank": 32,
+        "batch_size": 16,
+        "eval_steps": 400,
+        "save_steps": 400,
+        "prompts": [],
+    }
     adapter_project.configure(
         documents={"confirm_loss_above": 1},
         instructions={"mix": {"continuation": 1, "qa": 400}, "system_prompt": ""},
