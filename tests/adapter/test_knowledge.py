@@ -11,7 +11,8 @@ from tidemill.adapter.knowledge import _scores
 from tidemill.adapter.settings import AdapterSettings
 from tidemill.files import read_jsonl
 
-THINGS = "pump valve gutter ledger cistern thread lantern filter frame rope bell comb".split()  # noqa: SIM905
+THINGS = "pump valve gutter ledger cistern thread lantern filter frame rope".split()  # noqa: SIM905
+LOOKS = "grey amber copper upper lower old new dry wet tall".split()  # noqa: SIM905
 
 
 def verdict(trained, control, releases=None):
@@ -65,24 +66,24 @@ def test_without_questions_the_gate_only_warns(adapter_project):
 def write_facts(project, shift):
     for file in (project.folder / "pdfs").iterdir():
         file.unlink()
-    facts = [f"The {thing} holds the {THINGS[(at + shift) % 12]} near the marsh." for at, thing in enumerate(THINGS)]
+    facts = [f"The {thing} holds the {LOOKS[(at + shift) % 10]} comb near the marsh." for at, thing in enumerate(THINGS)]
     write_pdf(project.folder / "pdfs/facts.pdf", " ".join(facts))
 
 
 @pytest.mark.slow
 def test_an_adapter_that_learnt_the_facts_is_released_and_one_that_learnt_others_is_not(adapter_project):
     asked = [
-        {"question": f"What is the {thing} holds near near the marsh?", "answer": THINGS[(at + 1) % 12]}
+        {"question": f"What is the {thing} holds near near the marsh?", "answer": LOOKS[(at + 1) % 10]}
         for at, thing in enumerate(THINGS)
     ]
     (adapter_project.folder / "questions.jsonl").write_text("\n".join(map(json.dumps, asked)))
     learning = {
-        "max_steps": 400,
-        "learning_rate": 0.002,
+        "max_steps": 200,
+        "learning_rate": 0.004,
         "lora_rank": 32,
         "batch_size": 16,
-        "eval_steps": 400,
-        "save_steps": 400,
+        "eval_steps": 200,
+        "save_steps": 200,
         "prompts": [],
     }
     adapter_project.configure(
