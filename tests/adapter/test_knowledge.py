@@ -66,7 +66,9 @@ def test_without_questions_the_gate_only_warns(adapter_project):
 def write_facts(project, shift):
     for file in (project.folder / "pdfs").iterdir():
         file.unlink()
-    facts = [f"The {thing} holds the {LOOKS[(at + shift) % 10]} comb near the marsh." for at, thing in enumerate(THINGS)]
+    facts = [
+        f"The {thing} holds the {LOOKS[(at + shift) % 10]} comb near the marsh." for at, thing in enumerate(THINGS)
+    ]
     write_pdf(project.folder / "pdfs/facts.pdf", " ".join(facts))
 
 
