@@ -89,6 +89,8 @@ class Collector:
             yield Garbage("release", f"{key} v{release.version}", size_and_time(shelf.path(release.version))[0], remove)
         if (draft := shelf.folder / ".draft").exists() and not ledger.intent:
             yield Garbage("draft", f"a release of {key}", size_and_time(draft)[0], partial(shutil.rmtree, draft))
+        for path in (*shelf.folder.glob(".*.draft"), *shelf.folder.glob("pruned/.*.draft")):  # writes cut short
+            yield Garbage("draft", f"a ledger of {key}", size_and_time(path)[0], path.unlink)
 
     def _sweep(self) -> Iterator[Garbage]:
         project, store = self.project, self.project.store
