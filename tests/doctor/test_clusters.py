@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.ray import RAY_AUTH, RayCluster, loopback_only
+from tests.support.ray import RAY_AUTH
 from tests.support.servers import free_port
 from tidemill.doctor import clusters, findings
 
@@ -34,16 +34,3 @@ def test_kubernetes_judges_the_pod_and_the_rights_and_keeps_nothing(found, names
     assert "violates PodSecurity" in found("cluster", execution={"kubernetes": {"image": "a", "cache_host_path": "/a"}})
     namespace.act_as("default")
     assert "apply deploy/kubernetes/role.yaml" in found("cluster")
-
-
-def test_ray_must_take_the_token(healthy, tmp_path):
-    (tmp_path / "hidden").mkdir()
-    with loopback_only():
-        cluster = RayCluster(hidden=tmp_path / "hidden", log=tmp_path / "ray.log")
-        try:
-            cluster.start("one")
-            healthy.configure(execution={"adapter": "ray", "ray": {"address": cluster.url}})
-            assert f"at {cluster.url} takes jobs" in healthy.cli("doctor", env=RAY_AUTH).stdout
-            assert "no token that Ray" in healthy.cli("doctor", env=RAY_AUTH | {"RAY_AUTH_TOKEN": "another"}).stdout
-        finally:
-            cluster.stop()

@@ -103,9 +103,7 @@ def test_a_text_source_is_found_and_opened(found, hub):
 
 
 def test_a_disk_too_small_for_the_models_or_the_store_fails(found, hub, monkeypatch):
-    repo = hub.create("team/base", {"model.safetensors": bytes(2000)})
-    about = {"id": "team/base", "sha": repo.sha("main"), "siblings": [{"rfilename": "model.safetensors", "size": 2000}]}
-    monkeypatch.setattr(_Handler, "_info", lambda *_, **__: about)
+    hub.create("team/base", {"model.safetensors": bytes(2000)})
     usage = shutil.disk_usage("/")._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     home, cache = found("disk", adapter={"base_model": "team/base"}).splitlines()

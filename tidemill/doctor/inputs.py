@@ -112,8 +112,10 @@ def _model(model: PinnedModel, with_weights: bool, here: bool) -> Finding:
             lacking = "safetensors or PyTorch weights" if with_weights else "tokenizer.json"
             raise TidemillError(f"{name} has no {lacking}. Name a model as transformers saves it.")
         if not model.folder:
-            with hub_errors(name):  # anyone may list a gated model's files
-                get_hf_file_metadata(hf_hub_url(name, wanted[0], revision=model.revision))
+            # Anyone may list a gated model's files, and a mirror may list no sizes.
+            for each in (each for each in wanted if each == wanted[0] or not sizes[each]):
+                with hub_errors(name):
+                    sizes[each] = get_hf_file_metadata(hf_hub_url(name, each, revision=model.revision)).size or 0
     except Outage as outage:
         if not any(_downloaded(model, each) for each in ("config.json", "tokenizer.json")):
             raise
