@@ -1,6 +1,7 @@
 """Each product's figures beside its baseline's, and its size against its quality."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -35,10 +36,8 @@ class Yardstick:
             for prefix in _PREFIXES if last not in _NO_PAIRS else ():
                 if (baseline := flat.get(f"{path}{dot}{prefix}{last}")) is not None:
                     pairs[name] = Pair(value, baseline)
-        try:
-            pairs |= dict(self.more(metrics))
-        except (KeyError, TypeError):  # not evaluated, or a figure that was not finite
-            return pairs
+        with suppress(KeyError, TypeError):  # not evaluated, or a figure that was not finite
+            pairs.update(self.more(metrics))
         points = self.points(metrics)
         if reference := points.pop("baseline", None):
             pairs |= {f"size in MB {name}".strip(): Pair(size, reference[0]) for name, (size, _) in points.items()}
@@ -76,6 +75,12 @@ def _agreement(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
             yield f"decisions unchanged {name}", Pair(agreement, 1.0)
 
 
+def _knowledge(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
+    for name, side in (("right answers", "trained"), ("right answers on held-out text", "control")):
+        if (scores := metrics["knowledge"][side])["questions"]:
+            yield name, Pair(float(scores["adapter"]["value"]), scores["base"]["value"])
+
+
 def _speed(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
     yield "relative speed", Pair(float(metrics["speedup"]), 1.0)
 
@@ -90,7 +95,7 @@ def _compression(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
 
 
 YARDSTICKS = {
-    "qlora_adapter": Yardstick("base model"),
+    "qlora_adapter": Yardstick("base model", more=_knowledge),
     "tokenizer_json": Yardstick(
         "best reference", more=_compression, remedy="Name some tokenizers in tokenizer.references."
     ),

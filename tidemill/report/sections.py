@@ -182,7 +182,8 @@ def _size_against_quality(
     yardstick: Yardstick, label: str, candidate: Evidence, earlier: Release | None
 ) -> Plot | None:
     points = yardstick.points(candidate.metrics)
-    series = {yardstick.baseline if name == "baseline" else f"{label} {name}": [each] for name, each in points.items()}
+    series = {f"{label} {name}".strip(): [each] for name, each in points.items() if name != "baseline"}
+    series[yardstick.baseline] = [points["baseline"]] if points else []
     if earlier:
         theirs = yardstick.points(earlier.metrics)
         series[f"v{earlier.version}"] = [each for name, each in theirs.items() if name != "baseline"]
