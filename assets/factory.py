@@ -109,8 +109,13 @@ def _catch_up(context: dg.AssetExecutionContext, run: Run, step: Step) -> None:
         context.log.warning(text)
         journal.record("warning", step.key, text)
         return
+    manifest = made.artifact.manifest
+    # The terminal shows each key once, as it first came up.
+    journal.record(
+        "artifact", f"{step.key}, again", manifest.metrics["summary"], reused=made.reused, seconds=manifest.seconds
+    )
     shown = metadata.of_artifact(made, run.judge(step), context.resources.mlflow)
-    tags = {"dagster/data_version": made.artifact.manifest.digest}
+    tags = {"dagster/data_version": manifest.digest}
     context.log_event(dg.AssetMaterialization(step.key, metadata=shown, tags=tags))
 
 

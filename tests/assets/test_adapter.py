@@ -8,7 +8,13 @@ from tests.support.models import save_tiny_llama
 from tests.support.pdfs import write_corpus
 from tests.support.project import checks, failure, metadata
 
-EVERYTHING = ["pdf_corpus", "instruction_dataset", "qlora_adapter", "qlora_adapter_evaluation"]
+EVERYTHING = [
+    "pdf_corpus",
+    "instruction_dataset",
+    "qlora_adapter",
+    "qlora_adapter_evaluation",
+    "qlora_adapter_knowledge",
+]
 RUINED = {"learning_rate": 5.0}
 
 
