@@ -88,7 +88,8 @@ def test_a_stale_index_cites_nothing_that_the_corpus_lacks_even_when_the_source_
     for name in FACTS:
         bucket.put(name, (library.folder / "pdfs" / name).read_bytes())
     library.configure(documents={"source": bucket.url}, s3={"endpoint_url": bucket.endpoint})
-    library.materialize("*search_index")
+    first = library.materialize("*search_index")
+    assert first.success, failure(first)
     bucket.delete("ferry.pdf")
     bucket.put("new.pdf", pdf_bytes("A document that has only just come, and is in no index."))
     library.materialize("pdf_corpus")
