@@ -38,6 +38,8 @@ class Map(Protocol):
 
 
 def cores() -> int:
+    if (granted := os.environ.get("PYTHON_CPU_COUNT", "")).isdigit():  # Python itself heeds it from 3.13 on
+        return max(int(granted), 1)
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

@@ -54,6 +54,7 @@ def test_each_vendors_pod_is_accepted_and_its_command_completes_a_build(place, n
     assert container["resources"]["limits"] == {f"{vendor}.com/gpu": "2", "memory": "1536Mi"}
     assert container["resources"]["requests"]["cpu"] == "4" and spec["nodeSelector"] == {"Pool": "large"}
     assert [each["key"] for each in spec["tolerations"]][:2] == [f"{vendor}.com/gpu", "spot"]
+    assert {"name": "PYTHON_CPU_COUNT", "value": "4"} in container["env"]
     assert spec["securityContext"]["supplementalGroups"] == [44]
     assert spec["volumes"] == [
         {"name": "cache", "persistentVolumeClaim": {"claimName": "tidemill-cache"}},

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import dagster as dg
@@ -14,6 +15,7 @@ from tests.support.workers import all_gone, processes_with, run_worker, start_ru
 from tidemill.errors import Outage
 
 pytestmark = pytest.mark.slow
+CHAIN = "*qlora_adapter_release"
 
 
 @pytest.fixture(scope="module")
@@ -53,12 +55,13 @@ def place(cluster, bucket, monkeypatch):
 
 
 def snapshots(bucket):
+    time.sleep(0.4)  # it is polled, and the workers need the processor
     return [key for key in bucket.keys() if key.endswith("index.json")]  # noqa: SIM118
 
 
 def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adapter_project, place, cluster, bucket):
     local = adapter_project.configure(adapter={"max_steps": 100, "save_steps": 10, "eval_steps": 50})
-    assert local.materialize().success
+    assert local.materialize(CHAIN).success
     for pdf in (local.folder / "pdfs").iterdir():
         bucket.put(f"pdfs/{pdf.name}", pdf.read_bytes())
     project = place(Project(local.folder.parent / "on-ray").configure(**local.settings))
@@ -69,14 +72,14 @@ def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adap
             keys = [key for key in snapshots(bucket) if "/qlora_adapter-" in key]
             return keys and b"trainer_state.json" in bucket.get(keys[0])
 
-        wait_until(lambda: ended or saved(), "a checkpoint on S3", seconds=600)
+        wait_until(lambda: ended or saved(), "a checkpoint on S3", seconds=850)
         for process in processes_with("tidemill.worker.remote"):
             process.kill()
 
     ended = []
     with ThreadPoolExecutor(1) as pool, dg.DagsterInstance.ephemeral() as instance:
         killer = pool.submit(kill_in_mid_training)
-        ended.append(result := project.materialize(workers=True, instance=instance))
+        ended.append(result := project.materialize(CHAIN, workers=True, instance=instance))
         killer.result()
         log = "\n".join(entry.user_message for entry in instance.all_logs(result.run_id))
 

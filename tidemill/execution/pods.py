@@ -19,7 +19,10 @@ def pod_spec(execution: ExecutionSettings, group: str, gpus: int) -> dict[str, A
     limits = {_RESOURCES[vendor]: str(gpus)} if gpus else {}
     if placement.memory_gb:
         limits["memory"] = _quantity(placement.memory_gb)
-    environment = {"HF_HOME": f"{CACHE}/huggingface", "XDG_CACHE_HOME": CACHE} | execution.environment
+    environment = {"HF_HOME": f"{CACHE}/huggingface", "XDG_CACHE_HOME": CACHE}
+    if placement.cpus:  # a pod sees all of its node's cores, and would start a process or a thread for each
+        environment |= dict.fromkeys(("OMP_NUM_THREADS", "PYTHON_CPU_COUNT"), str(math.ceil(placement.cpus)))
+    environment |= execution.environment
     cache: dict[str, Any] = {"emptyDir": {}}
     if cluster.cache_claim:
         cache = {"persistentVolumeClaim": {"claimName": cluster.cache_claim}}
