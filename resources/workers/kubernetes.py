@@ -98,7 +98,7 @@ def _namespace_of(context: str) -> str | None:
         return None
     contexts, current = config.list_kube_config_contexts()
     chosen = (each["context"] for each in contexts if each["name"] == (context or current["name"]))
-    return str(next(chosen, {}).get("namespace", "default"))
+    return next((each.get("namespace") for each in chosen), None) or "default"
 
 
 def _delete_orphans(pods: Any, namespace: str, build: str, own: str) -> None:

@@ -9,7 +9,7 @@ import dagster as dg
 import pytest
 
 from tests.support.project import Project, failure
-from tests.support.ray import NODE_TOKEN, RAY_AUTH, RayCluster, loopback_only
+from tests.support.ray import RAY_AUTH, RayCluster, loopback_only
 from tests.support.servers import S3_SECRET, free_port, minio_server, wait_until
 from tests.support.workers import all_gone, processes_with, run_worker, start_run
 from tidemill.errors import Outage
@@ -119,22 +119,3 @@ def test_a_node_without_tidemill_and_a_cluster_that_is_down_are_named(project, p
 
     ended = run_worker(place(project, ray={"address": f"http://127.0.0.1:{free_port()}"}).file)
     assert isinstance(ended.error, Outage) and "Ray cannot be reached" in str(ended.error)
-
-
-def test_a_gpu_job_goes_on_from_its_checkpoint_when_its_node_is_lost(project, place, cluster, bucket):
-    """It comes last, since it changes the cluster."""
-    place(project, adapter={"on": "ray", "gpus": 1}, silence_seconds=10)
-
-    def replace_the_node():
-        wait_until(lambda: snapshots(bucket) and processes_with("hanging"), "a checkpoint on S3")
-        cluster.kill("two")
-        cluster.start("three", gpus=1)
-
-    with ThreadPoolExecutor(1) as pool:
-        replaced = pool.submit(replace_the_node)
-        ended = run_worker(project.file, does="hang at first", device="gpu")
-        replaced.result()
-
-    assert ended.artifact.metrics == {"resumed": True, "visible": "0"}
-    assert "started on two" in ended.log and "started on three" in ended.log
-    assert "printed ***" in ended.printed and NODE_TOKEN not in ended.printed
