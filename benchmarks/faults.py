@@ -19,7 +19,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,10 @@ class Moment:
     share: float
     """How far through the phase's operations."""
     delay: float
-    """A server is killed this long after the command goes on, so that some requests are cut in the middle."""
+    """A server is killed this long after the command goes on, so that some requests are cut in the middle.
+
+    With 0 it is killed while the command is halted, which a phase that is about to end cannot outrun.
+    """
 
 
 @dataclass
@@ -90,7 +93,7 @@ class Drill:
         for moment in moments:
             result, misses = self._attempt(site, moment), 0
             while not result.struck and not result.faults and misses < 3:
-                result, misses = self._attempt(site, moment, again=True), misses + 1
+                result, misses = self._attempt(site, replace(moment, delay=0), again=True), misses + 1
             results.append(asdict(moment) | {"store": "S3" if on_s3 else "local", "misses": misses} | asdict(result))
             print(
                 f"{moment.phase:9}{moment.fault:7}{result.struck or 'missed'}", *result.faults, sep="\n  ", flush=True
@@ -180,12 +183,14 @@ class Drill:
 
     def _strike(self, moment: Moment, halted: psutil.Process, command: int, wire: Path) -> int:
         """Returns how many operations the phase had begun by then."""
-        if moment.fault in self.servers:
+        if moment.fault in self.servers and moment.delay:
             halted.resume()
             time.sleep(moment.delay)
             self.servers[moment.fault].kill()
             return _count(wire, moment.phase)
-        if moment.fault == "disk":
+        if moment.fault in self.servers:
+            self.servers[moment.fault].kill()
+        elif moment.fault == "disk":
             _fill(self.disk / "filler")
         else:
             # From the command down: Dagster, then the worker. A commit's last steps have no worker.
