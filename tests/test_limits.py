@@ -88,7 +88,15 @@ TEXT_FILES = {
     "nested YAML": ("note", "a.yaml", written("details: " + "[" * 10**6), TOO_DEEP),
     "YAML nested by aliases": ("note", "a.yaml", written(aliases(2000, 1)), TOO_DEEP),
     "settings": ("settings", "tidemill.toml", written("", 10**10), "limit of 1,048,576 bytes"),
-    "nested settings": ("settings", "tidemill.toml", written("a = " + "[" * 10**6), "nest"),
+    "nested settings": ("settings", "tidemill.toml", written("a = " + "[" * 10**6), TOO_DEEP),
+    "a dotted key": ("settings", "tidemill.toml", written("a." * 500_000 + "a = 1"), TOO_DEEP),
+    "a dotted heading": ("settings", "tidemill.toml", written("[" + '"a".' * 250_000 + "a]"), TOO_DEEP),
+    "many settings": (
+        "settings",
+        "tidemill.toml",
+        written("".join(f"k{number}=1\n" for number in range(100_000))),
+        "limit of 50,000 values",
+    ),
 }
 
 

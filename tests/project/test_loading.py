@@ -84,7 +84,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(load, saved):
         ('[destinations]\nqlora_adapter = ["hf://team/a/../b"]', "must stay below"),
         ('[destinations]\nqlora_adapter = [{url = "hf://t/a", branch = "--force"}]', "git must accept"),
         ('[destinations]\nqlora_adapter = ["hf://t/a"]\nint8_onnx = ["hf://t/a/"]', "named twice"),
-        pytest.param("a = " + "[" * 5000, "too deeply", id="nesting"),
+        pytest.param("a = " + "[" * 5000, "nested deeper", id="nesting"),
         pytest.param("#" * 2_000_000, "larger than the limit", id="size"),
     ],
 )

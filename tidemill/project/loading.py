@@ -20,6 +20,7 @@ from tidemill.redaction import redact
 from tidemill.release.destinations import destination_of
 from tidemill.release.ledger import Shelf
 from tidemill.release.releaser import Releaser
+from tidemill.settings.toml import parse_toml, require_bounded, too_deep
 from tidemill.store import Bucket, Store
 
 SETTINGS_FILE = "tidemill.toml"
@@ -68,13 +69,9 @@ def _read(file: Path) -> dict[str, Any]:
     if not file.exists():
         raise UsageError(f"There is no {file}. Run `tidemill init`, or set TIDEMILL_CONFIG.")
     try:
-        return tomllib.loads(read_text(file))
+        return parse_toml(str(file), read_text(file))
     except TidemillError as error:
         raise UsageError(str(error)) from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{file} is not valid TOML: {error}.") from None
-    except RecursionError:
-        raise UsageError(f"{file} nests its values too deeply.") from None
 
 
 def _environment() -> Iterator[dict[str, Any]]:
@@ -84,21 +81,24 @@ def _environment() -> Iterator[dict[str, Any]]:
             continue
         value: Any = text  # pydantic reads numbers and booleans from text
         if text.lstrip().startswith(("[", "{")):
-            value = _structure(text)
+            value = _structure(name, text)
         elif path == ["products"]:
             value = text.replace(",", " ").split()
         for key in reversed(path):
             value = {key: value}
+        require_bounded(name, value)
         yield value
 
 
-def _structure(text: str) -> Any:
+def _structure(name: str, text: str) -> Any:
     """A list or a table in JSON or TOML; else the text, since a path may start with a bracket."""
     for parse in (json.loads, lambda text: tomllib.loads(f"value = {text}")["value"]):
         try:
             return parse(text)
         except ValueError:
             continue
+        except RecursionError:
+            raise too_deep(name) from None
     return text
 
 
@@ -109,8 +109,9 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
         names = [key.lower() for key in layer]
         if twice := next((name for name, count in Counter(names).items() if count > 1), None):
             raise UsageError(f"{twice} is given twice, in different letter case. Remove one.")
+        spelt = {known.lower(): known for known in merged}
         for key, value in layer.items():
-            key = next((known for known in merged if known.lower() == key.lower()), key)
+            key = spelt.get(key.lower(), key)
             if isinstance(value, Mapping):
                 value = _merged(merged[key] if isinstance(merged.get(key), Mapping) else {}, value)
             merged[key] = value
