@@ -125,14 +125,9 @@ def main() -> None:
 
     rows = [scored("base model", ours["replies"]["base"], questions, {})]
     rows += [scored(f"tidemill, {name}", run["replies"]["adapter"], questions, run) for name, run in runs.items()]
-    for name, folder in folders.items():
-        print_table(rows)
-        asked = [each["question"].strip() for each in questions]
-        run = remembered(
-            folder / "recipe.json", lambda pdfs=folder / "pdfs", asked=asked: by_recipe(pdfs, ours["tokens"], asked)
-        )
-        rows.append(scored(f"recipe, {name}", run["replies"]["adapter"], questions, run))
-    print_table(rows)
+    own, asked = folders["these articles"], [each["question"].strip() for each in questions]
+    recipe = remembered(own / "recipe.json", lambda: by_recipe(own / "pdfs", ours["tokens"], asked))
+    print_table([*rows, scored("recipe, these articles", recipe["replies"]["adapter"], questions, recipe)])
 
 
 if __name__ == "__main__":

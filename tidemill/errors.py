@@ -24,6 +24,11 @@ class Outage(TidemillError):
     """A service or a worker failed in a way that may pass. Automation tries again."""
 
 
+def first_line(error: Exception) -> str:
+    """Of a library's error, which may run to pages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]
+
+
 def nearest(word: str, valid: Iterable[str]) -> str:
     """The remedy for a name that is not among the valid ones."""
     names = sorted(valid)

@@ -24,6 +24,11 @@ class PinnedModel(Record):
     """The Hub commit, or a digest of the folder's content."""
     folder: Path | None = incidental(None)
 
+    @property
+    def front_matter(self) -> str:
+        """The line by which a card names it as the base. The Hub knows no local folder."""
+        return "" if self.folder else f"base_model: {self.name}\n"
+
     def fetch(self, *, weights: bool = True, also: Sequence[str] = ()) -> Path:
         """A local folder with the config, the tokenizer and, unless declined, the PyTorch weights."""
         if self.folder:

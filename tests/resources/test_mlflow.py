@@ -28,7 +28,7 @@ def test_by_default_each_build_that_ran_is_a_child_run_in_a_local_file(adapter_p
     client, runs = logged(Tracker(adapter_project.load()).uri, "tidemill")
     children = {run.info.run_name: run for run in runs if "mlflow.parentRunId" in run.data.tags}
     (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
-    assert len(runs) == 5
+    assert len(runs) == 1 + len(adapter_project.load().store.contents())
     assert (parent.data.tags["dagster_run_id"], parent.info.status) == (first.run_id, "FINISHED")
     adapter = children["qlora_adapter"]
     assert {"base_model", "lora_rank", "lora_alpha", "learning_rate", "epochs", "data_source"} <= set(

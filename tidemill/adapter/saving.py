@@ -81,7 +81,7 @@ def save(
         | results
         | identity(base)
         | {
-            "front_matter": "" if base.folder else f"base_model: {base.name}\n",
+            "front_matter": base.front_matter,
             "arguments": json.dumps(base.name) + ("" if base.folder else f', revision="{base.revision}"'),
             "lineage": "It went on from an earlier release, and these figures are of that last run.\n"
             if results["increments"]

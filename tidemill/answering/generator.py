@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import torch
 from peft import PeftModel
-from transformers import AutoModelForCausalLM
 
 from tidemill.adapter.model import load_adapter, load_base
 from tidemill.adapter.scoring import answer
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.devices import device_for
-from tidemill.instructions.chat import Chat, Messages
-from tidemill.instructions.samples import grounded_request
+from tidemill.instructions.chat import BASE_MODEL, Chat, Messages
+from tidemill.instructions.decoding import load_model
+from tidemill.instructions.samples import grounded_request, turns
 from tidemill.models import PinnedModel
 from tidemill.retrieval.passages import Passage
 from tidemill.store import Artifact
@@ -47,7 +47,8 @@ class Generator:
     @classmethod
     def at_full_precision(cls, adapter: Artifact, device: str) -> Self:
         trained, gpu = TrainingSettings.model_validate(adapter.manifest.settings), _on_gpu(device)
-        base = AutoModelForCausalLM.from_pretrained(
+        base = load_model(
+            BASE_MODEL,
             PinnedModel(**adapter.manifest.resolved["base_model"]).fetch(),
             dtype="auto" if gpu else torch.float32,
             device_map="auto" if gpu else "cpu",
@@ -63,7 +64,7 @@ class Generator:
     def request(self, system: str, question: str, passages: Sequence[Passage]) -> Request:
         """With the first passage, and as many more as fit. Without any, the bare question."""
         user = grounded_request(question, [each.text for each in passages]) if passages else question
-        messages = [{"role": role, "content": text} for role, text in (("system", system), ("user", user)) if text]
+        messages = turns(system, user, "")
         if len(passages) > 1 and len(self.chat.encode(messages, to_answer=True).input_ids) > self.max_length:
             return self.request(system, question, passages[:-1])
         return Request(messages, passages)

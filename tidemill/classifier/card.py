@@ -142,7 +142,7 @@ def write_card(out: Path, packages: Sequence[Package], pin: PinnedModel, license
     # The Hub refuses a card whose licence is not one of its own identifiers, which are in lower case.
     front_matter = f"license: {license}\n" if re.fullmatch(r"[a-z0-9.-]+", license) else ""
     card = _CARD.format(
-        front_matter=front_matter + ("" if pin.folder else f"base_model: {pin.name}\n"),
+        front_matter=front_matter + pin.front_matter,
         name=re.sub(r"[^\w ./-]", "_", pin.name),
         revision=pin.revision,
         target="iOS 17 and macOS 14" if function == "main" else "iOS 18 and macOS 15",

@@ -17,11 +17,11 @@ from tidemill.build import Work
 from tidemill.classifier import tracing
 from tidemill.classifier.buckets import Arrays, Bucket
 from tidemill.classifier.native import Native
-from tidemill.classifier.package import SPEC, Contract, first_line, read_spec
+from tidemill.classifier.package import SPEC, Contract, read_spec
 from tidemill.classifier.quiet import quietly
 from tidemill.classifier.reference import Answer
 from tidemill.classifier.settings import ConversionSettings, Precision
-from tidemill.errors import TidemillError
+from tidemill.errors import TidemillError, first_line
 from tidemill.models import PinnedModel
 
 TOLERANCE = 1e-4

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import torch
 
 from tidemill.classifier.examples import Example
-from tidemill.classifier.package import first_line, fixed_task
+from tidemill.classifier.package import fixed_task
 from tidemill.classifier.quiet import quietly
 from tidemill.classifier.reference import Answer, Answering
 from tidemill.classifier.tasks import Task
@@ -18,8 +18,10 @@ from tidemill.classifier.wrappers import ExtractorWrapper, SequenceWrapper
 from tidemill.errors import TidemillError
 from tidemill.files import read_text
 from tidemill.models import PinnedModel
+from tidemill.pretrained import load_tokenizer, load_with_head, loading, own_code, require_usable
 
 _ENCODER_CONFIG = "encoder_config/config.json"
+_OPT_IN = "classifier.trust_remote_code"
 _BATCH = 8
 
 
@@ -44,39 +46,23 @@ def load_native(pin: PinnedModel, trust_remote_code: bool = False) -> Native:
     folder, what = pin.fetch(), f"classifier.model: {pin.name}"
     if not (folder / "config.json").is_file():
         raise TidemillError(f"{what} has no config.json. Name a folder that `save_pretrained` wrote.")
-    try:
+    with loading(what, folder, _OPT_IN), quietly():
         # GLiNER2 builds its encoder with remote code allowed, whatever it is told.
         configs = [folder / name for name in ("config.json", _ENCODER_CONFIG, "tokenizer_config.json")]
         if not trust_remote_code and any("auto_map" in json.loads(read_text(c, 2**26)) for c in configs if c.exists()):
-            raise TidemillError(f"{what} comes with Python code. Read it, then set classifier.trust_remote_code.")
-        with quietly():
-            is_extractor = (folder / _ENCODER_CONFIG).is_file()
-            native = _extractor(folder) if is_extractor else _sequence_classifier(folder, what, trust_remote_code)
-    except (TidemillError, MemoryError):
-        raise
-    except Exception as error:  # damaged files raise whatever their reader likes
-        raise TidemillError(f"{what} cannot be loaded: {first_line(error)}") from error
-    if not native.tokenizer.is_fast or len(native.tokenizer) <= len(native.tokenizer.all_special_ids):
-        raise TidemillError(f"{what} has no tokenizer that can be saved as tokenizer.json. Add one to the model.")
+            raise own_code(what, _OPT_IN)
+        is_extractor = (folder / _ENCODER_CONFIG).is_file()
+        native = _extractor(folder) if is_extractor else _sequence_classifier(folder, what, trust_remote_code)
+    require_usable(what, native.tokenizer)
     return native
 
 
 def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> Native:
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
-    model, report = AutoModelForSequenceClassification.from_pretrained(
-        folder,
-        dtype=torch.float32,
-        attn_implementation="eager",
-        output_loading_info=True,
-        trust_remote_code=trust_remote_code,
-    )
-    config = model.config
-    if missing := report["missing_keys"]:
-        raise TidemillError(f"{what} has no weights for {min(missing)}. Name a model that was trained to classify.")
+    remedy = "Name a model that was trained to classify."
+    model = load_with_head(what, folder, remedy, trust_remote_code, attn_implementation="eager")
+    tokenizer, config = load_tokenizer(what, folder, trust_remote_code), model.config
     if config.problem_type == "regression":
-        raise TidemillError(f"{what} is a regression model. Name a model that was trained to classify.")
+        raise TidemillError(f"{what} is a regression model. {remedy}")
     multi_label = config.problem_type == "multi_label_classification" or config.num_labels == 1
     labels = [str(config.id2label[index]) for index in range(config.num_labels)]
     if len(set(labels)) < len(labels):

@@ -11,7 +11,7 @@ from tidemill.classifier.buckets import Arrays, Bucket
 from tidemill.classifier.quiet import quietly
 from tidemill.classifier.settings import Precision
 from tidemill.classifier.tasks import FIXED_TASK, Task
-from tidemill.errors import TidemillError
+from tidemill.errors import TidemillError, first_line
 from tidemill.files import files_below
 from tidemill.settings import Record
 
@@ -120,7 +120,3 @@ def read_spec(package: Path) -> Any:
         return Model.FromString((package / SPEC).read_bytes())
     except (OSError, DecodeError) as error:
         raise TidemillError(f"{package / SPEC} is missing or damaged. Copy the whole package again.") from error
-
-
-def first_line(error: Exception) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

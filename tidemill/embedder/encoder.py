@@ -13,8 +13,8 @@ from transformers import CompressedTensorsConfig
 
 from tidemill.embedder.serving import read_json, stage_original
 from tidemill.embedder.settings import QuantizationSettings
-from tidemill.errors import TidemillError
 from tidemill.models import PinnedModel
+from tidemill.pretrained import loading
 from tidemill.retrieval.batching import Progress, in_order, like_lengths, unwatched
 from tidemill.store import Artifact
 
@@ -33,7 +33,7 @@ def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any =
     if read_json(folder / "config.json").get("quantization_config"):
         # Else a hook would unpack the weights, which sentence-transformers' call of `forward` passes by.
         options["quantization_config"] = CompressedTensorsConfig(dequantize=True)
-    try:
+    with loading("embedder.model", folder, "embedder.trust_remote_code"):
         encoder = SentenceTransformer(
             str(folder),
             device=device,
@@ -41,12 +41,6 @@ def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any =
             trust_remote_code=settings.trust_remote_code,
             model_kwargs=options,
         )
-    except (OSError, ValueError, RuntimeError, ImportError) as error:
-        if "trust_remote_code" in str(error):
-            message = "it needs its own code. Read that, then set embedder.trust_remote_code = true."
-        else:
-            message = f"it cannot be loaded: {str(error).strip().splitlines()[0].replace(str(folder), 'its folder')}"
-        raise TidemillError(f"embedder.model: {message}") from error
     encoder.max_seq_length = min(encoder.max_seq_length or settings.max_length, settings.max_length)
     if encoder.tokenizer.pad_token is None:
         encoder.tokenizer.pad_token = encoder.tokenizer.eos_token

@@ -97,7 +97,7 @@ def write_card(
         **facts,
         name=model.name,
         revision=model.revision,
-        front_matter="" if model.folder else f"base_model: {model.name}\nbase_model_relation: quantized\n",
+        front_matter=model.front_matter and f"{model.front_matter}base_model_relation: quantized\n",
         method={"gptq": "GPTQ", "rtn": "rounding to nearest"}[settings.method],
         observer=settings.observer,
         kept=f"The most sensitive layers stay in bfloat16: {kept}.\n" if kept else "",

@@ -9,9 +9,9 @@ from typing import Any
 
 from jinja2 import TemplateError
 from tokenizers import Tokenizer
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoConfig
 
-from tidemill.errors import TidemillError
+from tidemill.pretrained import load_tokenizer, loading
 
 BASE_MODEL = "adapter.base_model"
 IGNORED = -100
@@ -34,12 +34,7 @@ class Encoded:
 
 class Chat:
     def __init__(self, folder: Path, trust_remote_code: bool, setting: str = BASE_MODEL) -> None:
-        try:
-            self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
-        except (OSError, ValueError) as error:
-            raise model_error(error, setting) from error
-        if not self.tokenizer.is_fast:
-            raise TidemillError(f"{setting} has no tokenizer.json. Save one with AutoTokenizer.")
+        self.tokenizer = load_tokenizer(setting, folder, trust_remote_code, opt_in_for(setting))
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokenizer.padding_side = "right"
         self.tokenizer.chat_template = self.tokenizer.chat_template or _PLAIN_TEMPLATE
@@ -103,15 +98,11 @@ class Chat:
 
 def longest_input(folder: Path, max_length: int, trust_remote_code: bool) -> int:
     """`max_length`, or the model's own limit if that is lower."""
-    try:
+    with loading(BASE_MODEL, folder, opt_in_for(BASE_MODEL)):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code).get_text_config()
-    except (OSError, ValueError) as error:
-        raise model_error(error) from error
     return min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
 
 
-def model_error(error: Exception, setting: str = BASE_MODEL) -> TidemillError:
-    if "trust_remote_code" in str(error):
-        remedy = "If you trust it, set adapter.trust_remote_code." if setting == BASE_MODEL else "Run it on a server."
-        return TidemillError(f"{setting} comes with Python code of its own. {remedy}")
-    return TidemillError(f"{setting} cannot be loaded: {str(error).strip().splitlines()[0]}")
+def opt_in_for(setting: str) -> str:
+    """`adapter.trust_remote_code` speaks for the base model alone, and not for a teacher."""
+    return "adapter.trust_remote_code" if setting == BASE_MODEL else ""

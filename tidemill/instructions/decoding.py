@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from tidemill.instructions.chat import Chat, model_error
+from tidemill.instructions.chat import Chat, opt_in_for
+from tidemill.pretrained import loading
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -24,10 +25,8 @@ class Completion:
 
 
 def load_model(setting: str, folder: Path, *, trust_remote_code: bool = False, **options: Any) -> Any:
-    try:
+    with loading(setting, folder, opt_in_for(setting)):
         model = AutoModelForCausalLM.from_pretrained(folder, trust_remote_code=trust_remote_code, **options)
-    except (OSError, ValueError) as error:
-        raise model_error(error, setting) from error
     if model.device.type == "cpu":
         _keep_freed_memory()
     return model

@@ -62,6 +62,5 @@ def write_int8(out: Path, source: PinnedModel, record: Mapping[str, Any], max_le
 
 
 def _write(out: Path, source: PinnedModel, **parts: str) -> None:
-    front_matter = "" if source.folder else f"base_model: {source.name}\n"
-    card = _CARD.format(front_matter=front_matter, name=source.name, revision=source.revision, **parts)
+    card = _CARD.format(front_matter=source.front_matter, name=source.name, revision=source.revision, **parts)
     (out / CARD).write_text(card, encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Any
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
+from tidemill import pretrained
 from tidemill.errors import Refused, TidemillError
 from tidemill.files import read_text
 from tidemill.models import PinnedModel
@@ -52,33 +53,13 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
 
 
 def load_pytorch(folder: Path, name: str, **options: Any) -> Any:
-    import torch
-    from transformers import AutoModelForSequenceClassification
-
-    try:
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **options
-        )
-    except (OSError, ValueError) as error:
-        raise TidemillError(f"reranker.model: transformers cannot load {name}. {first_line(error)}") from error
-    if missing := sorted(report["missing_keys"]):
-        raise TidemillError(
-            f"reranker.model: {name} has no {missing[0]}, so its scores would be random. "
-            "Name a cross-encoder, not an embedder or a base model."
-        )
-    return model.eval()
+    remedy = "Name a cross-encoder, not an embedder or a base model."
+    return pretrained.load_with_head(f"reranker.model: {name}", folder, remedy, **options)
 
 
 def load_tokenizer(folder: Path, name: str) -> Any:
-    from transformers import AutoTokenizer
-
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise TidemillError(f"reranker.model: the tokenizer of {name} does not load. {first_line(error)}") from error
-    # Given only config.json, transformers makes a tokenizer of nothing but special tokens.
-    if len(tokenizer) <= len(tokenizer.all_special_tokens) or not tokenizer.is_fast or not tokenizer.pad_token:
-        raise TidemillError(f"reranker.model: {name} has no tokenizer.json with a padding token. Copy it there.")
+    if not (tokenizer := pretrained.load_tokenizer(f"reranker.model: {name}", folder)).pad_token:
+        raise TidemillError(f"reranker.model: the tokenizer of {name} has no padding token. Give it one.")
     return tokenizer
 
 
@@ -114,7 +95,3 @@ def load_onnx(file: Path, scratch: Path) -> ir.Model:
         shutil.copyfile(file.parent / location, scratch / location)
     ir.external_data.set_base_dir(model.graph, scratch)
     return model
-
-
-def first_line(error: Exception) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)

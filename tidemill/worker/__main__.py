@@ -8,7 +8,7 @@ import traceback
 
 from dagster_pipes import PipesContext, open_dagster_pipes
 
-from tidemill.errors import Outage, TidemillError
+from tidemill.errors import Outage, TidemillError, first_line
 from tidemill.execution.memory import exhausted_by
 from tidemill.parallel import parallel_map
 from tidemill.redaction import redact
@@ -44,8 +44,7 @@ def _explain(key: str, error: Exception) -> TidemillError:
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return Outage(f"{key}: the disk is full. Free some space and build again.")
-    first_line = next(iter(str(error).strip().splitlines()), "")
-    return TidemillError(f"{key}: {type(error).__name__}: {first_line}")
+    return TidemillError(f"{key}: {type(error).__name__}: {first_line(error)}")
 
 
 def _perform(request: Request, meter: Meter, on_a_cluster: object) -> Artifact:

@@ -49,6 +49,5 @@ class LocalTeacher:
         from tidemill.precision import dtype_name
 
         gpu, folder = device_for("adapter.device", self.settings.device) == "cuda", self.pinned.fetch()
-        # `adapter.trust_remote_code` speaks for the base model alone.
         model = load_model(_SETTING, folder, dtype=dtype_name("auto", gpu), device_map="auto" if gpu else "cpu")
         return model.eval(), Chat(folder, trust_remote_code=False, setting=_SETTING)

@@ -1,3 +1,0 @@
-from tidemill.precision import dtype_name
-
-__all__ = ["dtype_name"]
