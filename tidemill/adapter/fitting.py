@@ -39,7 +39,8 @@ def _train(job: Job, resumed: Path | None, progress: Progress) -> Fit:
     state = trainer.state
     passes = state.global_step * trainer.args.gradient_accumulation_steps * job.processes
     return Fit(
-        checkpoint=state.best_model_checkpoint or job.checkpoints / f"checkpoint-{state.global_step}",
+        # A resumed state may name the folder as it lay on another node.
+        checkpoint=job.checkpoints / Path(state.best_model_checkpoint or f"checkpoint-{state.global_step}").name,
         steps=state.global_step,
         epochs=state.epoch,
         tokens=int(state.num_input_tokens_seen) + (passes * anchors.TOKENS if job.anchors else 0),

@@ -49,9 +49,12 @@ def _tables(prefix: str, laptop: Section, production: Section) -> Iterator[str]:
         small, large = (_cell(each[name]) for each in values)
         meaning = f"{fields[name].description}{_limits(fields[name])}".replace("|", "\\|")
         yield f"| `{name}` | {small} | {'' if large == small else large} | {meaning} |"
+    first_with: dict[str, str] = {}
     for name in below:
+        tables = "\n".join(_tables(f"{prefix}{name}.", getattr(laptop, name), getattr(production, name)))
+        first = first_with.setdefault(tables, name)
         yield f"\n## `[{prefix}{name}]`\n\n{fields[name].description}\n"
-        yield from _tables(f"{prefix}{name}.", getattr(laptop, name), getattr(production, name))
+        yield tables if first == name else f"It has the settings of `[{prefix}{first}]`."
 
 
 def _cell(value: Any) -> str:
