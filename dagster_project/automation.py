@@ -44,7 +44,8 @@ def _schedule(project: Project) -> dg.ScheduleDefinition:
     settings = project.settings.automation
 
     def rebuild(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        if any("dagster/schedule_name" in run.tags for run in runs_in_flight(context.instance, project.store)):
+        in_flight = runs_in_flight(context.instance, project.store)
+        if any(run.tags.get("dagster/schedule_name") == "rebuild" for run in in_flight):
             return dg.SkipReason("The last scheduled run is still in flight.")
         return dg.RunRequest(tags=launch_tag(project.store))
 

@@ -10,19 +10,18 @@ from typing import Any, Protocol, TypeVar
 from tidemill.build import Build, Inputs, Lookup
 from tidemill.damage import mending, sound
 from tidemill.errors import Outage, TidemillError
-from tidemill.files import digest_of
 from tidemill.project import journal
 from tidemill.project.deletions import Source, require_undeleted
 from tidemill.project.loading import Project
 from tidemill.project.losses import corpus_behind, require_confirmed
 from tidemill.project.pins import Name, claim_store, note_use, undisturbed
-from tidemill.project.requests import request_for, reusable, with_start
+from tidemill.project.requests import past_deletions, request_for, reusable, with_start
 from tidemill.project.step import Step
 from tidemill.release.releaser import Decision, Judgement, Releaser
 from tidemill.release.rivals import Comparison, rivals
 from tidemill.store import Artifact, Reading, Reference, Store
 from tidemill.store.locks import locked
-from tidemill.worker.request import FINGERPRINT_LENGTH, Request
+from tidemill.worker.request import Request
 
 T = TypeVar("T")
 
@@ -173,10 +172,8 @@ class Run:
                 self._use([_name(known) if known else (build.key, request.fingerprint)])
             if not known:
                 return request, None
-            if known.manifest.parent and not build.keep and (deleted := _no_longer_among(inputs, known)):
-                # Its own data is the same without them, but the release that it started from may have learnt them.
-                fingerprint = digest_of([request.fingerprint, sorted(deleted)])[:FINGERPRINT_LENGTH]
-                request = request.model_copy(update={"fingerprint": fingerprint})
+            if another := past_deletions(build, request, inputs, known):
+                request = another
             elif whole := self._sound(_name(known)):
                 return request, whole
 
@@ -224,7 +221,3 @@ class Run:
 
 def _name(artifact: Artifact) -> Name:
     return artifact.manifest.key, artifact.manifest.fingerprint
-
-
-def _no_longer_among(inputs: Inputs, artifact: Artifact) -> set[str]:
-    return set(artifact.manifest.documents).difference(*(each.manifest.documents for each in inputs.values()))
