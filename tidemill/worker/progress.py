@@ -25,17 +25,20 @@ class Progress(Record):
 class Meter:
     send: Callable[[Progress], None]
     _label: str = ""
-    _first: tuple[float, int] = (0.0, 0)
+    _began_with: int = 0
+    _first: tuple[float, int] | None = None
+    """The first advance. The rate counts from it, since a model was loaded or a checkpoint restored before."""
     _sent: float = 0.0
 
     def __call__(self, label: str, done: int, total: int) -> None:
         now = time.monotonic()
-        if label != self._label or done < self._first[1]:
-            # The rate counts from the first report, so work resumed from a checkpoint is not taken for fast.
-            self._label, self._first = label, (now, done)
+        if label != self._label or done < (self._first[1] if self._first else self._began_with):
+            self._label, self._began_with, self._first = label, done, None
         elif now - self._sent < _SECONDS_BETWEEN and done < total:
             return
+        elif not self._first and done > self._began_with:
+            self._first = now, done
         self._sent = now
-        started, skipped = self._first
+        started, skipped = self._first or (now, done)
         left = (now - started) / (done - skipped) * max(total - done, 0) if done > skipped else None
         self.send(Progress(label=label, done=done, total=total, seconds_left=left))
