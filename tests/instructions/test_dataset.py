@@ -33,6 +33,16 @@ def test_every_sentence_is_in_one_answer_on_its_page_and_every_document_trains(a
             assert document.page_at(start) in row["pages"]
 
 
+def test_passages_that_the_cache_has_lost_fail_one_build_and_not_the_next(adapter_project):
+    before = build(adapter_project)
+    passages = adapter_project.load().store.cache("passages")
+    passages.forget(passages.documents())
+
+    other = {"instructions": {"wordings": 2}}
+    assert "Build again" in failure(adapter_project.materialize("*instruction_dataset", **other))
+    assert build(adapter_project, **other) == before
+
+
 def test_text_that_two_documents_share_is_never_on_both_sides(adapter_project):
     shared = prose("shared", 20)
     for number in range(6):

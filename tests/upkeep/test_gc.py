@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from copy import copy
 
 import dagster as dg
@@ -66,6 +67,26 @@ def test_cached_text_goes_with_its_document_but_not_after_an_accident(mill):
     (mill.pdfs / "beta.pdf").rename(mill.pdfs / "renamed.pdf")
     assert cached() == ["alpha", "beta"]
     assert mill.store.cache("revisions").get("a" * 64, "commit")
+
+
+@pytest.mark.parametrize("which", ["mill", "mill_on_s3"])
+def test_cached_text_of_earlier_settings_goes_once_it_has_been_superseded_for_long_enough(which, request):
+    mill = request.getfixturevalue(which)
+    mill.build("pdf_corpus")
+    time.sleep(1.1)  # S3 counts in seconds
+    mill.project.configure(documents={"mask": True})
+    mill.build("pdf_corpus")
+    cache = mill.store.cache("extraction")
+    both = sum(cache.documents().values())
+
+    assert "superseded" not in mill("gc")[1]
+    assert "extraction: 3 superseded results" in mill(*ALL)[1]
+
+    assert len(mill.holding("alpha", mill.home / "cache")) == 1
+    assert sum(cache.documents().values()) == pytest.approx(both / 2, rel=0.1)
+    mill.add("gamma")
+    mill.build("pdf_corpus")
+    assert mill.project.artifact("pdf_corpus").metrics["extracted"] == 1
 
 
 def test_the_best_and_the_current_release_stay_and_no_number_is_reused(mill):

@@ -110,7 +110,8 @@ def _search(
     dense, reranker, name = None, None, stack.replace("_", " ")
     if cases and stack != _BM25 and EMBEDDER in work.inputs:
         embedder = Embedder(work.inputs[EMBEDDER], settings, work.scratch / "original" if stack == _FULL else None)
-        documents, cache = work.track(f"Embedding, {name}", spans.values(), len(spans)), work.cache("embeddings")
+        documents = work.track(f"Embedding, {name}", spans.values(), len(spans))
+        cache = work.cache("original-embeddings" if stack == _FULL else "embeddings")
         vectors = [embedder.of_document([index[number] for number in span], cache) for span in documents]
         dense = Dense(embedder, np.concatenate(vectors), [number for span in spans.values() for number in span])
     if stack != _BM25 and RERANKER in work.inputs:

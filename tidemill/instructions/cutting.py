@@ -48,7 +48,7 @@ class Outline:
 
 class Cutter:
     def __init__(self, settings: DatasetSettings, work: Work) -> None:
-        self.settings, self.cache = settings, work.cache("passages")
+        self.settings, self.outlines, self.passages = settings, work.cache("outlines"), work.cache("passages")
         self.base = PinnedModel(**work.resolved["base_model"])
         chosen = [identity(part.pick(settings)) for part in (PassageSettings, BaseModelSettings)]
         self._method = digest_of([DATASET.version, self.base.revision, chosen])
@@ -57,13 +57,15 @@ class Cutter:
         origin = Origin(document.id, document.source, document.title, document.language)
         about = repr((self._method, origin, document.page_starts, document.sections))
         key = hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
-        known = self.cache.get(document.id, ["outline", key]) or self._cut(document, key)
+        known = self.outlines.get(document.id, key) or self._cut(document, key)
         smallest, prints = (np.frombuffer(base64.b64decode(known[name]), "<u8") for name in ("smallest", "prints"))
         sketch = Sketch(document.id, (document.modified, len(document.text)), smallest)
         return Outline(origin, key, sketch, prints, known["print_counts"], known["dropped"], known["unfit_characters"])
 
     def units(self, outline: Outline) -> list[Unit]:
-        if (known := self.cache.get(outline.origin.id, ["units", outline.key])) is None:
+        if (known := self.passages.get(outline.origin.id, outline.key)) is None:
+            lost = self.outlines.documents().keys() - self.passages.documents().keys()
+            self.outlines.forget({outline.origin.id, *lost})  # so that the next build cuts them anew
             raise Outage(f"instruction_dataset: {outline.origin.source} left the cache during the build. Build again.")
         return [Unit(*each) for each in known]
 
@@ -108,9 +110,9 @@ class Cutter:
         hashes = {"smallest": smallest_runs(document.text), "prints": prints}
         outline = {name: base64.b64encode(each.astype("<u8").tobytes()).decode() for name, each in hashes.items()}
         rows = [[each.side, each.heading, each.before, each.sentences, each.tokens, each.pages] for each in units]
-        self.cache.put(document.id, ["units", key], rows)
+        self.passages.put(document.id, key, rows)
         known = outline | {"print_counts": counts, "dropped": dict(dropped), "unfit_characters": dict(unfit)}
-        self.cache.put(document.id, ["outline", key], known)
+        self.outlines.put(document.id, key, known)
         return known
 
     def _sizes(self, document: Document) -> tuple[int, int]:

@@ -3,14 +3,16 @@
 import json
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tidemill.files import digest_of, write_atomically
-from tidemill.store.bucket import Bucket
+from tidemill.store.bucket import Bucket, Object
 
 
 @dataclass(frozen=True)
@@ -42,31 +44,45 @@ class Cache:
     def documents(self) -> dict[str, int]:
         """Each document that has entries, here or on S3, with their bytes."""
         sizes = Counter[str]()
-        for name, size in (dict(self._local()) | dict(self._remote())).items():
-            sizes[_document(name)] += size
+        for each in self._entries():
+            sizes[_document(each.name)] += each.bytes
         return dict(sizes)
+
+    def superseded(self, before: datetime, but: Container[str] = ()) -> list[Object]:
+        """Each entry whose document had got a later one by then, but for those of some documents."""
+        settled = [each for each in self._entries() if each.modified <= before and _document(each.name) not in but]
+        settled.sort(key=lambda each: each.modified)
+        last = {_document(each.name): each.modified for each in settled}
+        return [each for each in settled if each.modified < last[_document(each.name)]]
 
     def forget(self, documents: Collection[str]) -> None:
         """Remove every entry of these documents, here and on S3."""
-        if not (unwanted := set(documents)):
-            return
+        if unwanted := set(documents):
+            self.remove([each for each in self._entries() if _document(each.name) in unwanted])
+
+    def remove(self, entries: Collection[Object]) -> None:
         if self.bucket:
-            self.bucket.delete(name for name, _ in self._remote() if _document(name) in unwanted)
-        for name, _ in self._local():
-            if self.folder and _document(name) in unwanted:
-                (self.folder / name).unlink(missing_ok=True)
+            self.bucket.delete(each.name for each in entries)
+        if self.folder:
+            for each in entries:
+                (self.folder / each.name).unlink(missing_ok=True)
 
     def _keep(self, name: str, data: bytes) -> None:
         if self.folder:
             write_atomically(self.folder / name, data, durable=False)
 
-    def _local(self) -> Iterator[tuple[str, int]]:
+    def _entries(self) -> Iterable[Object]:
+        """An original on S3 stands for its copy."""
+        found = chain(self._local(), self.bucket.objects() if self.bucket else ())
+        return {each.name: each for each in found}.values()
+
+    def _local(self) -> Iterator[Object]:
         for path in self.folder.glob("*/[!.]*") if self.folder else ():
             with suppress(FileNotFoundError):
-                yield f"{path.parent.name}/{path.name}", path.stat().st_size
-
-    def _remote(self) -> Iterator[tuple[str, int]]:
-        return ((each.name, each.bytes) for each in (self.bucket.objects() if self.bucket else ()))
+                stat = path.stat()
+                yield Object(
+                    f"{path.parent.name}/{path.name}", stat.st_size, datetime.fromtimestamp(stat.st_mtime, UTC), ""
+                )
 
 
 def _name(document: str, key: Any) -> str:

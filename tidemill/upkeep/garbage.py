@@ -20,6 +20,8 @@ from tidemill.views import counted
 
 _UPLOAD_GRACE = timedelta(hours=6)
 """A cluster's worker may outlive its run, and finish an upload with no lock held."""
+_ONE_A_DOCUMENT = ("extraction", "outlines", "passages", "samples", "embeddings", "original-embeddings")
+"""The caches of which a build reads one entry for each document. OCR and a teacher's replies have many."""
 _ARTIFACT_LOCK = re.compile(r"(\w+)-([0-9a-f]{24})(-copy)?")
 
 
@@ -115,6 +117,11 @@ class Sweep:
             if sizes := {id: size for id, size in cache.documents().items() if id in self.deleted}:
                 what = f"{name}: {counted(len(sizes), 'deleted document')}"
                 yield Garbage("cache", what, sum(sizes.values()), partial(cache.forget, sizes))
+            if name not in _ONE_A_DOCUMENT or self.found.in_use:  # a run with other settings may read an older one
+                continue
+            if stale := cache.superseded(self.found.since, but=self.deleted):
+                what = f"{name}: {counted(len(stale), 'superseded result')}"
+                yield Garbage("cache", what, sum(each.bytes for each in stale), partial(cache.remove, stale))
         for path in () if self.found.in_use else store.root.glob("cache/*/*/.*.draft"):  # entries cut short
             size, modified = size_and_time(path)
             if self.erased or datetime.now(UTC) - modified > timedelta(minutes=1):
