@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 from textwrap import wrap
@@ -57,7 +58,7 @@ def _lines(section: Section, prefix: str, chosen: dict[str, Any]) -> list[str]:
     lines, tables = [], []
     values = section.model_dump(mode="json")
     for name, field in type(section).model_fields.items():
-        key, comment = prefix + name, [f"# {line}" for line in wrap(field.description or "", 100)]
+        key, comment = prefix + name, _comment(field.description or "")
         if isinstance(below := getattr(section, name), Section):
             tables += ["", "", *comment, f"[{key}]", *_lines(below, f"{key}.", chosen)]
         elif key in chosen:
@@ -65,6 +66,11 @@ def _lines(section: Section, prefix: str, chosen: dict[str, Any]) -> list[str]:
         else:
             lines += ["", *comment, f"# {name} = {toml_value(values[name])}".rstrip()]
     return lines + tables
+
+
+def _comment(text: str) -> list[str]:
+    """No line of it begins with `name =`, as a setting that is commented out does."""
+    return [f"# {line}".replace("\0", " ") for line in wrap(re.sub(r" (?=\w+ = )", "\0", text), 100)]
 
 
 def toml_value(value: Any) -> str:
