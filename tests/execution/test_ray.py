@@ -60,7 +60,7 @@ def snapshots(bucket):
 
 
 def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adapter_project, place, cluster, bucket):
-    local = adapter_project.configure(adapter={"max_steps": 100, "save_steps": 10, "eval_steps": 50})
+    local = adapter_project.configure(adapter={"max_steps": 400, "save_steps": 40, "eval_steps": 200})
     assert local.materialize(CHAIN).success
     for pdf in (local.folder / "pdfs").iterdir():
         bucket.put(f"pdfs/{pdf.name}", pdf.read_bytes())
@@ -84,8 +84,9 @@ def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adap
         log = "\n".join(entry.user_message for entry in instance.all_logs(result.run_id))
 
     assert result.success, failure(result)
-    assert "4 tasks ran on 2 nodes" in log and "Training: " in log and "Starting another (1 of 2)" in log
-    assert 10 <= project.artifact("qlora_adapter").metrics["resumed_from_step"] < 100
+    for expected in ("4 tasks ran on 2 nodes", "Training: ", "Starting another (1 of 2)"):
+        assert expected in log
+    assert 40 <= project.artifact("qlora_adapter").metrics["resumed_from_step"] < 400
     theirs, ours = (each.artifact("qlora_adapter_evaluation").metrics["validation_loss"] for each in (project, local))
     assert theirs == pytest.approx(ours, rel=0.01)
     assert project.releases("qlora_adapter") == [1]

@@ -110,7 +110,7 @@ def test_a_model_without_a_trained_head_is_refused(project, exported, tmp_path):
     folder = shutil.copytree(exported()[0], tmp_path / "embedder")
     AutoModel.from_pretrained(folder).save_pretrained(folder)
 
-    assert "embedder has no classifier.bias" in failure(export(project, folder))
+    assert "embedder has no weights for classifier.bias" in failure(export(project, folder))
 
 
 def test_a_classifier_of_many_labels_is_refused(project, tmp_path):

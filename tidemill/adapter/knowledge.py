@@ -31,7 +31,7 @@ def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
         _ask(rows, settings, work)
     write_jsonl(work.out / ANSWERS, rows)
     if not (own or dataset.manifest.resolved.get("teacher")):
-        return Outcome(metrics={"summary": "no questions to ask", "knowledge": None})
+        return Outcome(metrics={"summary": "no questions to ask", "questions_asked": 0, "knowledge": None})
 
     trained, control = ([row for row in rows if row["side"] == side] for side in ("train", "validation"))
     scores = {"trained": _scores(trained), "control": _scores(control)}
@@ -47,6 +47,7 @@ def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
     return Outcome(
         metrics={
             "summary": f"right answers {before:.0%} → {after:.0%} of {counted(len(trained), 'question')}",
+            "questions_asked": len(rows),
             "knowledge": scores
             | {"net_gain": net, "seen_in_training": seen, "questions_by": "user" if own else "teacher"},
         },
