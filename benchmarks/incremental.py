@@ -11,6 +11,11 @@ from tidemill.files import read_jsonl
 from tidemill.store import Artifact
 
 OLD = 20
+TEXTS = {
+    "old, held out": ("validation.jsonl", False),
+    "new, held out": ("validation.jsonl", True),
+    "new, trained on": ("train.jsonl", True),
+}
 
 
 def trained(folder: Path, articles: list[Article], epochs: float) -> str:
@@ -26,16 +31,17 @@ def trained(folder: Path, articles: list[Article], epochs: float) -> str:
     return str(latest(build(folder, settings, "qlora_adapter_release")[0], "qlora_adapter").path)
 
 
-def losses(adapter: Artifact, validation: Path, new: str) -> dict[str, float]:
-    """On every validation sample of all twenty-one articles."""
+def losses(adapter: Artifact, dataset: Path, new: str) -> dict[str, float]:
+    """Held-out loss hardly shows whether the new article was learnt, so its trained passages are scored too."""
     from tidemill.adapter import data
     from tidemill.adapter.model import load_adapter
     from tidemill.adapter.scoring import labelled_tokens, summed_loss
 
     model, chat = load_adapter(adapter, "auto")
     found = {}
-    for name in ("old", "new"):
-        rows = (row for row in read_jsonl(validation) if (row["source"] == new) == (name == "new"))
+    for name, (file, is_new) in TEXTS.items():
+        rows = (row for row in read_jsonl(dataset / file) if row["kind"] == "continuation")
+        rows = (row for row in rows if (row["source"] == new) == is_new)
         samples = list(data.encode(rows, chat, adapter.manifest.settings["max_length"], Counter()))
         found[f"{name} tokens"] = labelled_tokens(samples)
         found[name] = sum(summed_loss(model, sample) for sample in samples) / found[f"{name} tokens"]
@@ -59,7 +65,7 @@ def main() -> None:
     scores: dict[str, Any] = {
         name: remembered(
             root / f"{name}, losses.json",
-            lambda adapter=adapter: losses(adapter, dataset / "validation.jsonl", f"{articles[-1].name}.pdf"),
+            lambda adapter=adapter: losses(adapter, dataset, f"{articles[-1].name}.pdf"),
         )
         for name, adapter in adapters.items()
     }
@@ -71,7 +77,7 @@ def main() -> None:
                 f"loss on {side} ({scores[name][f'{side} tokens']:,} tokens)": (
                     f"{scores[name][side]:.3f} ({scores[name][side] / scores['all, in full'][side] - 1:+.1%})"
                 )
-                for side in ("old", "new")
+                for side in TEXTS
             }
             for name, adapter in adapters.items()
         ]

@@ -15,7 +15,7 @@ _PROMPTS = [
 
 class IncrementSettings(Section):
     incremental: bool = setting(True, "When documents were only added, go on from the current release.")
-    replay: float = setting(2.0, "Old samples beside the new ones then, in tokens for each new token.", ge=0, le=100)
+    replay: float = setting(1.0, "Old samples beside the new ones then, in tokens for each new token.", ge=0, le=100)
     incremental_learning_rate: float = setting(
         0.5, "Its peak learning rate, as a share of a full run's.", ge=0.01, le=1
     )
