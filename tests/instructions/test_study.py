@@ -90,6 +90,14 @@ def test_a_bad_chat_is_named_before_the_teacher_is_asked(taught_project, teacher
     assert not teacher.requests
 
 
+def test_a_file_of_chats_without_a_row_is_named(adapter_project):
+    (adapter_project.folder / "own.csv").write_text("prompt,completion\n")
+
+    result = adapter_project.materialize("*instruction_dataset", instructions={"chats": ["own.csv"]})
+
+    assert "own.csv has no rows" in failure(result)
+
+
 @pytest.mark.parametrize(
     ("language", "text"),
     [

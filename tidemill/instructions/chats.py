@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tidemill.build import Work
+from tidemill.errors import TidemillError
 from tidemill.instructions.samples import Sample
 from tidemill.sources import PinnedSource
 from tidemill.sources.formats import BadRow, rows_of
@@ -18,9 +19,12 @@ _SHAPE = 'Write rows such as {"messages": [{"role": "user", "content": "…"}, {
 
 def read_chats(source: PinnedSource, kind: str, work: Work) -> Iterator[Sample]:
     for file in source.files:
+        row = None
         with located(address_of(source, file)) as place, open_file(source, file, work) as stream:
             for place.line, row in rows_of(stream, format_of(file.name) or "text"):
                 yield {"messages": _messages(place.line, row, source.field), "kind": kind, "source": file.name}
+        if row is None:
+            raise TidemillError(f"{address_of(source, file)} has no rows. {_SHAPE}")
 
 
 def _messages(line: int, row: Any, field: str) -> list[dict[str, str]]:
