@@ -31,11 +31,14 @@ class Site:
         self.digests: dict[int, str] = {}
         """What each version number has ever stood for, anywhere."""
         self.released: set[int] = set()
+        self.surplus: set[int] = set()
+        """Those that `KEEP` later releases have once stood above. gc may have taken them before a rollback."""
         self.edition = 0
         urls = [self.folder, f"{bucket.url}/out", f"gitea://{self.repository}"]
         self.project.configure(
             products=["tokenizer"],
-            documents={"ocr_languages": [], "processes": 1},
+            # After a few rollbacks the current release has none of today's four documents, and that is meant.
+            documents={"ocr_languages": [], "processes": 1, "confirm_loss_above": 1},
             tokenizer={"vocab_size": 400, "max_tokens_per_word": 10},
             s3={"endpoint_url": bucket.endpoint, "attempts": 1},
             store={"url": f"{bucket.url}/store"} if store_on_s3 else {},
@@ -82,7 +85,9 @@ class Site:
         stood = {version for version, each in entries.items() if each["state"] in ("released", "withdrawn")}
         yield from (f"lost release: v{version} has left the ledger" for version in self.released - stood)
         self.released |= stood
-        last = sorted(version for version in stood if entries[version]["state"] == "released")[-KEEP:]
+        standing = sorted(version for version in stood if entries[version]["state"] == "released")
+        self.surplus.update(standing[:-KEEP])
+        last = set(standing) - self.surplus
         for place, (versions, current) in self._places().items():
             for version, read in (*versions.items(), ("current", current)):
                 if not _is_whole(read, RECORD):
