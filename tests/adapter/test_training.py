@@ -38,6 +38,13 @@ def test_samples_in_one_row_do_not_see_each_other_and_the_loss_is_the_stock_one(
     assert together.item() / 40 == pytest.approx(model(ids, labels=labels).loss.item(), rel=1e-5)
 
 
+@pytest.mark.slow
+def test_a_run_of_one_step_learns_something(adapter_project):
+    weights = load_file(train(adapter_project, max_steps=1).path / "adapter_model.safetensors")
+
+    assert all(weight.any() for name, weight in weights.items() if "lora_B" in name)
+
+
 def test_what_truncation_costs_is_counted_and_the_loss_can_fall_on_all_tokens(tiny_llama):
     def sample(request, answer):
         return {"messages": [{"role": "user", "content": request}, {"role": "assistant", "content": answer}]}

@@ -27,6 +27,11 @@ class Trainer(SFTTrainer):
     anchors: dict[str, torch.Tensor]
     anchor_weight = 0.0
 
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        if num_training_steps == 1:
+            self.args.warmup_steps = 0  # a warm-up starts at a rate of 0, so the only step would change nothing
+        return super().create_scheduler(num_training_steps, optimizer)
+
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
