@@ -40,7 +40,8 @@ class Attempt:
     started: float | None = None
     _last: dict[str, Any] = field(default_factory=dict)
     _seen: int = 0
-    _logged_at: float = float("-inf")
+    _logged_at: float = 0.0
+    _logged_labels: set[str] = field(default_factory=set)
 
     @property
     def execution(self) -> ExecutionSettings:
@@ -82,8 +83,10 @@ class Attempt:
             elif "progress" in message:
                 progress = Progress(**message["progress"])
                 journal.record("progress", key, str(progress), done=progress.done, total=progress.total)
-                if time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOGGED_PROGRESS:
+                due = time.monotonic() - self._logged_at > _SECONDS_BETWEEN_LOGGED_PROGRESS
+                if due or progress.label not in self._logged_labels:
                     self._logged_at = time.monotonic()
+                    self._logged_labels.add(progress.label)
                     self.context.log.info(str(progress))
 
     def require_time(self) -> None:
