@@ -1,5 +1,6 @@
 """A gate is a cheap function of metrics and thresholds."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -76,6 +77,8 @@ def worst(*findings: Finding) -> Finding:
 
 
 def _held_to(what: str, figure: float | None, relation: str, threshold: float, holds: bool) -> Finding:
+    # A difference of two shares that is exactly the threshold may come out a last bit short of it.
+    holds = holds or (figure is not None and math.isclose(figure, threshold, rel_tol=1e-12))
     # A manifest stores NaN and infinity as null, which no threshold accepts.
     value = "not a finite number" if figure is None else shown(figure)
     text = f"{what} is {value} ({'' if holds else 'must be '}{relation} {shown(threshold)})"
