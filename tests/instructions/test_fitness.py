@@ -7,6 +7,7 @@ from tidemill.build import Outcome
 from tidemill.documents.corpus import Document, write_documents
 from tidemill.documents.sections import find_sections
 from tidemill.files import read_jsonl
+from tidemill.instructions import versions
 from tidemill.instructions.passages import cut, text_of
 from tidemill.instructions.versions import Sketch, smallest_runs, superseded
 
@@ -52,6 +53,18 @@ def test_the_latest_version_stands_for_the_others_in_any_script(spelling):
     sketches = [Sketch(each.id, (each.modified, len(each.text)), smallest_runs(each.text)) for each in documents]
 
     assert superseded(sketches, 0.75) == {"draft": "final"}
+
+
+def test_shared_boilerplate_neither_compares_all_with_all_nor_hides_a_version(monkeypatch):
+    texts = {str(number): f"{prose(number, 20)} {prose('notice', 10)}" for number in range(300)}
+    texts["draft"] = texts["299"].partition(". ")[2]
+    compared, similarity = [], versions._similarity
+    monkeypatch.setattr(versions, "_similarity", lambda *pair: compared.append(pair) or similarity(*pair))
+
+    sketches = [Sketch(id, ("" if id == "draft" else "2024", 0), smallest_runs(text)) for id, text in texts.items()]
+
+    assert superseded(sketches, 0.75) == {"draft": "299"}
+    assert len(compared) < 10 * len(texts)
 
 
 def write_corpus(settings, work):

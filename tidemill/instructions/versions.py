@@ -12,6 +12,7 @@ from tidemill.instructions.overlap import Hashes, runs
 _RUN = 5
 _SKETCH = 256
 _INDEXED = 16  # two versions are all but sure to share one of their smallest hashes
+_COMMON = 16  # a run in so many different documents is boilerplate, and following it would compare all with all
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def superseded(sketches: Iterable[Sketch], share: float) -> dict[str, str]:
     kept: defaultdict[int, list[Sketch]] = defaultdict(list)
     replaced = {}
     for sketch in sorted(sketches, key=lambda each: each.preference, reverse=True):
-        keys = sketch.smallest[:_INDEXED].tolist()
+        keys = [key for key in sketch.smallest[:_INDEXED].tolist() if len(kept[key]) < _COMMON]
         rivals = {rival.id: rival for key in keys for rival in kept[key]}
         if twin := next((id for id, rival in rivals.items() if _similarity(sketch, rival) >= share), None):
             replaced[sketch.id] = twin
