@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -93,7 +93,7 @@ def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
     )
     (corpus / "documents").mkdir()
     for number, part in enumerate(_parts(documents)):
-        rows = pa.Table.from_pylist([asdict(document) for document in part], schema)
+        rows = pa.Table.from_pylist([vars(document) for document in part], schema)
         pq.write_table(rows, corpus / "documents" / f"part-{number:05}.parquet", compression="zstd")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from io import FileIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,9 @@ class Cache:
     def get(self, document: str, key: Any) -> Any | None:
         name = _name(document, key)
         if self.folder:
-            with suppress(FileNotFoundError, zlib.error):  # an entry torn by a power cut fails its checksum
-                return _value((self.folder / name).read_bytes())
+            # An entry torn by a power cut fails its checksum. Making a `Path` would cost as much as the read.
+            with suppress(FileNotFoundError, zlib.error), FileIO(f"{self.folder}/{name}") as file:
+                return _value(file.readall())
         if self.bucket and (data := self.bucket.get(name)):
             with suppress(zlib.error):
                 value = _value(data)
