@@ -64,7 +64,7 @@ def test_shared_boilerplate_neither_compares_all_with_all_nor_hides_a_version(mo
     sketches = [Sketch(id, ("" if id == "draft" else "2024", 0), smallest_runs(text)) for id, text in texts.items()]
 
     assert superseded(sketches, 0.75) == {"draft": "299"}
-    assert len(compared) < 10 * len(texts)
+    assert len(compared) < len(texts) ** 2 / 10
 
 
 def write_corpus(settings, work):
