@@ -124,6 +124,8 @@ def _require_same_tools(work: Work, ocr: dict[str, Any]) -> None:
 
 
 def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Read]:
+    reader.ids.read_ahead()
+    reader.texts.read_ahead()
     known = reader.each(reader.known, entries)
     reads = {entry.source: read for entry, read in zip(entries, known, strict=True) if read}
     new = [entry for entry in entries if entry.source not in reads]

@@ -70,6 +70,7 @@ def _tutor(settings: DatasetSettings, work: Work) -> Tutor | None:
 
 def _fit_documents(cutter: Cutter, work: Work, tally: Tally) -> list[Outline]:
     corpus, settings, outlines = work.inputs["pdf_corpus"], cutter.settings, []
+    cutter.outlines.read_ahead()
     for document in work.track("Cutting documents", read_documents(corpus.path), corpus.metrics["documents"]):
         if document.quality < settings.min_quality:
             tally.leave_out(document.id, len(document.text), "low_quality", f"its quality is {document.quality:g}")

@@ -36,6 +36,7 @@ def portions_of(
     outlines: Sequence[Outline], edits: Mapping[str, Edits], cutter: Cutter, tutor: Tutor | None, work: Work
 ) -> Iterator[Portion]:
     settings, cache = cutter.settings, work.cache("samples")
+    cache.read_ahead()
     method = digest_of([identity(StudySettings.pick(settings)), tutor and tutor.identity])
     for group in _rounds(outlines, settings.teacher_concurrency * _PASSAGES_A_REQUEST_IN_FLIGHT if tutor else 1):
         keys, portions, studies, cuts = {}, {}, {}, {}

@@ -1,12 +1,14 @@
 """Results kept between builds, filed under the document that they came from."""
 
 import json
+import os
 import zlib
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from glob import escape, iglob
 from io import FileIO
 from itertools import chain
 from pathlib import Path
@@ -42,6 +44,13 @@ class Cache:
         if self.bucket:
             self.bucket.put(name, data)
         self._keep(name, data)
+
+    def read_ahead(self) -> None:
+        """For a build that will get nearly every entry: the disk serves many small files faster at once."""
+        if self.folder and hasattr(os, "posix_fadvise"):
+            for path in iglob(f"{escape(str(self.folder))}/*/*"):  # noqa: PTH207
+                with suppress(OSError), FileIO(path) as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
     def documents(self) -> dict[str, int]:
         """Each document that has entries, here or on S3, with their bytes."""
