@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support.project import Project
 
@@ -24,6 +25,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whichever modules are loaded, so the examples would follow the order of tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 pytest_plugins = [f"tests.support.{name}" for name in ("servers", "gpus", "hub", "kubernetes", "models", "webhook")]
 

@@ -4,7 +4,7 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -69,10 +69,11 @@ def test_the_vocabulary_has_the_size_asked_for_with_no_gaps(either_mode):
 
 
 @given(st.text(st.characters(max_codepoint=0x7FF) | st.sampled_from("कि़्\u200d😀語 \n")))
+@example(text="a<soch> b")
 def test_any_text_decodes_to_itself(either_mode, text):
     tokenizer, text = either_mode.tokenizer(), unicodedata.normalize("NFC", text)
 
-    assert tokenizer.decode(tokenizer.encode(text).ids) == text
+    assert tokenizer.decode(tokenizer.encode(text).ids, skip_special_tokens=False) == text
 
 
 def test_superwords_span_spaces_and_need_fewer_tokens_in_every_language(builds):
