@@ -104,7 +104,9 @@ def test_further_outputs_train_nothing_and_compute_what_the_adapter_does(release
         next_token(AutoModelForCausalLM.from_pretrained(folder / "merged")), adapted, atol=1e-3, rtol=0
     )
     with llama_server(tiny_llama, tmp_path, "--lora", folder / "adapter.gguf") as server:
-        reply = requests.post(f"{server.url}/completion", json={"prompt": ids, "n_predict": 1, "n_probs": 20}).json()
+        # The server gives no probabilities if it draws part of a character. They are those from before the bias.
+        asked = {"prompt": ids, "n_predict": 1, "n_probs": 20, "temperature": 0, "logit_bias": [["a", 100]]}
+        reply = requests.post(f"{server.url}/completion", json=asked).json()
     served = {each["id"]: each["logprob"] for each in reply["completion_probabilities"][0]["top_logprobs"]}
     assert served == pytest.approx({id: adapted[id].item() for id in served}, abs=0.03)
     assert "vllm serve tiny-llama --enable-lora --max-lora-rank 16" in (folder / "README.md").read_text()
