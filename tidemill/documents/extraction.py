@@ -26,6 +26,7 @@ from tidemill.documents.ocr import Ocr
 from tidemill.documents.passwords import VARIABLE, passwords
 from tidemill.documents.sections import find_sections
 from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.truncation import lacks_content, require_ending, require_no_holes
 from tidemill.views import counted
 
 _FAILURES = (RuntimeError, pymupdf.mupdf.FzErrorBase)
@@ -39,6 +40,7 @@ def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Docu
     with path.open("rb") as file:
         if b"%PDF-" not in file.read(1024):
             raise Rejected("not_a_pdf", "it does not start with a PDF header")
+    require_ending(path)
     pymupdf.TOOLS.mupdf_display_errors(False)
     try:
         with pymupdf.open(path, filetype="pdf") as pdf:
@@ -48,6 +50,7 @@ def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Docu
             if pdf.page_count > settings.max_pages:
                 detail = f"{pdf.page_count:,} pages; documents.max_pages is {settings.max_pages:,}"
                 raise Rejected("too_many_pages", detail)
+            require_no_holes(path, pdf)
             yield pdf, locked
     except (*_FAILURES, ValueError) as error:
         if "alloc" in str(error):
@@ -117,17 +120,22 @@ def _pages(pdf: pymupdf.Document, ocr: Ocr) -> Iterator[Page]:
     for number in range(pdf.page_count):
         try:
             source = pdf[number]
-            page = read_page(source)
-            ocr.mend(page, source)
+            page = _damaged(number) if lacks_content(source) else read_page(source)
+            if page.method != "left_out":
+                ocr.mend(page, source)
         except (*_FAILURES, IndexError) as error:
             if "alloc" in str(error):
                 raise MemoryError from error
-            page = Page(number + 1, [], method="left_out", quality=0, note="it is damaged")
+            page = _damaged(number)
         remove_marks(page)
         yield page
         if number % _PAGES_BETWEEN_PURGES == _PAGES_BETWEEN_PURGES - 1:
             pymupdf.TOOLS.store_shrink(100)
             pymupdf.TOOLS.reset_mupdf_warnings()
+
+
+def _damaged(index: int) -> Page:
+    return Page(index + 1, [], method="left_out", quality=0, note="it is damaged")
 
 
 def _outline(pdf: pymupdf.Document) -> dict[int, set[str]]:
