@@ -52,7 +52,8 @@ services: .services/.installed
 	rm -rf .services
 	$(or $(shell command -v micromamba mamba conda | head -n 1),$(error Install micromamba first)) \
 		create --yes --quiet --prefix $(CURDIR)/.services --override-channels --channel conda-forge \
-		minio-server gitea git-lfs tesseract 'llama.cpp=*=cpu*' kubernetes-server etcd kubernetes-helm
+		minio-server gitea git-lfs tesseract 'llama.cpp=*=cpu*' kubernetes-server etcd kubernetes-helm \
+		'postgresql=17' docker-compose 'ollama=*=cpu*'
 	touch $@
 
 docs: install

@@ -1,8 +1,8 @@
 # The whole stack on one machine. docs/deployment.md has the steps; every password comes from deploy/.env.
 name: tidemill
 
+# Each service gets a tag of its own and all share their layers. Builds that write one tag at once collide.
 x-tidemill: &tidemill
-  image: tidemill
   build:
     context: ..
     dockerfile: deploy/Dockerfile
@@ -11,6 +11,9 @@ x-tidemill: &tidemill
 
 x-dagster: &dagster
   <<: *tidemill
+  env_file:  # whatever else builds need, such as HF_ENDPOINT or TIDEMILL_* settings
+    - path: .env
+      required: false
   environment:
     POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
     AWS_ACCESS_KEY_ID: ${MINIO_ROOT_USER:?set it in deploy/.env}
@@ -19,8 +22,10 @@ x-dagster: &dagster
     HF_TOKEN: ${HF_TOKEN:-}
     TIDEMILL_WEBHOOK_URL: ${TIDEMILL_WEBHOOK_URL:-}
     TIDEMILL_PDF_PASSWORDS: ${TIDEMILL_PDF_PASSWORDS:-}
+    TIDEMILL_TEACHER_API_KEY: ${TIDEMILL_TEACHER_API_KEY:-}
   volumes:
     - state:/state
+    - ./dagster.yaml:/state/dagster/dagster.yaml:ro  # the volume would keep the first image's copy for ever
     - ./project:/project:ro
   depends_on:
     postgres:
@@ -35,6 +40,7 @@ services:
   daemon:
     <<: *dagster
     command: dagster-daemon run --workspace /etc/tidemill/workspace.yaml
+    shm_size: 8gb  # the processes of several GPUs talk through /dev/shm, of which Docker gives 64 MB
 
   postgres:
     image: postgres:17
@@ -74,6 +80,7 @@ services:
       GITEA__server__ROOT_URL: http://localhost:3001/
       GITEA__server__DISABLE_SSH: "true"
       GITEA__server__LFS_START_SERVER: "true"
+      GITEA__cron_0X2E_update_checker__ENABLED: "false"
     volumes: ["gitea:/var/lib/gitea", "gitea-config:/etc/gitea"]
     ports: ["127.0.0.1:3001:3000"]
 
@@ -81,7 +88,10 @@ services:
     <<: *tidemill
     command: >-
       mlflow server --host 0.0.0.0 --port 5000 --allowed-hosts mlflow:5000,localhost:5000,127.0.0.1:5000
-      --backend-store-uri sqlite:////mlflow/mlflow.db --artifacts-destination /mlflow/artifacts
+      --backend-store-uri sqlite:////mlflow/mlflow.db --artifacts-destination /mlflow/artifacts --workers 1
+    environment:
+      MLFLOW_DISABLE_TELEMETRY: "true"
+      MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"  # its job runners would take a process each, for nothing
     volumes: ["mlflow:/mlflow"]
     ports: ["127.0.0.1:5000:5000"]
 

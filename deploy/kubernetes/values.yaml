@@ -51,6 +51,8 @@ global:
   postgresqlSecretName: tidemill-postgres
 postgresql:
   enabled: false
+  # SQLAlchemy 2.1 takes a bare `postgresql` for psycopg 3, and Dagster is written for psycopg2.
+  postgresqlScheme: postgresql+psycopg2
   postgresqlHost: postgres.example.com
   postgresqlUsername: dagster
   postgresqlDatabase: dagster
