@@ -1,11 +1,14 @@
 """Reaching S3 or any server that speaks its protocol. Credentials and a private CA come by the usual AWS chain."""
 
+import base64
+import hashlib
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from tidemill.errors import Outage, TidemillError
 from tidemill.settings import Section, ServerUrl, setting
@@ -32,7 +35,7 @@ def _client(settings: S3Settings, _environment: object) -> Any:
     import boto3
     from botocore.config import Config
 
-    return boto3.Session().client(
+    client = boto3.Session().client(
         "s3",
         endpoint_url=settings.endpoint_url or None,
         region_name=settings.region or None,
@@ -43,6 +46,27 @@ def _client(settings: S3Settings, _environment: object) -> Any:
             max_pool_connections=64,
         ),
     )
+    return with_portable_checksums(client)
+
+
+def with_portable_checksums(client: Any) -> Any:
+    """Keep botocore's CRC checksums for AWS alone: older compatible servers reject them, and want MD5 on a delete.
+
+    A body is still covered by the SHA-256 in its request's signature.
+    """
+    on_aws = ".amazonaws." in str(urlsplit(client.meta.endpoint_url).hostname)
+    if not on_aws and "AWS_REQUEST_CHECKSUM_CALCULATION" not in os.environ:
+        client.meta.config.request_checksum_calculation = "when_required"
+        client.meta.config.response_checksum_validation = "when_required"
+        client.meta.events.register("before-sign.s3.DeleteObjects", _md5_in_place_of_crc)
+    return client
+
+
+def _md5_in_place_of_crc(request: Any, **_: Any) -> None:
+    for name in ("x-amz-checksum-crc32", "x-amz-sdk-checksum-algorithm", "Content-MD5"):
+        del request.headers[name]
+    digest = hashlib.md5(request.body, usedforsecurity=False).digest()
+    request.headers["Content-MD5"] = base64.b64encode(digest).decode()
 
 
 def split_url(url: str) -> tuple[str, str]:

@@ -1,0 +1,31 @@
+import pytest
+
+from tidemill.s3 import S3Settings, connect
+from tidemill.store import Bucket
+
+
+def test_a_compatible_server_gets_none_of_the_checksums_that_older_ones_reject(bucket, tmp_path):
+    settings, sent = S3Settings(endpoint_url=bucket.endpoint, attempts=3), []
+    ours = Bucket(bucket.url, settings)
+    (tmp_path / "large").write_bytes(bytes(9 * 2**20))  # which goes in parts
+
+    def note(request, **_):
+        sent.append({name.lower() for name in request.headers})
+
+    connect(settings).meta.events.register("before-send.s3", note)
+    ours.put("small", b"1")
+    ours.upload("large", tmp_path / "large")
+    assert ours.get("small") == b"1"
+    ours.delete(["small", "large"])
+    connect(settings).meta.events.unregister("before-send.s3", note)
+
+    assert bucket.keys() == []
+    assert [name for headers in sent for name in headers if "checksum" in name or "trailer" in name] == []
+    assert "content-md5" in sent[-1]
+
+
+@pytest.mark.parametrize("endpoint", ["", "https://s3.eu-west-1.amazonaws.com"])
+def test_aws_keeps_the_checksums_which_a_locked_bucket_requires(bucket, endpoint):
+    client = connect(S3Settings(endpoint_url=endpoint))
+
+    assert client.meta.config.request_checksum_calculation == "when_supported"
