@@ -1,9 +1,11 @@
+import shutil
+
 import pytest
 
 from tests.support.artifacts import KEY, offer
 from tidemill.build import Lookup
 from tidemill.errors import Outage, TidemillError
-from tidemill.models import pin_model
+from tidemill.models import hub_errors, pin_model
 from tidemill.store import Store
 
 
@@ -63,3 +65,43 @@ def test_a_folder_counts_by_its_content(tmp_path, pin):
     assert pin(str(folder)).revision == before
     (folder / "model.safetensors").write_bytes(b"two!")
     assert pin(str(folder)).revision != before
+
+
+@pytest.mark.parametrize("xet", ["absent", "dropped"])
+def test_weights_arrive_though_xet_fails(hub, pin, xet, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", False)
+    hub.create("team/base", {"config.json": b"1", "model.safetensors": b"weights"})
+    hub.xet = xet
+
+    assert (pin("team/base").fetch() / "model.safetensors").read_bytes() == b"weights"
+    assert any(("/xet/" if xet == "dropped" else "/xet-read-token/") in path for _, path, _ in hub.requests)
+
+
+@pytest.mark.parametrize("error", [ConnectionError, TimeoutError])
+def test_a_broken_connection_is_an_outage_which_automation_tries_again(error):
+    with pytest.raises(Outage, match="team/base: the Hugging Face Hub cannot be reached"), hub_errors("team/base"):
+        raise error
+
+
+def test_weights_that_would_fill_the_disk_are_not_fetched(hub, pin, monkeypatch):
+    hub.create("team/base", {"config.json": b"1", "model.safetensors": bytes(2000)})
+    pinned, usage = pin("team/base"), shutil.disk_usage("/")._replace(free=2500)
+
+    with monkeypatch.context() as full, pytest.raises(TidemillError, match="set HF_HOME to a larger disk"):
+        full.setattr(shutil, "disk_usage", lambda _: usage)
+        pinned.fetch()
+
+    assert not any("/resolve/" in path for _, path, _ in hub.requests)
+    downloaded = pinned.fetch()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert pinned.fetch() == downloaded
+
+
+@pytest.mark.parametrize("names", [[], ["LICENSE", "Licence.txt", "NOTICE", "USE_POLICY.md"]])
+def test_a_models_licence_is_fetched_whatever_its_file_is_called(hub, pin, tmp_path, names):
+    hub.create("team/base", {"config.json": b"1", "README.md": b"A card."} | dict.fromkeys(names, b"Terms."))
+    (out := tmp_path / "out").mkdir()
+
+    pin("team/base").copy_licences(out)
+
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == dict.fromkeys(names, b"Terms.")

@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,9 +13,14 @@ from tidemill.errors import Outage, TidemillError
 from tidemill.files import digest_of, files_below, read_text, sha256_of
 from tidemill.release.parcel import RECORD
 from tidemill.settings import Record, incidental
+from tidemill.xet import falling_back_to_http
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py")
 _OTHER_FORMATS = ("onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*", "consolidated*")
+_LICENCES = ("[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*", "NOTICE*", "COPYING*", "USE_POLICY*", "USAGE_POLICY*")
+GB = 2**30
+_SPARE_BYTES = GB
+"""What a download must leave free, since the ledger of releases may be on the same disk."""
 
 
 class PinnedModel(Record):
@@ -35,12 +41,50 @@ class PinnedModel(Record):
             if not self.folder.is_dir():
                 raise TidemillError(f"The model folder {self.folder} is gone. Put it back, or build again.")
             return self.folder
+        if weights and (refusal := self.lack_of_disk()):
+            raise TidemillError(refusal)
         folder = self._download([*_SMALL_FILES, *(["*.safetensors"] if weights else [])], _OTHER_FORMATS)
         if weights and not any(folder.glob("*.safetensors")):
             self._download(["pytorch_model*.bin"])
         if also:
             self._download(also)
         return folder
+
+    def copy_licences(self, out: Path) -> None:
+        """Put its licence and notices beside weights that were made from its own."""
+        folder = self.folder or self._download(_LICENCES)
+        for path in {path for pattern in _LICENCES for path in folder.glob(pattern) if path.is_file()}:
+            shutil.copyfile(path, out / path.name)
+
+    def missing_bytes(self) -> int:
+        """The size of the weights that this machine has yet to download; 0 when the Hub cannot tell."""
+        from huggingface_hub import HfApi, try_to_load_from_cache
+
+        if self.folder:
+            return 0
+        try:
+            with hub_errors(self.name):
+                entries = HfApi().list_repo_tree(self.name, revision=self.revision, recursive=True)
+                sizes = {each.path: getattr(each, "size", 0) for each in entries}
+        except TidemillError:
+            return 0
+        cached = {
+            name: try_to_load_from_cache(self.name, name, revision=self.revision) for name in weights_among(sizes)
+        }
+        return sum(sizes[name] for name, path in cached.items() if not isinstance(path, str))
+
+    def lack_of_disk(self) -> str:
+        """Why this machine cannot take the weights, with the remedy; empty if it can."""
+        from huggingface_hub import constants
+
+        cache, missing = Path(constants.HF_HUB_CACHE), self.missing_bytes()
+        free = shutil.disk_usage(next(each for each in (cache, *cache.parents) if each.exists())).free
+        if not missing or missing + min(missing, _SPARE_BYTES) <= free:
+            return ""
+        return (
+            f"{self.name} takes {missing / GB:,.1f} GB, and {cache} has {free / GB:,.1f} GB free. Make room, set "
+            "HF_HOME to a larger disk, or place the build elsewhere in [execution]."
+        )
 
     def config(self) -> dict[str, Any]:
         """Its config.json, and nothing else of it."""
@@ -68,7 +112,7 @@ class PinnedModel(Record):
 
         try:
             with hub_errors(self.name):
-                return snapshot(offline=False)
+                return falling_back_to_http(lambda: snapshot(offline=False))
         except Outage as outage:
             try:
                 return snapshot(offline=True)
@@ -128,7 +172,13 @@ def hub_errors(what: str) -> Iterator[None]:
         raise TidemillError(
             f"{what}: the Hugging Face Hub answered {status}. Check the name, and that HF_TOKEN has the right."
         ) from error
-    except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.LocalEntryNotFoundError) as error:
+    except (
+        httpx2.TransportError,
+        errors.OfflineModeIsEnabled,
+        errors.LocalEntryNotFoundError,
+        ConnectionError,  # Xet raises Python's own
+        TimeoutError,
+    ) as error:
         raise Outage(f"{what}: the Hugging Face Hub cannot be reached ({type(error).__name__}).") from error
 
 

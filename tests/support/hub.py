@@ -60,6 +60,8 @@ class Hub(ThreadingHTTPServer):
         self.repos, self.objects, self.lock = {}, {}, threading.RLock()
         self.requests = []
         """Method, path and bytes answered, of every request."""
+        self.xet = None
+        """How Xet fails here: "absent", as on a mirror that lists Xet's hashes; or "dropped", in mid-transfer."""
         self.fault = lambda method, path: None
         """May return a status to answer with, "cut" to break off halfway, or "garble" to change a byte."""
 
@@ -94,6 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         ("PUT", "/lfs/(?P<oid>[0-9a-f]+)", "store"),
         ("GET", _API + "(?:/revision/(?P<revision>[^/]+))?", "info"),
         ("GET", _API + "/tree/(?P<revision>[^/]+)(?:/(?P<path>.*))?", "tree"),
+        ("GET", _API + "/xet-(?:read|write)-token/(?P<revision>[^/]+)", "xet_token"),
         ("POST", _API + "/paths-info/(?P<revision>[^/]+)", "paths"),
         ("POST", _API + "/preupload/(?P<revision>[^/]+)", "preupload"),
         ("POST", _API + "/commit/(?P<revision>[^/]+)", "commit"),
@@ -111,6 +114,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.query = parse_qs(url.query)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.status, self.extra = 200, {}
+        if url.path.startswith("/xet/"):  # Xet's own server, which hangs up
+            self.server.requests.append((self.command, url.path, 0))
+            return
         fault = self.server.fault(self.command, unquote(url.path))
         try:
             if isinstance(fault, int):
@@ -177,8 +183,17 @@ class _Handler(BaseHTTPRequestHandler):
         found = [each for each in _entries(self.repo.files(revision)) if each["path"].startswith(prefix)]
         if not found:
             raise Refusal(404, "EntryNotFound")
+        for each in found if self.server.xet else ():
+            each |= {"xetHash": each["lfs"]["oid"]} if "lfs" in each else {}
         recursive = self.query.get("recursive", [""])[0].lower() == "true"
         return [each for each in found if recursive or "/" not in each["path"].removeprefix(prefix)]
+
+    def _xet_token(self, revision):
+        if self.server.xet != "dropped":
+            raise Refusal(404, "NoSuchRoute")
+        url, expiry = f"{self.server.url}/xet", 2**32
+        self.extra |= {"X-Xet-Cas-Url": url, "X-Xet-Access-Token": "xet", "X-Xet-Token-Expiration": expiry}
+        return {"casUrl": url, "accessToken": "xet", "exp": expiry}
 
     def _paths(self, revision):
         wanted = parse_qs(self.body.decode()).get("paths", [])
@@ -260,6 +275,9 @@ def hub(monkeypatch, tmp_path):
         "HF_TOKEN": HUB_TOKEN,
         "HF_HUB_CACHE": cache,
         "HF_HUB_DISABLE_XET": "1",
+        "HF_XET_CACHE": str(tmp_path / "xet-cache"),
+        "HF_XET_CLIENT_RETRY_MAX_ATTEMPTS": "1",
+        "HF_XET_CLIENT_RETRY_BASE_DELAY": "1ms",
     }.items():
         monkeypatch.setenv(name, value)
     template = server.url + "/{repo_id}/resolve/{revision}/{filename}"

@@ -35,7 +35,7 @@ def _resolve(settings: ProofSettings, lookup: Lookup) -> dict[str, Any]:
 
 PACKAGES: Build[ProofSettings] = Build(
     key="coreml_packages",
-    version=1,
+    version=2,
     description="Core ML packages for every bucket and precision, each read back and held against the native model.",
     function="tidemill.classifier.build:build",
     settings=ProofSettings,

@@ -78,6 +78,7 @@ def _packages_and_answers(settings: ProofSettings, work: Work) -> tuple[Exam, di
     }
 
     packages = packages_in(work.out)
+    pin.copy_licences(work.out)
     write_card(work.out, packages, pin, settings.license)
     shipped = shipped[: min(settings.max_examples, _SHIPPED_BESIDE_OWN if own else len(shipped))]
     reference = Reference(

@@ -40,6 +40,7 @@ def quantize(settings: QuantizationSettings, work: Work) -> Outcome:
     packed = {name: tensors for name, tensors in packed.items() if layers.served_as(name) not in kept}
     facts |= {"quantised_layers": len(packed), "kept_layers": kept}
     facts["weight_bytes"] = saving.save(work.out, original, encoder, packed, settings)
+    model.copy_licences(work.out)
     saving.write_card(work.out, model, encoder, settings, facts)
     ranked = sorted(errors.items(), key=lambda each: -each[1])
     return Outcome(

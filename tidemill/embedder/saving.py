@@ -40,7 +40,8 @@ Quantised by {method} with the `{observer}` observer, on {calibration_samples:,}
 vllm serve path/to/this/folder --runner pooling{remote_flag}
 ```
 
-4-bit activations need a Blackwell GPU; on earlier ones vLLM runs the weights alone in 4 bits.
+It needs vLLM 0.14 or later: earlier versions reject the `scale_dtype` in `config.json`. 4-bit activations need a
+Blackwell GPU; on earlier ones vLLM runs the weights alone in 4 bits.
 {prompts}
 Without vLLM the 4-bit arithmetic is simulated, which is slower than the original:
 

@@ -12,7 +12,7 @@ from tidemill.models import PinnedModel
 
 _CARRIED_OVER = (
     "tokenizer* special_tokens_map.json added_tokens.json vocab* merges.txt *.model *.tiktoken chat_template.* "
-    "sentence_*_config.json config_sentence_transformers.json LICENSE* NOTICE*"
+    "sentence_*_config.json config_sentence_transformers.json"
 )
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin", "*.index.json")
 _POOLING_FLAGS = {"cls": "cls_token", "mean": "mean_tokens", "last": "lasttoken"}

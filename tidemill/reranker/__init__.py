@@ -13,7 +13,7 @@ def _resolve(settings: ExportSettings, lookup: Lookup) -> dict[str, Any]:
 
 EXPORT = Build(
     key="fp32_onnx",
-    version=1,
+    version=2,
     description="The cross-encoder as an fp32 ONNX model with free batch size and length.",
     function="tidemill.reranker.export:export",
     settings=ExportSettings,

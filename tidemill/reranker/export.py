@@ -40,6 +40,7 @@ def export(settings: ExportSettings, work: Work) -> Outcome:
     tokenizer.backend_tokenizer.no_padding()
     tokenizer.save_pretrained(work.out)
     write_json(work.out / "config.json", config)
+    pinned.copy_licences(work.out)
     cards.write_fp32(work.out, pinned)
     size = graphs.size_of(path)
     return Outcome(
