@@ -31,7 +31,9 @@ def falling_back_to_http(transfer: Callable[[], T]) -> T:
         constants.HF_HUB_DISABLE_XET = False
 
 
-def _raised_within_xet(error: Exception) -> bool:
+def _raised_within_xet(error: BaseException | None) -> bool:
     """Its errors have no class in common, so they are told by the client's functions that they came through."""
+    if error is None:
+        return False
     functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
-    return bool(functions & {"xet_get", "_upload_xet_files"})
+    return bool(functions & {"xet_get", "_upload_xet_files"}) or _raised_within_xet(error.__cause__)

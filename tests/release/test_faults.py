@@ -194,6 +194,18 @@ def test_a_hub_fault_is_named_and_the_next_run_completes_with_one_commit(project
     assert repo.files(f"{KEY}-v1")["model.safetensors"] == FILES["model.safetensors"]
 
 
+@pytest.mark.parametrize("xet", ["absent", "dropped"])
+def test_a_release_reaches_the_hub_and_the_destinations_after_it_though_xet_fails(project, hub, xet, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", False)
+    hub.xet = xet
+
+    offer(project.configure(destinations={KEY: ["hf://team/model", "later"]}), FILES)
+
+    assert any(("/xet/" if xet == "dropped" else "/xet-write-token/") in path for _, path, _ in hub.requests)
+    assert hub.repos["model", "team/model"].files()["model.safetensors"] == FILES["model.safetensors"]
+    assert (project.folder / "later/v1/model.safetensors").exists()
+
+
 def test_a_commit_that_somebody_makes_on_the_hub_meanwhile_is_kept(project, hub):
     repo = hub.create("team/model")
 

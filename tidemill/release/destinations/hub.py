@@ -15,6 +15,7 @@ from tidemill.errors import Outage, TidemillError
 from tidemill.models import hub_errors
 from tidemill.release.parcel import RECORD, Change, Parcel, change_for, check_read_back, claim, versions_among
 from tidemill.release.settings import Target
+from tidemill.xet import falling_back_to_http
 
 _ATTEMPTS = 4
 
@@ -40,7 +41,7 @@ class HubDestination:
         repository, tag = self.target.repository, self.target.tag(parcel.key, parcel.version)
         with hub_errors(self.name):
             self._prepare()
-            commit, change = self._commit(parcel)
+            commit, change = falling_back_to_http(partial(self._commit, parcel))
             for name, digest in (change.digests | {RECORD: hashlib.sha256(change.record).hexdigest()}).items():
                 check_read_back(f"The Hugging Face Hub, at {self.name},", name, self._stream(commit, name), digest)
             self._api.create_tag(repository, tag=tag, revision=commit, repo_type=self._type, exist_ok=True)
