@@ -1,9 +1,10 @@
 """What the teacher makes of passages: facts in several wordings, restatements and summaries, all checked."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from tidemill.errors import TidemillError
 from tidemill.instructions.questions import contains, plain_words
 from tidemill.instructions.quotas import Study
 from tidemill.instructions.settings import DatasetSettings, Kind
@@ -11,9 +12,11 @@ from tidemill.instructions.statements import Fact
 from tidemill.instructions.teaching import checks, prompts
 from tidemill.instructions.teaching.teacher import Prompt, Reply
 from tidemill.instructions.teaching.tutor import Tutor
+from tidemill.redaction import redact
 
 TOKENS_A_PAIR, TOKENS_A_WORDING, TOKENS_A_SUMMARY = 32, 24, 80
 MOST_TEXTS = {"restatement": 5, "summary": 2}
+_FEWEST_JUDGED, _LEAST_READABLE = 4, 0.1
 _COVERAGE = {"restatement": 0.4, "summary": 0.08}
 
 
@@ -33,12 +36,16 @@ def teach(studies: Sequence[Study], tutor: Tutor, settings: DatasetSettings) -> 
     lessons = [Lesson() for _ in studies]
     first = [list(_first_prompts(study, settings)) for study in studies]
     replies = tutor.ask("The teacher reads passages", (prompt for each in first for _, prompt in each))
+    _require_readable({prompt: kind for each in first for kind, prompt in each if prompt in replies}, replies, tutor)
+    reasoning = prompts.may_be_reasoning(replies.values())
     for study, lesson, asked in zip(studies, lessons, first, strict=True):
         for kind, prompt in asked:
             if prompt not in replies:
                 lesson.whole = False
             elif kind == "qa":
                 _take_facts(lesson, study, replies[prompt])
+            elif replies[prompt] in reasoning:
+                lesson.dropped["cut_off_reply"] += 1
             else:
                 _take_text(lesson, study, kind, replies[prompt])
 
@@ -55,6 +62,21 @@ def teach(studies: Sequence[Study], tutor: Tutor, settings: DatasetSettings) -> 
                 lesson.whole = False
         _hold_back(lesson, study, settings)
     return lessons
+
+
+def _require_readable(asked: Mapping[Prompt, Kind], replies: Mapping[Prompt, Reply], tutor: Tutor) -> None:
+    """Fail if the replies are no answers to what was asked, or rules would write everything under a teacher's name."""
+    quizzes = [replies[prompt] for prompt, kind in asked.items() if kind == "qa"]
+    readable = sum(any(prompts.pairs_in(reply)) for reply in quizzes)
+    wordless = asked and not any(plain_words(replies[prompt].text) for prompt in asked)
+    if wordless or (len(quizzes) >= _FEWEST_JUDGED and readable < _LEAST_READABLE * len(quizzes)):
+        tutor.forget(asked)  # so that they are asked again once the teacher is mended
+        example = (quizzes or list(replies.values()))[0]
+        remedy = "raise instructions.teacher_thinking_tokens" if example.cut_off else "check its model and template"
+        raise TidemillError(
+            f"instructions.teacher: {readable:,} of its {len(quizzes):,} replies hold a question and an answer. One is "
+            f"{redact(example.text)[:60]!r}. Use another model, or {remedy}."
+        )
 
 
 def _first_prompts(study: Study, settings: DatasetSettings) -> Iterator[tuple[Kind, Prompt]]:

@@ -3,7 +3,7 @@
 Replies are plain lines and not JSON: small models keep to them, and one that is cut off loses only its last line.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import regex
 
@@ -101,6 +101,16 @@ def prose_in(reply: Reply) -> str:
     if reply.cut_off:
         text = text[: max((start for start, _ in sentence_spans(text)), default=0)]
     return text.strip()
+
+
+def may_be_reasoning(replies: Collection[Reply]) -> set[Reply]:
+    """Return the replies of one teacher that may have been cut off while it was still reasoning.
+
+    Some chat templates open `<think>` in the prompt, so such a reply has no marker at all. Only a finished reply
+    without one shows that this teacher's template does not.
+    """
+    unmarked = {reply for reply in replies if "</think>" not in reply.text}
+    return unmarked if all(reply.cut_off for reply in unmarked) else set()
 
 
 def _said(reply: Reply) -> str:

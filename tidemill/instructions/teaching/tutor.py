@@ -59,6 +59,11 @@ class Tutor:
             raise self._answers_nothing()
         return replies
 
+    def forget(self, prompts: Iterable[Prompt]) -> None:
+        """Drop the cached replies to these prompts."""
+        for prompt in prompts:
+            self.cache.put(prompt.document, self._key(prompt), None)
+
     def _affordable(self, prompts: list[Prompt], declined: list[Prompt]) -> Iterator[Prompt]:
         for prompt in prompts:
             with self._lock:
