@@ -62,6 +62,15 @@ def write_atomically(path: Path, data: bytes | str, *, durable: bool = True) -> 
         flush(path.parent)
 
 
+def is_replaceable(path: Path, mark: str) -> bool:
+    """Whether a page may be written there: the path is free, or holds an HTML page that has the mark near its start."""
+    if not path.is_file():
+        return not path.exists() and not path.is_symlink()
+    with path.open("rb") as file:
+        head = file.read(2**15)
+    return head.startswith(b"<!doctype html>") and mark.encode() in head
+
+
 def move_into_place(draft: Path, folder: Path) -> None:
     """Make a finished folder visible in one step, once all of it is on disk."""
     for path in (*draft.rglob("*"), draft):

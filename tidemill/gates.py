@@ -68,6 +68,13 @@ def not_applicable(reason: str) -> Finding:
     return Finding(status="not_applicable", text=reason)
 
 
+def with_remedy(finding: Finding, remedy: str) -> Finding:
+    """Add the remedy to a finding's text, if it failed."""
+    if finding.status != "failed":
+        return finding
+    return finding.model_copy(update={"text": f"{finding.text.rstrip('. ')}. {remedy}"})
+
+
 def worst(*findings: Finding) -> Finding:
     """One finding for several: the gravest, with the text of all that are as grave."""
     order = ("failed", "warned", "passed", "not_applicable")

@@ -12,6 +12,7 @@ from tidemill.settings import Record
 Cell = str | bool | int | float | None
 _MOST_ROWS = 100
 _LONGEST_CELL = 1000
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")  # inside a word, `_` is no markup
 
 
 class Table(Record):
@@ -77,7 +78,7 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """A table whose cells stay text, whatever markup they hold."""
 
     def line(cells: Sequence[Any]) -> str:
-        escaped = (re.sub(r"[\\`*\[\]<>|&]", r"\\\g<0>", " ".join(shown(cell).split())) for cell in cells)
+        escaped = (_MARKUP.sub(r"\\\g<0>", " ".join(shown(cell).split())) for cell in cells)
         return f"| {' | '.join(escaped)} |"
 
     return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])

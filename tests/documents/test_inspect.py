@@ -20,7 +20,7 @@ def test_inspect_shows_each_page_beside_its_text_and_what_was_removed(tmp_path, 
 
     assert main(["inspect", "report.pdf"]) == 0
 
-    page = (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.pdf.html").read_text()
     assert page.count("data:image/jpeg") == page.count("Removed: running header</b>") == 2
     assert text in page.partition("Page 2")[2]
     assert "<del>&lt;b&gt;Annual report" in page
@@ -36,3 +36,17 @@ def test_inspect_names_the_cause_when_there_is_nothing_to_show(tmp_path, capsys)
     assert main(["inspect", "notes.pdf"]) == 1
     assert "not_a_pdf" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["notes.pdf"]
+
+
+def test_inspect_replaces_its_own_page_and_no_other_file(tmp_path, capsys):
+    pdf = pymupdf.open()
+    body(pdf.new_page(), 1)
+    pdf.save(tmp_path / "notes.pdf")
+    (tmp_path / "notes.html").write_text("<!doctype html>My own notes.")
+
+    assert [main(["inspect", "notes.pdf"]) for _ in range(2)] == [0, 0]
+    assert main(["inspect", "notes.pdf", "--output", "notes.html"]) == 2
+
+    assert "did not write" in capsys.readouterr().err
+    assert (tmp_path / "notes.html").read_text() == "<!doctype html>My own notes."
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.html", "notes.pdf", "notes.pdf.html"]

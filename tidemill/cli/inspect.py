@@ -7,8 +7,11 @@ from tidemill.documents.corpus import Rejected
 from tidemill.documents.inspection import write_inspection
 from tidemill.documents.settings import ReadingSettings
 from tidemill.errors import TidemillError, UsageError
+from tidemill.files import is_replaceable
 from tidemill.parallel import Lost, parallel_map
 from tidemill.project.loading import SETTINGS_FILE, load_project
+
+_MARK = '<meta name="generator" content="tidemill inspect">'
 
 
 def inspect(file: Path, output: Path | None) -> None:
@@ -17,9 +20,12 @@ def inspect(file: Path, output: Path | None) -> None:
         file = Path(settings.source) / file
     if not file.is_file():
         raise UsageError(f"{file} is no file. Name a PDF, by its path or as the corpus names it.")
-    output = output or Path(f"{file.stem}.html")
-    if output.is_dir() or output.resolve() == file.resolve():
-        raise UsageError(f"--output: {output} is {'a folder' if output.is_dir() else 'the PDF'}. Name an HTML file.")
+    # `report.html` is the report's.
+    free = (Path(name) for name in (f"{file.stem}.html", f"{file.name}.html") if name.lower() != "report.html")
+    output = output or next((path for path in free if is_replaceable(path, _MARK)), Path(f"{file.name}.html"))
+    if not is_replaceable(output, _MARK):
+        what = "a folder" if output.is_dir() else "a file that `tidemill inspect` did not write"
+        raise UsageError(f"{output} is {what}. Move it away, or name another HTML file with --output.")
     task = file.absolute(), output.absolute(), settings
     (result,) = parallel_map(write_inspection, [task], processes=1, memory_mb=settings.max_memory_mb)
     if isinstance(result, Lost | Rejected):

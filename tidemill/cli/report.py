@@ -5,15 +5,18 @@ from pathlib import Path
 from tidemill.cli.graph import with_graph
 from tidemill.cli.terminal import plain
 from tidemill.errors import UsageError
-from tidemill.files import write_atomically
+from tidemill.files import is_replaceable, write_atomically
 from tidemill.project.loading import Project
 from tidemill.project.step import Step
+
+_MARK = '<p class="quiet">tidemill report on <bdi>'
 
 
 def report(output: Path | None) -> int:
     output = (output or Path("report.html")).expanduser().absolute()
-    if output.is_dir():
-        raise UsageError(f"--output: {output} is a folder. Name an HTML file.")
+    if not is_replaceable(output, _MARK):
+        what = "a folder" if output.is_dir() else "a file that `tidemill report` did not write"
+        raise UsageError(f"{output} is {what}. Move it away, or name another HTML file with --output.")
     return with_graph(f"{__name__}:write", output=str(output))
 
 

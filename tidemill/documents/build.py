@@ -13,6 +13,7 @@ from tidemill.documents import CORPUS
 from tidemill.documents.corpus import Document, Rejected, write_documents
 from tidemill.documents.fetching import Fetcher
 from tidemill.documents.listing import Entry
+from tidemill.documents.masking import masking_summary
 from tidemill.documents.passwords import VARIABLE, passwords
 from tidemill.documents.reader import Read, Reader
 from tidemill.documents.settings import ReadingSettings
@@ -65,9 +66,8 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
         metrics={
             "summary": f"{counted(len(names), 'document')}, {counted(pages, 'page')}; "
             f"{extracted:,} extracted, {len(rejected):,} rejected"
-            + "".join(
-                f", {counted(n, 'page')} {words}" for how, words in _NOTABLE.items() if (n := tally.methods[how])
-            ),
+            + "".join(f", {counted(n, 'page')} {words}" for how, words in _NOTABLE.items() if (n := tally.methods[how]))
+            + masking_summary(tally.masked),
             "pdfs": len(reads),
             "documents": len(names),
             "pages": pages,
@@ -78,6 +78,7 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
             "rejected": len(rejected),
             "rejected_as": dict(Counter(row["reason"] for row in rejected)),
             "excluded": work.resolved["selection"]["excluded"],
+            "other_files": work.resolved["selection"]["other_files"],
             "pages_read_as": dict(tally.methods),
             "languages": dict(Counter(row["language"] for row in rows).most_common()),
             "removed": dict(tally.removed),

@@ -107,6 +107,11 @@ def read_documents(corpus: Path) -> Iterator[Document]:
                 yield from (Document(**row) for row in batch.to_pylist())
 
 
+def text_lengths(corpus: Path) -> dict[str, int]:
+    """Return the number of characters of each document of a `pdf_corpus` folder, by its id."""
+    return {document.id: len(document.text) for document in read_documents(corpus)}
+
+
 def _parts(documents: Iterable[Document]) -> Iterator[list[Document]]:
     part, characters = [], 0
     for document in documents:

@@ -90,17 +90,14 @@ def extract(
             watch(page)
     mark_headings(blocks, _outline(pdf))
     title = _title(pdf, blocks)
-    text, page_starts = render(blocks, len(tally.methods), mask)
+    text, page_starts = render(blocks, len(tally.methods), str)
     return {
         "pages": len(tally.methods),
-        "text": text,
-        "page_starts": page_starts,
-        "title": Mask(settings.mask)(title),
+        **mask.fields({"text": text, "page_starts": page_starts, "title": title, "sections": find_sections(text)}),
         "language": language_of(text),
         "modified": "".join(re.findall(r"\d", _about(pdf, "modDate") or _about(pdf, "creationDate")))[:14],
         "page_methods": tally.methods,
         "quality": round(sum(tally.qualities) / max(len(tally.qualities), 1), 3),
-        "sections": find_sections(text),
         "removed": dict(sorted(tally.removed.items())),
         "masked": dict(mask.counts),
         "left_out": [{"pages": pages, "detail": detail} for detail, pages in tally.left_out.items()],

@@ -85,12 +85,9 @@ class Reader:
         """The result, and the conditions that it depends on."""
         from tidemill.documents.extraction import extract, opened, require_text
         from tidemill.documents.ocr import Ocr
+        from tidemill.documents.sealing import SealedCache
 
-        def remember(key: Any, compute: Callable[[], Any]) -> Any:
-            if (value := self.scans.get(id, key)) is None:
-                self.scans.put(id, key, value := compute())
-            return value
-
+        remember = SealedCache(self.scans, id, path).remember
         deadline = time.monotonic() + self.settings.timeout_seconds / 2
         ocr, locked = Ocr(self.settings.ocr_languages, self.engine, remember, deadline), False
         try:

@@ -1,7 +1,7 @@
 """The `[documents]` table."""
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, field_validator
 
@@ -15,17 +15,28 @@ def _folder_or_s3(source: str) -> str:
 
 
 SourceLocation = Annotated[Location, AfterValidator(_folder_or_s3)]
-Masked = Literal["emails", "phones", "credentials"]
 
 
-class ReadingSettings(Section):
+class MaskSettings(Section):
+    mask: list[Literal["auto", "emails", "phones", "credentials"]] = setting(
+        ["auto"],
+        'What to mask everywhere: "emails", "phones", "credentials" (with card numbers); true for all, false for none. '
+        '"auto" masks credentials everywhere, and the other two in all but the corpus and its index.',
+    )
+
+    @field_validator("mask", mode="before")
+    @classmethod
+    def _all_or_nothing(cls, kinds: Any) -> Any:
+        return ["emails", "phones", "credentials"] if kinds == [True] else [] if kinds == [False] else kinds
+
+
+class ReadingSettings(MaskSettings):
     source: SourceLocation = setting("pdfs", "A folder, or s3://bucket/prefix.", incidental=True)
     include: list[str] = setting([], "Globs of the files to read; all of them when empty.", incidental=True)
     exclude: list[str] = setting([], "Globs of files to leave alone.", incidental=True)
     ocr_languages: list[str] = setting(
         ["eng", "hin"], "Tesseract's languages, among which each page's script chooses; [] turns OCR off."
     )
-    mask: list[Masked] = setting([], 'What to mask in the corpus: "emails", "phones", "credentials"; true for all.')
     max_megabytes: float = setting(500, "A larger file is rejected unread.", ge=0.001, le=100_000)
     max_pages: int = setting(10_000, "A file with more pages is rejected.", ge=1, le=1_000_000)
     timeout_seconds: float = setting(
@@ -56,19 +67,17 @@ class ReadingSettings(Section):
                 raise ValueError(f'"{code[:40]}" is no Tesseract language. Its codes are like "eng", "hin", "chi_sim".')
         return list(dict.fromkeys(codes))
 
-    @field_validator("mask", mode="before")
-    @classmethod
-    def _all_or_nothing(cls, kinds: Any) -> Any:
-        return list(get_args(Masked)) if kinds == [True] else [] if kinds == [False] else kinds
-
 
 class DocumentSettings(ReadingSettings):
     max_lost_share: float = setting(
-        0.2, "A check warns when a larger share of the files is rejected, or of the pages left out.", ge=0, le=1
+        0.2,
+        "Nothing is built on a corpus when a larger share of its files is rejected, or of its pages left out.",
+        ge=0,
+        le=1,
     )
     confirm_loss_above: float = setting(
         0.5,
-        "When more than this share of a release's documents is gone, builds wait for `tidemill confirm`.",
+        "When this share of the documents or of the text behind a release is gone, builds wait for `tidemill confirm`.",
         ge=0,
         le=1,
     )

@@ -39,12 +39,12 @@ def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str
 
 DATASET = Build(
     key="instruction_dataset",
-    version=3,
+    version=4,
     description="Continuations, questions and other study material from the corpus, with no text on both the "
     "training and the validation side.",
     function="tidemill.instructions.build:build_dataset",
     settings=DatasetSettings,
-    sections=("instructions", "adapter"),
+    sections=("instructions", "adapter", "documents"),
     kinds=("json", "huggingface"),
     resolve=_resolve,
     estimate="tidemill.instructions.teaching.cost:estimate",

@@ -9,6 +9,7 @@ from typing import TextIO
 
 from tidemill.build import Outcome, Work
 from tidemill.documents.corpus import read_documents
+from tidemill.documents.masking import Mask, masked_in
 from tidemill.errors import TidemillError
 from tidemill.instructions.chats import read_chats
 from tidemill.instructions.cutting import Cutter, Outline
@@ -32,7 +33,7 @@ def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
     with ExitStack() as stack:
         files = {name: stack.enter_context((work.out / f"{name}.jsonl").open("w", encoding="utf-8")) for name in FILES}
         # The user's files come first, so that a bad line is found before the teacher is paid.
-        _write(files["train"], _brought("chats", "chat", work), tally)
+        _write(files["train"], _brought("chats", "chat", work), cutter.mask, tally)
         next(_brought("general", "general", work), None)
         outlines = _fit_documents(cutter, work, tally)
         portions = portions_of(outlines, edits_for(outlines, cutter), cutter, tutor, work)
@@ -45,8 +46,10 @@ def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
             raise TidemillError(
                 f"instruction_dataset: no passage is left. Lower instructions.min_passage_tokens{remedy}."
             )
+        if tutor and not tutor.counts["over_budget"]:
+            _require_taught(settings, tally)
         wanted = round(tally.counts["train"] * settings.general_share / (1 - settings.general_share))
-        _write(files["train"], islice(_brought("general", "general", work), wanted), tally)
+        _write(files["train"], islice(_brought("general", "general", work), wanted), cutter.mask, tally)
     if settings.general and (have := tally.counts["kind.general"]) < wanted:
         log.warning("instructions.general has %d samples, and general_share calls for %d.", have, wanted)
     return tally.outcome(settings, tutor, work)
@@ -66,6 +69,16 @@ def _tutor(settings: DatasetSettings, work: Work) -> Tutor | None:
         teacher, name = LocalTeacher(settings, PinnedModel(**name)), name["revision"]
     identity = [name, settings.teacher_temperature]
     return Tutor(teacher, identity, work.cache("teacher"), settings.teacher_token_budget, work.progress)
+
+
+def _require_taught(settings: DatasetSettings, tally: Tally) -> None:
+    asked = settings.shares.keys() - {"continuation"}
+    if asked and not tally.counts["by.teacher"] and not tally.counts["questions"]:
+        reasons = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in tally.dropped.most_common(3))
+        raise TidemillError(
+            f"instructions.teacher: nothing that it wrote could be used (dropped: {reasons or 'nothing'}). "
+            'Use another model, or set it to "" for rules alone.'
+        )
 
 
 def _fit_documents(cutter: Cutter, work: Work, tally: Tally) -> list[Outline]:
@@ -89,7 +102,9 @@ def _brought(setting: str, kind: str, work: Work) -> Iterator[Sample]:
         yield from read_chats(PinnedSource(**source), kind, work)
 
 
-def _write(file: TextIO, samples: Iterator[Sample], tally: Tally) -> None:
+def _write(file: TextIO, samples: Iterator[Sample], mask: Mask, tally: Tally) -> None:
     for sample in samples:
+        sample["messages"] = [turn | {"content": mask(turn["content"])} for turn in sample["messages"]]
+        tally.masked.update(masked_in(turn["content"] for turn in sample["messages"]))
         file.write(json.dumps(sample, ensure_ascii=False) + "\n")
         tally.counts.update(["train", f"kind.{sample['kind']}"])

@@ -11,6 +11,8 @@ import numpy as np
 
 from tidemill.build import Work
 from tidemill.documents.corpus import Document
+from tidemill.documents.masking import Mask, masked_in
+from tidemill.documents.settings import MaskSettings
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import digest_of
 from tidemill.instructions import DATASET
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 LISTS = {"references": "reference_lists", "contents": "tables_of_contents"}
 _SLACK = 8  # sentences counted one by one may take a few more tokens when joined
 _SMALLEST_ROOM = 16
+_LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
@@ -44,23 +47,27 @@ class Outline:
     """How many of them each passage has."""
     dropped: dict[str, int]
     unfit_characters: dict[str, int]
+    masked: dict[str, int]
 
 
 class Cutter:
     def __init__(self, settings: DatasetSettings, work: Work) -> None:
         self.settings, self.outlines, self.passages = settings, work.cache("outlines"), work.cache("passages")
         self.base = PinnedModel(**work.resolved["base_model"])
-        chosen = [identity(part.pick(settings)) for part in (PassageSettings, BaseModelSettings)]
+        self.mask = Mask.for_training(settings.mask)
+        chosen = [identity(part.pick(settings)) for part in (PassageSettings, BaseModelSettings, MaskSettings)]
         self._method = digest_of([DATASET.version, self.base.revision, chosen])
 
     def outline(self, document: Document) -> Outline:
-        origin = Origin(document.id, document.source, document.title, document.language)
-        about = repr((self._method, origin, document.page_starts, document.sections))
+        named = document.id, document.source, document.title, document.language
+        about = repr((self._method, named, document.page_starts, document.sections))
         key = hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
-        known = self.outlines.get(document.id, key) or self._cut(document, key)
+        known = self.outlines.get(document.id, key) or self._cut(self.mask.document(document), key)
+        origin = Origin(document.id, document.source, known["title"], document.language, known["name"])
         smallest, prints = (np.frombuffer(base64.b64decode(known[name]), "<u8") for name in ("smallest", "prints"))
         sketch = Sketch(document.id, (document.modified, len(document.text)), smallest)
-        return Outline(origin, key, sketch, prints, known["print_counts"], known["dropped"], known["unfit_characters"])
+        counts = {name: known[name] for name in ("print_counts", "dropped", "unfit_characters", "masked")}
+        return Outline(origin, key, sketch, prints, **counts)
 
     def units(self, outline: Outline) -> list[Unit]:
         if (known := self.passages.get(outline.origin.id, outline.key)) is None:
@@ -98,7 +105,8 @@ class Cutter:
             dropped[LISTS[section["kind"]]] += 1
             unfit[section["kind"]] += section["end"] - section["start"]
         omitted = [(section["start"], section["end"]) for section in lists]
-        size, overlap = self._sizes(document)
+        name = self.mask(document.source.rpartition("/")[2])[-_LONGEST_NAME:]
+        size, overlap = self._sizes(document, name)
         for each in cut(document, self.chat.lengths, size, overlap, settings.validation_share, settings.seed, omitted):
             if not text_of(each.sentences):
                 continue
@@ -108,17 +116,18 @@ class Cutter:
                 units.append(Unit.of(each, document))
         prints, counts = prints_of([unit.sentences for unit in units])
         hashes = {"smallest": smallest_runs(document.text), "prints": prints}
-        outline = {name: base64.b64encode(each.astype("<u8").tobytes()).decode() for name, each in hashes.items()}
+        outline = {kind: base64.b64encode(each.astype("<u8").tobytes()).decode() for kind, each in hashes.items()}
         rows = [[each.side, each.heading, each.before, each.sentences, each.tokens, each.pages] for each in units]
         self.passages.put(document.id, key, rows)
         known = outline | {"print_counts": counts, "dropped": dict(dropped), "unfit_characters": dict(unfit)}
+        known |= {"title": document.title, "name": name, "masked": masked_in([document.text])}
         self.outlines.put(document.id, key, known)
         return known
 
-    def _sizes(self, document: Document) -> tuple[int, int]:
+    def _sizes(self, document: Document, name: str) -> tuple[int, int]:
         """The most tokens in a passage, and in the text quoted before it."""
         settings = self.settings
-        requests = (continuation_request(document.source, document.pages, before) for before in ("", "x"))
+        requests = (continuation_request(name, document.pages, before) for before in ("", "x"))
         frame = max(len(self.chat.encode(turns(settings.system_prompt, each, "x")).input_ids) for each in requests)
         if (room := self.limit - frame - _SLACK) < _SMALLEST_ROOM:
             raise TidemillError(

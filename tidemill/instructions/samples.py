@@ -7,7 +7,6 @@ from tidemill.instructions.units import Origin, Unit
 from tidemill.store import Artifact
 
 Sample = dict[str, Any]
-_LONGEST_NAME = 80
 
 
 def turns(system: str, request: str, answer: str) -> list[dict[str, str]]:
@@ -29,24 +28,19 @@ def place(origin: Origin, unit: Unit) -> dict[str, Any]:
     return {"source": origin.source, "document": origin.id, "pages": pages, "heading": unit.heading}
 
 
-def continuation_request(source: str, page: int, before: str) -> str:
-    name = _name(source)
+def continuation_request(name: str, page: int, before: str) -> str:
     return f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
 
 
 def restatement_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
-    return f'What does "{unit.subject(origin) or _name(origin.source)}" say about {", ".join(keywords)}?'
+    return f'What does "{unit.subject(origin) or origin.name}" say about {", ".join(keywords)}?'
 
 
 def summary_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
-    return f'Summarise the part of "{unit.subject(origin) or _name(origin.source)}" on {", ".join(keywords)}.'
+    return f'Summarise the part of "{unit.subject(origin) or origin.name}" on {", ".join(keywords)}.'
 
 
 def grounded_request(question: str, passages: Sequence[str]) -> str:
     """The user's turn when the answer is to come from the passages, in training and in `tidemill ask` alike."""
     quoted = "\n\n".join(f"Passage: {passage.strip()}" for passage in passages)
     return f"{quoted}\n\nAnswer from the text above. {question.strip()}"
-
-
-def _name(source: str) -> str:
-    return source.rpartition("/")[2][-_LONGEST_NAME:]

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, NonNegativeFloat, TypeAdapter, ValidationInfo, field_validator, model_validator
 
+from tidemill.documents.settings import MaskSettings
 from tidemill.settings import ModelName, Section, ServerUrl, setting
 from tidemill.sources import TextSource
 
@@ -155,7 +156,7 @@ class DeviceSettings(Section):
     )
 
 
-class DatasetSettings(InstructionSettings, BaseModelSettings, DeviceSettings):
+class DatasetSettings(InstructionSettings, BaseModelSettings, DeviceSettings, MaskSettings):
     @property
     def uses_device(self) -> bool:
         return bool(self.teacher) and not self.teacher_is_server

@@ -26,7 +26,7 @@ def samples_of(
     held_back = {tuple(plain_words(fact.questions[0])) for lesson in lessons for fact in lesson.held_back}
     for study, lesson, known in zip(studies, lessons, facts, strict=True):
         origin, unit, rng = study.origin, study.unit, Random(study.seed)
-        request = samples.continuation_request(origin.source, unit.pages[0][0], "".join(unit.before).strip())
+        request = samples.continuation_request(origin.name, unit.pages[0][0], "".join(unit.before).strip())
         made: list[tuple[Kind, str, str, str]] = [("continuation", request, unit.text, "rules")]
         questions = {
             question: (_answer(fact, settings), author)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tidemill.build import Outcome, Work
+from tidemill.documents.masking import masking_summary
 from tidemill.files import read_jsonl, write_jsonl
 from tidemill.instructions.cutting import LISTS, Outline
 from tidemill.instructions.portions import Portion
@@ -24,6 +25,7 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
     unfit_characters: Counter[str] = field(default_factory=Counter)
+    masked: Counter[str] = field(default_factory=Counter)
     trained: int = 0
     left_out: dict[str, dict[str, str]] = field(default_factory=dict)
     """The reason and detail for each document that adds nothing to training."""
@@ -38,6 +40,7 @@ class Tally:
         self.counts.update(portion.counts)
         self.dropped.update(dropped)
         self.unfit_characters.update(outline.unfit_characters)
+        self.masked.update(outline.masked)
         if portion.counts.get("train"):
             self.trained += 1
             return
@@ -66,7 +69,10 @@ class Tally:
         )
         return Outcome(
             metrics={
-                "summary": summary + (f"; {counts['by.teacher']:,} by the teacher" if tutor else ""),
+                "summary": summary
+                + (f"; {counts['by.teacher']:,} by the teacher" if tutor else "")
+                + masking_summary(self.masked),
+                "masked": dict(self.masked),
                 "train_samples": counts["train"],
                 "validation_samples": counts["validation"],
                 "train_answer_tokens": counts["train_tokens"],

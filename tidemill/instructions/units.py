@@ -19,6 +19,8 @@ class Origin:
     source: str
     title: str
     language: str
+    name: str
+    """What a request calls its file."""
 
 
 @dataclass(frozen=True)

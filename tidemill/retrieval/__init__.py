@@ -10,6 +10,7 @@ from tidemill.files import sha256_of
 from tidemill.retrieval.beir import layout
 from tidemill.retrieval.notes import list_notes
 from tidemill.retrieval.settings import (
+    CalibrationDrawSettings,
     CalibrationSettings,
     GatePartSettings,
     PartSettings,
@@ -55,11 +56,11 @@ def _still_stands(settings: RedrawSettings, inputs: Inputs, last: Artifact) -> b
 
 CALIBRATION = Build(
     key="calibration_set",
-    version=1,
+    version=2,
     description="Texts in the stated shares, and query–passage pairs, for calibrating quantised models.",
     function="tidemill.retrieval.calibration:build_calibration",
-    settings=CalibrationSettings,
-    sections=("calibration",),
+    settings=CalibrationDrawSettings,
+    sections=("calibration", "documents"),
     kinds=("json",),
     resolve=_pin_calibration,
     keep=_still_stands,
@@ -67,11 +68,11 @@ CALIBRATION = Build(
 
 TUNING = Build(
     key="retrieval_tuning",
-    version=1,
+    version=2,
     description="Queries, passages and labels for choosing among recipes. The gates never use its queries.",
     function="tidemill.retrieval.benchmark:build_tuning",
     settings=TuningPartSettings,
-    sections=("benchmark", "calibration"),
+    sections=("benchmark", "calibration", "documents"),
     kinds=("json",),
     resolve=_pin_benchmark,
     keep=_still_stands,
@@ -79,11 +80,11 @@ TUNING = Build(
 
 BENCHMARK = Build(
     key="retrieval_benchmark",
-    version=1,
+    version=2,
     description="Queries, passages and labels for the gates, in BEIR layout, with no text that calibration saw.",
     function="tidemill.retrieval.benchmark:build_benchmark",
     settings=GatePartSettings,
-    sections=("benchmark",),
+    sections=("benchmark", "documents"),
     kinds=("json",),
     resolve=_pin_benchmark,
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tidemill.build import Outcome, Work
+from tidemill.documents.masking import Mask
 from tidemill.errors import TidemillError
 from tidemill.files import read_jsonl
 from tidemill.retrieval.beir import Beir, Qrels, layout, read_beir, read_entries, read_qrels, write_beir
@@ -16,10 +17,11 @@ from tidemill.retrieval.language import language_of
 from tidemill.retrieval.passages import Side, draw, rank
 from tidemill.retrieval.queries import derive
 from tidemill.retrieval.repeats import Seen
-from tidemill.retrieval.settings import GatePartSettings, PartSettings, TuningPartSettings
+from tidemill.retrieval.settings import GatePartSettings, TuningPartSettings
 from tidemill.views import counted, table
 
 log = logging.getLogger(__name__)
+_Settings = TuningPartSettings | GatePartSettings
 _TUNING_SHARE = 1 / 3
 _TOO_FEW_TO_RANK, _SHORT_PASSAGE = 20, 45  # a small corpus is cut finer, or every passage would be in the top 10
 _SPARE = 2  # passages drawn for each that is wanted, since some will repeat others
@@ -50,16 +52,16 @@ def _calibrated_on(work: Work) -> Iterator[str]:
     yield from (row[name] for row in read_jsonl(folder / "pairs.jsonl") for name in ("query", "passage"))
 
 
-def _derived(settings: PartSettings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:
+def _derived(settings: _Settings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:
     part, taken = _Part(), list(_calibrated_on(work))
     if side == "test":
         tuning = read_beir(work.inputs["retrieval_tuning"].path)
         taken += [*tuning.corpus.values(), *tuning.queries.values()]
     # The sides keep the places apart, but two documents may hold the same text.
-    elsewhere, here = Seen(taken), Seen()
-    drawn = draw(work, side, most_passages * _SPARE, settings.passage_words, settings.seed)
+    elsewhere, here, mask = Seen(taken), Seen(), Mask.for_training(settings.mask)
+    drawn = draw(work, side, most_passages * _SPARE, settings.passage_words, settings.seed, mask)
     if len(drawn) < min(most_passages, _TOO_FEW_TO_RANK) and settings.passage_words > _SHORT_PASSAGE:
-        drawn = draw(work, side, most_passages * _SPARE, _SHORT_PASSAGE, settings.seed)
+        drawn = draw(work, side, most_passages * _SPARE, _SHORT_PASSAGE, settings.seed, mask)
     sentences = 1 if len(drawn) >= most_queries else 3
     asked: dict[str, str] = {}
     for passage in drawn:
@@ -85,11 +87,11 @@ def _derived(settings: PartSettings, work: Work, side: Side, most_queries: int, 
     return part
 
 
-def _labelled(settings: PartSettings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:
+def _labelled(settings: _Settings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:
     """The side's queries, the passages labelled for them, and as many others as there is room for."""
     files, part, seen = layout(Path(settings.source)), _Part(), Seen(_calibrated_on(work))
-    qrels = _labels_of(side, files, settings.seed)
-    texts = {id: text for id, text in read_entries(files["queries.jsonl"]) if id in qrels and text}
+    qrels, mask = _labels_of(side, files, settings.seed), Mask.for_training(settings.mask)
+    texts = {id: mask(text) for id, text in read_entries(files["queries.jsonl"]) if id in qrels and text}
     usable = [id for id, text in texts.items() if text not in seen]
     chosen = heapq.nsmallest(most_queries, usable, key=lambda id: rank(settings.seed, f"query {id}"))
     labelled = {passage for id in chosen for passage in qrels[id]}
@@ -104,6 +106,7 @@ def _labelled(settings: PartSettings, work: Work, side: Side, most_queries: int,
 
     room = max(most_passages, len(labelled))
     kept = heapq.nsmallest(room, passages(), key=lambda each: (each[0] not in labelled, rank(settings.seed, each[0])))
+    kept = [(id, mask(text)) for id, text in kept]
     part.beir.corpus.update(each for each in sorted(kept, key=lambda e: rank(0, e[0])) if each[1] not in seen)
     for id in chosen:
         labels = {passage: label for passage, label in qrels[id].items() if passage in part.beir.corpus}

@@ -3,11 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 from tidemill.build import Outcome, Work
+from tidemill.documents.masking import Mask, masked_in, masking_summary
 from tidemill.errors import TidemillError
 from tidemill.files import write_jsonl
 from tidemill.retrieval import pairs
@@ -16,7 +18,7 @@ from tidemill.retrieval.language import language_of
 from tidemill.retrieval.notes import Unreadable, texts_of
 from tidemill.retrieval.passages import Passage, draw, rank, split
 from tidemill.retrieval.repeats import Seen
-from tidemill.retrieval.settings import NOTES, CalibrationSettings
+from tidemill.retrieval.settings import NOTES, CalibrationDrawSettings
 from tidemill.sources import PinnedSource, sample_texts
 from tidemill.views import counted, table
 
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 _SPARE = 2  # texts drawn for each that is wanted, since some will repeat others
 
 
-def build_calibration(settings: CalibrationSettings, work: Work) -> Outcome:
+def build_calibration(settings: CalibrationDrawSettings, work: Work) -> Outcome:
     """Draw from each part, drop the repeats, and give each its share of what is left."""
     shares = {name: part.share for name, part in settings.parts.items()}
     drawn = {name: _draw(name, settings, work) for name in shares}
@@ -65,9 +67,12 @@ def build_calibration(settings: CalibrationSettings, work: Work) -> Outcome:
         log.warning("calibration_set: the text gives only %d of the %d pairs asked for.", len(paired), settings.pairs)
     corpus = work.inputs.get("pdf_corpus")
     shown = ", ".join(f"{name} {got['share']:.0%}" for name, got in mix.items())
+    masked = masked_in({*(row["text"] for row in rows), *(pair["passage"] for pair in paired)})
     return Outcome(
         metrics={
-            "summary": f"{counted(len(rows), 'text')} ({shown}) and {counted(len(paired), 'pair')}",
+            "summary": f"{counted(len(rows), 'text')} ({shown}) and {counted(len(paired), 'pair')}"
+            + masking_summary(masked),
+            "masked": masked,
             "texts": len(rows),
             "pairs": len(paired),
             "relevant_pairs": sum(row["relevant"] is True for row in paired),
@@ -95,21 +100,22 @@ def apportion(total: int, shares: Mapping[str, float], available: Mapping[str, i
     return counts
 
 
-def _draw(name: str, settings: CalibrationSettings, work: Work) -> list[Passage]:
+def _draw(name: str, settings: CalibrationDrawSettings, work: Work) -> list[Passage]:
     """More than the part can need, from each of its sources in turn."""
     most, size, seed = settings.samples * _SPARE, settings.text_words, settings.seed
 
     def of(source: PinnedSource) -> list[Passage]:
         if source.is_corpus:
-            return draw(work, "calibration", most, size, seed)
-        sample = sample_texts([source], work, most, seed, pieces=lambda text: split(text, size), label=name)
+            return draw(work, "calibration", most, size, seed, Mask.for_training(settings.mask))
+        pieces = partial(split, size=size)
+        sample = sample_texts([source], work, most, seed, pieces=pieces, label=name, mask=settings.mask)
         return [Passage(text) for text in sample.texts]
 
     return _in_turns([of(PinnedSource(**source)) for source in work.resolved["mix"][name]])
 
 
-def _notes(settings: CalibrationSettings, work: Work) -> tuple[list[Passage], list[dict[str, Any]]]:
-    notes, unreadable = [], []
+def _notes(settings: CalibrationDrawSettings, work: Work) -> tuple[list[Passage], list[dict[str, Any]]]:
+    notes, unreadable, mask = [], [], Mask.for_training(settings.mask)
     for name in sorted(work.resolved["notes"], key=lambda name: rank(settings.seed, name)):
         try:
             texts = texts_of(Path(settings.notes.folder, name))
@@ -117,24 +123,26 @@ def _notes(settings: CalibrationSettings, work: Work) -> tuple[list[Passage], li
             unreadable.append({"file": name, "line": fault.line, "reason": fault.reason})
             log.warning("calibration.notes: %s, line %s: %s. It is left out.", name, fault.line, fault.reason)
             continue
-        pieces = [piece for text in texts for piece in split(text, settings.text_words)]
+        pieces = [piece for text in texts for piece in split(mask(text), settings.text_words)]
         notes.append([Passage(text, source=name) for text in sorted(pieces, key=lambda t: rank(settings.seed, t))])
     return _in_turns(notes), unreadable
 
 
 def _pairs(
-    settings: CalibrationSettings, work: Work, texts: list[Passage]
+    settings: CalibrationDrawSettings, work: Work, texts: list[Passage]
 ) -> tuple[list[dict[str, Any]], list[Passage]]:
     """The pairs, and the passages that they were derived from."""
+    mask = Mask.for_training(settings.mask)
     if settings.pairs_source == "corpus":
-        texts = draw(work, "calibration", settings.pairs, settings.text_words, settings.seed)
+        texts = draw(work, "calibration", settings.pairs, settings.text_words, settings.seed, mask)
     elif settings.pairs_source != "mix":
         source = PinnedSource(**work.resolved["pairs"])
-        return pairs.read([Path(source.root, file.name) for file in source.files], settings.pairs, settings.seed), []
+        given = pairs.read([Path(source.root, file.name) for file in source.files], settings.pairs, settings.seed)
+        return [pair | {"query": mask(pair["query"]), "passage": mask(pair["passage"])} for pair in given], []
     return pairs.derived(texts, settings.pairs, settings.seed), texts
 
 
-def _row(name: str, passage: Passage, settings: CalibrationSettings) -> dict[str, Any]:
+def _row(name: str, passage: Passage, settings: CalibrationDrawSettings) -> dict[str, Any]:
     stated = settings.mix[name].language if name in settings.mix else ""
     row = {"text": passage.text, "source": name, "language": stated or language_of(passage.text)}
     return row | {"document": passage.source, "page": passage.page}

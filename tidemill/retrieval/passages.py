@@ -12,6 +12,7 @@ import regex
 
 from tidemill.build import Work
 from tidemill.documents.corpus import Document, read_documents
+from tidemill.documents.masking import Mask
 from tidemill.documents.sentences import sentence_spans, words
 from tidemill.documents.sides import sides_of
 
@@ -52,7 +53,7 @@ def rank(seed: int, text: str) -> bytes:
     return hashlib.blake2b(f"{seed}:{text}".encode(errors="replace"), digest_size=8).digest()
 
 
-def draw(work: Work, side: Side, most: int, size: int, seed: int) -> list[Passage]:
+def draw(work: Work, side: Side, most: int, size: int, seed: int, mask: Mask) -> list[Passage]:
     """One passage of each document in turn, so that a long document does not crowd out the others."""
     corpus = work.inputs["pdf_corpus"]
     everything = corpus.manifest.documents
@@ -61,7 +62,8 @@ def draw(work: Work, side: Side, most: int, size: int, seed: int) -> list[Passag
     def in_turns() -> Iterator[tuple[int, Passage]]:
         for document in work.track("Cutting documents", read_documents(corpus.path), len(everything)):
             if document.id in chosen:
-                yield from enumerate(sorted(cut(document, side, size), key=lambda each: rank(seed, each.text)))
+                passages = cut(mask.document(document), side, size)
+                yield from enumerate(sorted(passages, key=lambda each: rank(seed, each.text)))
 
     drawn = heapq.nsmallest(most, in_turns(), key=lambda each: (each[0], rank(seed, each[1].text)))
     return [passage for _, passage in drawn]

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ValidationInfo, field_validator
 
+from tidemill.documents.settings import MaskSettings
 from tidemill.settings import Section, absolute, section, setting
 from tidemill.sources import TextSource
 
@@ -78,6 +79,10 @@ class CalibrationSettings(RedrawSettings):
         return self.pairs_source == "corpus" or any(source.is_corpus for source in sources)
 
 
+class CalibrationDrawSettings(CalibrationSettings, MaskSettings):
+    """All that drawing the calibration set reads: `[calibration]`, and `documents.mask`."""
+
+
 class PartSettings(Section):
     source: Annotated[str, _word_or_path("corpus")] = setting(
         "corpus", 'A folder in BEIR layout, or "corpus" to derive queries from the documents.', incidental=True
@@ -93,11 +98,11 @@ class TuningSizeSettings(PartSettings):
     )
 
 
-class TuningPartSettings(TuningSizeSettings, RedrawSettings):
-    pass
+class TuningPartSettings(TuningSizeSettings, RedrawSettings, MaskSettings):
+    """All that drawing the tuning part reads."""
 
 
-class GatePartSettings(PartSettings):
+class GateSizeSettings(PartSettings):
     max_queries: int = setting(200, "The most queries in the gates' part.", production=1000, ge=1, le=100_000)
     derived_passages: int = setting(200, "The most passages derived for it.", production=4000, ge=1, le=100_000)
     max_passages: int = setting(
@@ -105,5 +110,9 @@ class GatePartSettings(PartSettings):
     )
 
 
-class BenchmarkSettings(TuningSizeSettings, GatePartSettings):
+class GatePartSettings(GateSizeSettings, MaskSettings):
+    """All that drawing the gates' part reads."""
+
+
+class BenchmarkSettings(TuningSizeSettings, GateSizeSettings):
     pass

@@ -1,15 +1,15 @@
 """What lies at a source's address: each file, with an id that changes when its bytes do."""
 
-import os
 import stat
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tidemill import s3
 from tidemill.documents.listing import local_version
-from tidemill.errors import TidemillError
+from tidemill.documents.walking import walk
+from tidemill.errors import Outage, TidemillError
 from tidemill.models import hub_errors
 from tidemill.settings import Record, incidental
 from tidemill.sources.selection import format_of, matches, split_glob
@@ -42,9 +42,6 @@ def local_file(root: Path, name: str) -> SourceFile:
 
 
 def list_local(setting: str, address: str) -> Listing:
-    def stop(error: OSError) -> None:
-        raise error
-
     path = Path(address)
     try:
         if path.exists() and not path.is_dir():
@@ -54,16 +51,13 @@ def list_local(setting: str, address: str) -> Listing:
         glob = "/".join(path.relative_to(root).parts)
         if glob and not split_glob(glob)[1]:
             raise TidemillError(f"{setting}: there is no {path}. Check the path.")
-        files, visited = [], set()
-        for parent, folders, names in os.walk(root, onerror=stop, followlinks=True):
-            if (real := os.path.realpath(parent)) in visited:  # a link back into the tree
-                folders.clear()
-                continue
-            visited.add(real)
-            here = Path(parent).relative_to(root)
-            folders[:] = sorted(name for name in folders if name[0] != "." and _may_hold(here / name, glob))
-            below = ((here / name).as_posix() for name in names if name[0] != ".")
-            files += [local_file(root, name) for name in below if matches(name, glob)]
+        tree = walk(root, enter=lambda folder: _may_hold(Path(folder), glob))
+        shown = [file.path for file in tree.files if not PurePosixPath(file.path).name.startswith(".")]
+        for link in (path for path in tree.dangling if path in shown and _may_hold(Path(path), glob)):
+            raise Outage(
+                f"{setting}: the link {root / link} leads nowhere. Mount what it points to, or delete the link."
+            )
+        files = [local_file(root, name) for name in shown if matches(name, glob)]
     except OSError as error:
         raise TidemillError(f"{setting}: {error.filename} cannot be read: {error.strerror}.") from error
     return Listing(root=str(root), files=files)

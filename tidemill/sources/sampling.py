@@ -6,13 +6,15 @@ what has been seen, does not depend on the order of files, and changes little wh
 
 import hashlib
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from tidemill.build import Work
+from tidemill.documents.masking import Mask
 from tidemill.sources.excerpts import read_excerpts
 from tidemill.sources.pinning import PinnedSource
 from tidemill.sources.reading import with_files
+from tidemill.sources.selection import format_of
 
 LEAST_BYTES = 64 * 2**20
 """Sources up to this size are read whole, whatever the size of the sample."""
@@ -41,25 +43,29 @@ def sample_texts(
     *,
     pieces: Callable[[str], Iterable[str]] = lambda text: (text,),
     label: str = "Sampling",
+    mask: Collection[str] = ("auto",),
 ) -> Sample:
     """Up to `count` texts from all files of the sources together; fewer only when they have no more.
 
-    `pieces` turns each text into the ones to draw from: it may cut, shorten or drop it. Large sources are
-    read in part, each file in proportion to its size, and further only if that gave too few.
+    Each text is masked for training as `mask` says. `pieces` then turns it into the ones to draw from: it may cut,
+    shorten or drop it. Large sources are read in part, each file in proportion to its size, and further only if
+    that gave too few.
     """
     sources = [with_files(source, work) for source in sources]
     files = [(source, file) for source in sources for file in source.files]
     total, budget = sum(file.size for _, file in files), max(LEAST_BYTES, count * _BYTES_PER_TEXT)
+    masked = Mask.for_training(mask)
     while True:
         lowest = _LowestRanks(count, seed)
         quotas = [min(max(file.size * budget // max(total, 1), _LEAST_BYTES_OF_A_FILE), file.size) for _, file in files]
         for (source, file), quota in work.track(label, zip(files, quotas, strict=True), len(files)):
-            for text in read_excerpts(source, file, work, quota, seed):
+            texts = read_excerpts(source, file, work, quota, seed)
+            for text in masked.lines(texts) if format_of(file.name) in ("text", None) else map(masked, texts):
                 lowest.offer(pieces(text))
         if len(lowest.texts) >= count or sum(quotas) == total:
-            texts = [lowest.texts[rank] for rank in sorted(lowest.texts, reverse=True)]
+            drawn = [lowest.texts[rank] for rank in sorted(lowest.texts, reverse=True)]
             return Sample(
-                texts, lowest.seen, sum(lowest.copies.values()), len(files), sum(quotas) / total if total else 1
+                drawn, lowest.seen, sum(lowest.copies.values()), len(files), sum(quotas) / total if total else 1
             )
         budget *= 8
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from tidemill.documents.walking import is_waste
 from tidemill.release.parcel import RECORD
 
 Format = Literal["json", "parquet", "csv", "tsv", "text"]
@@ -38,12 +39,12 @@ def format_of(name: str) -> Format | None:
 
 
 def without_housekeeping(names: Collection[str]) -> list[str]:
-    """Less hidden files, cards, licences, and the files of any release that lies among them."""
+    """Less hidden files, recycle bins, cards, licences, and the files of any release that lies among them."""
     releases = tuple(name.removesuffix(RECORD) for name in names if name.endswith(f"/{RECORD}"))
 
     def is_housekeeping(name: str) -> bool:
         parts = name.lower().split("/")
-        hidden = any(part.startswith((".", "__macosx")) for part in parts)
+        hidden = parts[-1].startswith(".") or is_waste(name)
         # Data may share a folder with a release, so only what a release could have put there goes.
         released = name.startswith(releases) and (name.endswith(".json") or not format_of(name))
         return hidden or released or bool(_HOUSEKEEPING.fullmatch(parts[-1]))

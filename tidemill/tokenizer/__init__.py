@@ -5,7 +5,7 @@ from typing import Any
 from tidemill.build import Build, Lookup
 from tidemill.models import pin_model
 from tidemill.sources import pin_source
-from tidemill.tokenizer.settings import EvaluationSettings, MixSettings, TrainingSettings
+from tidemill.tokenizer.settings import DrawSettings, EvaluationSettings, MixSettings, TrainingSettings
 
 
 def _pin_sources(settings: MixSettings, lookup: Lookup) -> dict[str, Any]:
@@ -21,11 +21,11 @@ def _pin_references(settings: EvaluationSettings, lookup: Lookup) -> dict[str, A
 
 MIX = Build(
     key="text_mix",
-    version=1,
+    version=2,
     description="Distinct lines drawn from each language's sources by its share, with a part held out.",
     function="tidemill.tokenizer.mix:draw_mix",
-    settings=MixSettings,
-    sections=("tokenizer",),
+    settings=DrawSettings,
+    sections=("tokenizer", "documents"),
     kinds=("json",),
     resolve=_pin_sources,
 )

@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from tidemill.build import Outcome, Work
+from tidemill.documents.masking import masked_in, masking_summary
 from tidemill.errors import TidemillError
 from tidemill.files import write_jsonl
 from tidemill.sources import PinnedSource, Sample, sample_texts
 from tidemill.tokenizer.lines import HELD_OUT, TRAINING, lines_in
-from tidemill.tokenizer.settings import MixSettings
+from tidemill.tokenizer.settings import DrawSettings
 from tidemill.views import counted, table
 
 _TRAINED_FOR_ONE_HELD_OUT = 9
 _LINES_SHOWN = 3
 
 
-def draw_mix(settings: MixSettings, work: Work) -> Outcome:
+def draw_mix(settings: DrawSettings, work: Work) -> Outcome:
     total_share = sum(language.share for language in settings.languages.values())
     training, held_out, drawn = {}, {}, {}
     taken: set[str] = set()
@@ -54,9 +55,12 @@ def draw_mix(settings: MixSettings, work: Work) -> Outcome:
     short = (
         f" of the {settings.lines:,} asked for" if any(e["lines"] < e["lines_asked"] for e in drawn.values()) else ""
     )
+    masked = masked_in(taken)
     return Outcome(
         metrics={
-            "summary": f"{counted(lines, 'line')}{short} ({shares}), {len(taken) - lines:,} more held out",
+            "summary": f"{counted(lines, 'line')}{short} ({shares}), {len(taken) - lines:,} more held out"
+            + masking_summary(masked),
+            "masked": masked,
             "lines": lines,
             "languages": drawn,
         },
@@ -67,7 +71,7 @@ def draw_mix(settings: MixSettings, work: Work) -> Outcome:
     )
 
 
-def _draw(name: str, count: int, taken: set[str], settings: MixSettings, work: Work) -> tuple[Sample, Counter[str]]:
+def _draw(name: str, count: int, taken: set[str], settings: DrawSettings, work: Work) -> tuple[Sample, Counter[str]]:
     dropped = Counter[str]()
 
     def usable(text: str) -> Iterator[str]:
@@ -80,7 +84,8 @@ def _draw(name: str, count: int, taken: set[str], settings: MixSettings, work: W
                 yield line
 
     sources = [PinnedSource(**source) for source in work.resolved[name]]
-    return sample_texts(sources, work, count, settings.seed, pieces=usable, label=f"Sampling {name}"), dropped
+    label = f"Sampling {name}"
+    return sample_texts(sources, work, count, settings.seed, pieces=usable, label=label, mask=settings.mask), dropped
 
 
 def _rows(lines: dict[str, list[str]]) -> Iterator[dict[str, str]]:

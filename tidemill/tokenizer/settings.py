@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
+from tidemill.documents.settings import MaskSettings
 from tidemill.settings import ModelName, Section, setting
 from tidemill.sources import TextSource
 
@@ -80,6 +81,10 @@ class MixSettings(Section):
     @property
     def reads_corpus(self) -> bool:
         return any(source.is_corpus for language in self.languages.values() for source in language.sources)
+
+
+class DrawSettings(MixSettings, MaskSettings):
+    """All that drawing the mix reads: its part of `[tokenizer]`, and `documents.mask`."""
 
 
 class TrainingSettings(Section):
