@@ -1,9 +1,10 @@
-"""Trains alone and then sharded over two processes, and prints the losses of both.
+"""Trains alone, then sharded over two processes, then alone from a sharded checkpoint, and prints each run's losses.
 
 accelerate shards only on GPUs, though FSDP2 itself runs on a CPU, so it is told here that the processes are sharded.
 """
 
 import json
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -44,4 +45,8 @@ if __name__ == "__main__":
     )  # fmt: skip
     sharded = job.model_copy(update={"processes": 2, "sharded": True, "checkpoints": folder / "sharded"})
     histories = [fit(each, lambda *_: None).history for each in (job, sharded)]
+    shutil.copytree(folder / "sharded/checkpoint-2", folder / "moved/checkpoint-2")
+    moved = fit(job.model_copy(update={"checkpoints": folder / "moved"}), lambda *_: None)
+    assert moved.resumed_from_step == 2
+    histories.append(moved.history)
     print(json.dumps([[entry["loss"] for entry in history if "loss" in entry] for history in histories]))

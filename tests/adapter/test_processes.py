@@ -9,9 +9,9 @@ from safetensors.torch import load_file
 from tests.support.project import ROOT, failure
 from tidemill.adapter import trainer
 from tidemill.adapter.attention import boundaries, keep_samples_apart
+from tidemill.adapter.layout import obstacles, shared_batch
 from tidemill.adapter.model import load_base
 from tidemill.adapter.settings import TrainingSettings
-from tidemill.errors import TidemillError
 
 EXACT = {"gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
 
@@ -41,13 +41,14 @@ def test_two_processes_train_what_one_does(adapter_project):
 
 
 @pytest.mark.slow
-def test_a_sharded_model_trains_as_a_whole_one_and_saves_the_whole_adapter(tiny_llama, tmp_path):
+def test_a_sharded_model_trains_as_a_whole_one_and_its_checkpoint_resumes_without_sharding(tiny_llama, tmp_path):
     command = [sys.executable, "-m", "tests.adapter.sharded_on_cpu", tiny_llama, tmp_path]
 
     printed = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True, timeout=300).stdout
 
-    alone, sharded = json.loads(printed.splitlines()[-1])
+    alone, sharded, moved = json.loads(printed.splitlines()[-1])
     assert (len(sharded), sharded) == (4, pytest.approx(alone, rel=1e-3))
+    assert (len(moved), moved[:3]) == (4, pytest.approx(alone[:3], rel=1e-3))  # then its optimiser differs
     saved = (load_file(tmp_path / name / "checkpoint-4/adapter_model.safetensors") for name in ("alone", "sharded"))
     torch.testing.assert_close(*saved, atol=2e-3, rtol=0)
 
@@ -80,6 +81,5 @@ def test_attention_sample_by_sample_gives_each_the_logits_that_it_has_alone(tiny
 def test_a_step_has_the_same_samples_however_many_share_it(batch, passes, processes, each):
     settings = TrainingSettings(batch_size=batch, gradient_accumulation_steps=passes)
 
-    assert trainer.shared_batch(settings, processes) == each
-    with pytest.raises(TidemillError, match="a multiple of 5"):
-        trainer.shared_batch(settings, 5)
+    assert shared_batch(settings, processes) == each
+    assert "a multiple of 5" in next(obstacles(settings, {}, gpus=5))

@@ -1,5 +1,6 @@
 """Attention over a row of packed samples that keeps them apart, on any device."""
 
+from functools import partial
 from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import create_masks_for_generate
 
 _SAMPLE_BY_SAMPLE = "tidemill_sample_by_sample"
 
@@ -17,14 +19,29 @@ def keep_samples_apart(model: Any, gpu: bool) -> None:
     Left alone, transformers masks a square as wide as the row, which is right, but pays for every pair of samples.
     """
     config = model.config.get_text_config()
-    if gpu and model.dtype != torch.float32 and model._supports_flash_attn and _has_flash():
+    if gpu and model.dtype != torch.float32 and _takes_flash(model):
         model.set_attn_implementation("flash_attention_2")
     elif config._attn_implementation == "sdpa" and model._supports_attention_backend and _sees_all_before(config):
         AttentionInterface.register(_SAMPLE_BY_SAMPLE, _sample_by_sample)
         model.set_attn_implementation(_SAMPLE_BY_SAMPLE)
+    elif set(getattr(config, "layer_types", None) or ["other"]) <= {"full_attention", "sliding_attention"}:
+        decoder = model.get_decoder()
+        decoder.register_forward_pre_hook(partial(_with_masks, model.dtype), with_kwargs=True)
 
 
-def _has_flash() -> bool:
+def _with_masks(dtype: torch.dtype, decoder: Any, arguments: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Some families, gpt-oss among them, leave the positions out of their masks, so each sample would see the last."""
+    positions = named.get("position_ids")
+    if positions is not None and named.get("attention_mask") is None:
+        row = torch.empty(*positions.shape, 0, dtype=dtype, device=positions.device)  # only its form is read
+        named["attention_mask"] = create_masks_for_generate(decoder.config, row, None, None, position_ids=positions)
+    return arguments, named
+
+
+def _takes_flash(model: Any) -> bool:
+    kernels = getattr(model, "_compatible_flash_implementations", None) or ["flash_attention_2"]
+    if not model._supports_flash_attn or "flash_attention_2" not in kernels:
+        return False
     return find_spec("flash_attn") is not None and torch.cuda.get_device_capability()[0] >= 8
 
 

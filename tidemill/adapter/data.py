@@ -28,10 +28,15 @@ def held_out(
 
 
 def encode(
-    samples: Iterable[dict[str, Any]], chat: Chat, limit: int, counts: Counter[str], all_tokens: bool = False
+    samples: Iterable[dict[str, Any]],
+    chat: Chat,
+    limit: int,
+    counts: Counter[str],
+    all_tokens: bool = False,
+    with_opening: bool = False,
 ) -> Iterator[Encoded]:
     for sample in samples:
-        encoded = chat.encode(sample["messages"])
+        encoded = chat.encode(sample["messages"], with_opening=with_opening)
         ids, labels = encoded.input_ids[:limit], encoded.labels[:limit]
         if all(label == IGNORED for label in labels):
             counts["lost"] += 1

@@ -14,7 +14,7 @@ import torch
 from tidemill.adapter import anchors
 from tidemill.adapter.checkpoints import Milestones, last_whole_checkpoint, step_of
 from tidemill.adapter.job import Fit, Job
-from tidemill.adapter.trainer import make_trainer, shared_batch
+from tidemill.adapter.trainer import make_trainer
 from tidemill.errors import Outage, TidemillError
 from tidemill.parallel import cores
 
@@ -24,7 +24,6 @@ Progress = Callable[[str, int, int], None]
 
 def fit(job: Job, progress: Progress) -> Fit:
     """Train from the last checkpoint, if there is one."""
-    shared_batch(job.settings, job.processes)
     job.checkpoints.mkdir(exist_ok=True)
     if resumed := last_whole_checkpoint(job.checkpoints):
         log.info("Resuming from the checkpoint of step %d.", step_of(resumed))
@@ -32,7 +31,7 @@ def fit(job: Job, progress: Progress) -> Fit:
 
 
 def _train(job: Job, resumed: Path | None, progress: Progress) -> Fit:
-    trainer = make_trainer(job)
+    trainer = make_trainer(job, resumed)
     trainer.add_callback(Milestones(progress))
     started = time.monotonic()
     trainer.train(resume_from_checkpoint=str(resumed) if resumed else None)

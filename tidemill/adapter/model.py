@@ -1,13 +1,15 @@
 """Loading the 4-bit base model, with the fastest sound choices for the device."""
 
+import json
 from pathlib import Path
 from typing import Any, Literal
 
 import bitsandbytes
 import torch
 from peft import PeftModel
-from transformers import BitsAndBytesConfig
+from transformers import BitsAndBytesConfig, Mxfp4Config
 
+from tidemill.adapter.layout import quantization_of
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.devices import device_for
 from tidemill.instructions.chat import BASE_MODEL, Chat
@@ -22,6 +24,16 @@ Layout = Literal["spread", "whole", "to_shard"]
 
 def uses_gpu(device: str) -> bool:
     return device_for("adapter.device", device) == "cuda"
+
+
+def gpu_count(gpu: bool) -> int:
+    return int(torch.cuda.device_count()) if gpu else 0
+
+
+def unpacking(folder: Path) -> dict[str, Any]:
+    """The options that load a model published in MXFP4, as gpt-oss is, in 16 bits: its own kernels cannot train."""
+    packed = quantization_of(json.loads((folder / "config.json").read_bytes())) == "mxfp4"
+    return {"quantization_config": Mxfp4Config(dequantize=True)} if packed else {}
 
 
 def compute_dtype(name: str, gpu: bool) -> torch.dtype:
@@ -43,9 +55,9 @@ def load_base(folder: Path, settings: TrainingSettings, gpu: bool, *, layout: La
         BASE_MODEL,
         folder,
         dtype=dtype,
-        quantization_config=quantization,
         device_map=_device_map(layout) if gpu else {"": "cpu"},
         trust_remote_code=settings.trust_remote_code,
+        **unpacking(folder) or {"quantization_config": quantization},
     )
     if not gpu:
         for layer in model.modules():

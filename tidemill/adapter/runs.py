@@ -19,8 +19,9 @@ from tidemill.adapter.anchors import write_anchors
 from tidemill.adapter.fitting import fit
 from tidemill.adapter.increments import increment_of
 from tidemill.adapter.job import Fit, Job
+from tidemill.adapter.layout import processes_on
 from tidemill.adapter.memory import GB, training_gb
-from tidemill.adapter.model import load_base
+from tidemill.adapter.model import gpu_count, load_base
 from tidemill.adapter.scoring import summed_loss
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.build import Work
@@ -90,21 +91,13 @@ class Training:
 
     @cached_property
     def processes(self) -> int:
-        available = torch.cuda.device_count() if self.gpu else 0
-        if self.gpu and self.settings.processes > available:
-            raise TidemillError(
-                f"adapter.processes is {self.settings.processes}, and the worker has {available} GPUs. "
-                "Set execution.adapter.gpus."
-            )
-        return self.settings.processes or max(available, 1)
+        return processes_on(self.settings, gpu_count(self.gpu))
 
     @cached_property
     def sharded(self) -> bool:
         if self.processes == 1 or self.settings.parallelism == "ddp":
             return False
         if self.settings.parallelism == "fsdp":
-            if not self.gpu:
-                raise TidemillError('adapter.parallelism: "fsdp" needs GPUs. On a CPU, use "ddp".')
             return True
         config = json.loads((self.base / "config.json").read_bytes())
         needed = training_gb(config, self.settings, gpus=self.processes, sharded=False) * GB
@@ -115,7 +108,7 @@ class Training:
 
     def _rows(self, samples: Iterable[dict[str, Any]], count: int) -> tuple[Path, Counter[str]]:
         counts, tracked = Counter[str](), self.work.track("Encoding samples", samples, count)
-        encoded = data.encode(tracked, self.chat, self.limit, counts, self.settings.loss_on == "all")
+        encoded = data.encode(tracked, self.chat, self.limit, counts, self.settings.loss_on == "all", with_opening=True)
         rows = data.on_disk(encoded, self.work.scratch / f"train-{count}")
         if not counts["samples"]:
             raise TidemillError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tidemill.adapter.settings import TrainingSettings
+from tidemill.adapter.shape import shape_of
 from tidemill.files import write_json
 from tidemill.instructions.chat import Chat
 from tidemill.models import PinnedModel
@@ -40,18 +41,24 @@ model = PeftModel.from_pretrained(base, "path/to/this/folder")
 tokenizer = AutoTokenizer.from_pretrained("path/to/this/folder")
 ```
 
-With vLLM, ask for the model `adapter`:
+Ask it through this folder's `chat_template.jinja`, which ends each prompt as training did, with thinking turned off.
+
+With vLLM, ask for the model `adapter`. The number of GPUs is for cards of 80 GB:
 
 ```sh
-vllm serve {served} --enable-lora --max-lora-rank {vllm_rank} --lora-modules adapter=path/to/this/folder
+vllm serve {served} --enable-lora --max-lora-rank {vllm_rank} --lora-modules adapter=path/to/this/folder \\
+    --chat-template path/to/this/folder/chat_template.jinja {vllm_options}
 ```
 {outputs}"""
 _OUTPUTS = {
-    "merged": "\n`merged/` is the whole model with the adapter in it: `vllm serve path/to/this/folder/merged`.\n",
-    "gguf": "\nWith a GGUF of the same base model: `llama-server --model base.gguf --lora adapter.gguf`. In an Ollama "
-    "Modelfile, write `ADAPTER ./adapter.gguf` below `FROM`.\n",
+    "merged": "\n`merged/` is the whole model with the adapter in it: "
+    "`vllm serve path/to/this/folder/merged {vllm_options}`.\n",
+    "gguf": "\nWith a GGUF of the same base model: `llama-server --model base.gguf --lora adapter.gguf "
+    "--chat-template-file chat_template.jinja`.\n",
 }
 _VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+_BYTES_FOR_WEIGHTS = 0.7 * 72 * 2**30
+"""vLLM takes 72 GB of an 80 GB card, and needs some 30% of that for the cache of keys and values."""
 
 
 def save(
@@ -76,6 +83,8 @@ def save(
     # Among the asset's metrics, that name belongs to the evaluation's figure.
     figures = {name.replace("selection_loss", "validation_loss"): value for name, value in results.items()}
     write_json(out / "training_metadata.json", {"format": 1, **pin, "settings": chosen, **figures})
+    options = vllm_options(base, settings)
+    outputs = "".join(text for name, text in _OUTPUTS.items() if name in settings.outputs)
     card = _CARD.format_map(
         chosen
         | results
@@ -88,7 +97,17 @@ def save(
             else "",
             "served": shlex.join([base.name, *(() if base.folder else ("--revision", base.revision))]),
             "vllm_rank": next((rank for rank in _VLLM_RANKS if rank >= settings.lora_rank), settings.lora_rank),
-            "outputs": "".join(text for name, text in _OUTPUTS.items() if name in settings.outputs),
+            "vllm_options": options,
+            "outputs": outputs.format(vllm_options=options),
         }
     )
     (out / CARD).write_text(card, encoding="utf-8")
+
+
+def vllm_options(base: PinnedModel, settings: TrainingSettings) -> str:
+    """vLLM loads the weights in 16 bits, and splits the attention heads evenly, so the GPUs are a power of two."""
+    shape = shape_of(base.config())
+    gpus = 1
+    while shape and 2 * shape.parameters > gpus * _BYTES_FOR_WEIGHTS:
+        gpus *= 2
+    return f"--tensor-parallel-size {gpus}" + (" --trust-remote-code" if settings.trust_remote_code else "")

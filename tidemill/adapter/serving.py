@@ -1,23 +1,24 @@
 """The adapter in the further forms that servers take: merged into its model, and as GGUF."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
 from peft import PeftModel
 from safetensors.torch import load_file
 
+from tidemill.adapter.model import unpacking
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.errors import TidemillError
 from tidemill.instructions.chat import BASE_MODEL, Chat
 from tidemill.instructions.decoding import load_model
+from tidemill.models import PinnedModel
 
 # llama.cpp's name for each model type whose linear layers it keeps one for one.
 _ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3"}
 
 
-def require_possible(settings: TrainingSettings, base: Path) -> None:
+def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None:
     """Before the hours of training."""
     if "gguf" not in settings.outputs:
         return
@@ -26,23 +27,28 @@ def require_possible(settings: TrainingSettings, base: Path) -> None:
             f'adapter.outputs: "gguf" is written for {", ".join(_ARCHITECTURES)} models, and this is {kind}. '
             "Remove it, and run llama.cpp's convert_lora_to_gguf.py on the release."
         )
-    if settings.lora_bias != "none" or "lm_head" in settings.target_modules:
-        raise TidemillError('adapter.outputs: "gguf" holds neither biases nor lm_head. Train without them.')
+    if settings.lora_bias != "none":
+        raise TidemillError('adapter.outputs: "gguf" holds no biases. Train without them.')
 
 
-def write_outputs(settings: TrainingSettings, base: Path, adapter: Path) -> None:
+def write_outputs(settings: TrainingSettings, pinned: PinnedModel, adapter: Path) -> None:
+    base = pinned.fetch()
     if "gguf" in settings.outputs:
         _write_gguf(settings, _config(base), adapter)
     if "merged" in settings.outputs:
         # Into the weights as they were published: merging into 4-bit ones would round most of the adapter away.
         model = load_model(
-            BASE_MODEL, base, dtype="auto", device_map="cpu", trust_remote_code=settings.trust_remote_code
+            BASE_MODEL,
+            base,
+            dtype="auto",
+            device_map="cpu",
+            trust_remote_code=settings.trust_remote_code,
+            **unpacking(base),
         )
         merged = PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload()
         merged.save_pretrained(adapter / "merged", max_shard_size="5GB")
         Chat(adapter, settings.trust_remote_code).tokenizer.save_pretrained(adapter / "merged")
-        for licence in base.glob("LICENSE*"):
-            shutil.copyfile(licence, adapter / "merged" / licence.name)
+        pinned.copy_licences(adapter / "merged")
 
 
 def in_rotary_pairs(weight: Any, heads: int) -> Any:

@@ -5,12 +5,17 @@ import math
 from typing import Any
 
 from tidemill.adapter.checkpoints import step_of
-from tidemill.adapter.model import uses_gpu
+from tidemill.adapter.layout import obstacles
+from tidemill.adapter.model import gpu_count, uses_gpu
 from tidemill.adapter.runs import Result, Training
 from tidemill.adapter.saving import save
 from tidemill.adapter.serving import require_possible, write_outputs
 from tidemill.adapter.settings import TrainingSettings
+from tidemill.adapter.targets import require_targets
 from tidemill.build import Outcome, Work
+from tidemill.errors import TidemillError
+from tidemill.instructions.chat import Chat
+from tidemill.kernels import require_compiler
 from tidemill.models import PinnedModel
 from tidemill.store import Artifact
 from tidemill.views import Chart, counted
@@ -22,7 +27,7 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
     """Go on from the current release where that will do, and else train in full."""
     gpu = uses_gpu(settings.device)
     base = PinnedModel(**work.resolved["base_model"])
-    require_possible(settings, base.fetch(weights=False))
+    _require_trainable(settings, base, gpu)
     training, parent = Training(settings, base.fetch(), gpu, work), work.inputs.get("parent")
 
     result = training.on_from(parent) if parent else work.cold_because
@@ -38,7 +43,7 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
     curves = {name: _curve(fit.history, key) for name, key in (("training", "loss"), ("validation", "eval_loss"))}
     results = _results(result, curves, training.dataset, parent)
     save(work.out, fit.checkpoint, base, training.chat, settings, results)
-    write_outputs(settings, training.base, work.out)
+    write_outputs(settings, base, work.out)
     if 0 < fit.epochs < 1 <= settings.epochs and not settings.max_steps:
         log.warning(
             "Training saw %.0f%% of the samples. Set adapter.max_training_tokens = 0 to train on all.", fit.epochs * 100
@@ -60,6 +65,17 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
         incidental=("training_metadata.json",),
         warm=parent is not None,
     )
+
+
+def _require_trainable(settings: TrainingSettings, base: PinnedModel, gpu: bool) -> None:
+    """Refuse all that can be refused before the weights are downloaded."""
+    if obstacle := next(obstacles(settings, base.config(), gpu_count(gpu)), None):
+        raise TidemillError(obstacle)
+    if gpu:
+        require_compiler()
+    folder = base.fetch(weights=False)
+    require_possible(settings, folder, Chat(folder, settings.trust_remote_code))
+    require_targets(folder, settings)
 
 
 def _results(

@@ -1,11 +1,13 @@
 """TRL's trainer, set up for a job."""
 
+import logging
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, get_peft_model, load_peft_weights, set_peft_model_state_dict
+from peft import get_peft_model, load_peft_weights, set_peft_model_state_dict
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file
 from transformers import PrinterCallback, set_seed
@@ -14,11 +16,22 @@ from trl import SFTConfig, SFTTrainer
 from tidemill.adapter.anchors import drift
 from tidemill.adapter.attention import boundaries, keep_samples_apart
 from tidemill.adapter.job import Job
+from tidemill.adapter.layout import shared_batch
 from tidemill.adapter.model import compute_dtype, load_base
 from tidemill.adapter.scoring import loss_on_labels
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.errors import TidemillError
+from tidemill.adapter.targets import lora_config
 from tidemill.instructions.chat import IGNORED, Chat
+
+log = logging.getLogger(__name__)
+_OPTIMIZER_KIND = "optimizer_kind.txt"
+
+
+class OneGpuConfig(SFTConfig):
+    """A process trains on one GPU, however many it sees. transformers would take them all, which TRL refuses."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(int(super().n_gpu), 1)
 
 
 class Trainer(SFTTrainer):
@@ -50,6 +63,32 @@ class Trainer(SFTTrainer):
     def loss_on(self, model: Any, row: dict[str, Any], labelled_in_step: Any) -> torch.Tensor:
         return super().compute_loss(model, row, num_items_in_batch=labelled_in_step)
 
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
+        """`make_trainer` has loaded the adapter already.
+
+        transformers would have every process read it onto GPU 0, and would refuse a checkpoint that was written with
+        FSDP for a run without, and the reverse.
+        """
+
+    def _save_optimizer_and_scheduler(self, output_dir: str) -> None:
+        super()._save_optimizer_and_scheduler(output_dir)
+        if self.args.should_save:
+            Path(output_dir, _OPTIMIZER_KIND).write_text(self._optimizer_kind)
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        """After a move to other devices the optimiser's moments may not fit. They then start afresh."""
+        if not checkpoint or (kind := Path(checkpoint, _OPTIMIZER_KIND).read_text()) == self._optimizer_kind:
+            super()._load_optimizer_and_scheduler(checkpoint)
+            return
+        log.info("The checkpoint is of %s, so %s goes on from its weights alone.", kind, self._optimizer_kind)
+        self.lr_scheduler.load_state_dict(torch.load(Path(checkpoint, "scheduler.pt"), weights_only=True))
+        for group, rate in zip(self.optimizer.param_groups, self.lr_scheduler.get_last_lr(), strict=True):
+            group["lr"] = rate
+
+    @property
+    def _optimizer_kind(self) -> str:
+        return f"{self.args.optim.value}{' under FSDP' if self.is_fsdp_enabled else ''}"
+
 
 class CpuTrainer(Trainer):
     """Computes logits only where there are labels, which TRL does only on a GPU."""
@@ -61,14 +100,15 @@ class CpuTrainer(Trainer):
         return loss * self.args.world_size / labelled_in_step  # that counts all processes, whose gradients are averaged
 
 
-def make_trainer(job: Job) -> SFTTrainer:
+def make_trainer(job: Job, resumed: Path | None = None) -> SFTTrainer:
+    """With the adapter of the checkpoint that is resumed, or else the one that the job starts from."""
     settings, config = job.settings, _config(job)  # it joins the other processes, and picks this one's GPU
     set_seed(settings.seed)
     base = load_base(job.base, settings, job.gpu, layout="to_shard" if job.sharded else "whole")
     keep_samples_apart(base, job.gpu)
-    model = _with_lora(base, settings)
-    if job.start:
-        set_peft_model_state_dict(model, load_peft_weights(str(job.start), device="cpu"))
+    model = get_peft_model(base, lora_config(base, settings))
+    if start := resumed or job.start:
+        set_peft_model_state_dict(model, load_peft_weights(str(start), device="cpu"))
     weights = {weight: weight.data for weight in model.parameters() if weight.requires_grad}
     trainer = (Trainer if job.gpu else CpuTrainer)(
         model,
@@ -92,18 +132,6 @@ def make_trainer(job: Job) -> SFTTrainer:
     return trainer
 
 
-def shared_batch(settings: TrainingSettings, processes: int) -> tuple[int, int]:
-    """Each process's batch and passes. A step has the same samples however many processes share it."""
-    step = settings.batch_size * settings.gradient_accumulation_steps
-    if step % processes:
-        raise TidemillError(
-            f"adapter.batch_size: {processes} processes cannot share a step of {step} samples. Make batch_size times "
-            f"gradient_accumulation_steps a multiple of {processes}."
-        )
-    batch = max(size for size in range(1, settings.batch_size + 1) if step // processes % size == 0)
-    return batch, step // processes // batch
-
-
 def _config(job: Job) -> SFTConfig:
     settings, gpu = job.settings, job.gpu
     dtype = compute_dtype(settings.compute_dtype, gpu)
@@ -111,7 +139,7 @@ def _config(job: Job) -> SFTConfig:
     # The 8-bit optimisers do not take FSDP's tensors.
     fastest = "paged_adamw_8bit" if gpu and not job.sharded else "adamw_torch_fused"
     validates = len(Dataset.from_file(str(job.selection))) > 0
-    return SFTConfig(
+    return OneGpuConfig(
         output_dir=str(job.checkpoints),
         use_cpu=not gpu,
         bf16=dtype == torch.bfloat16,
@@ -150,23 +178,3 @@ def _config(job: Job) -> SFTConfig:
         report_to=[],
         seed=settings.seed,
     )
-
-
-def _with_lora(model: Any, settings: TrainingSettings) -> Any:
-    everywhere = settings.target_modules == ["all-linear"]
-    layers = [name for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear)]
-    missing = [
-        target for target in settings.target_modules if not any(f".{name}".endswith(f".{target}") for name in layers)
-    ]
-    if missing and not everywhere:
-        known = ", ".join(sorted({name.rpartition(".")[2] for name in layers} - {"lm_head"}))
-        raise TidemillError(f"adapter.target_modules: the base model has no {', '.join(missing)}. It has {known}.")
-    config = LoraConfig(
-        task_type="CAUSAL_LM",
-        r=settings.lora_rank,
-        lora_alpha=settings.lora_alpha,
-        lora_dropout=settings.lora_dropout,
-        bias=settings.lora_bias,
-        target_modules="all-linear" if everywhere else settings.target_modules,
-    )
-    return get_peft_model(model, config)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from peft import PeftModel
 
-from tidemill.adapter.model import load_adapter, load_base
+from tidemill.adapter.model import load_adapter, load_base, unpacking
 from tidemill.adapter.scoring import answer
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.devices import device_for
@@ -47,12 +47,14 @@ class Generator:
     @classmethod
     def at_full_precision(cls, adapter: Artifact, device: str) -> Self:
         trained, gpu = TrainingSettings.model_validate(adapter.manifest.settings), _on_gpu(device)
+        folder = PinnedModel(**adapter.manifest.resolved["base_model"]).fetch()
         base = load_model(
             BASE_MODEL,
-            PinnedModel(**adapter.manifest.resolved["base_model"]).fetch(),
+            folder,
             dtype="auto" if gpu else torch.float32,
             device_map="auto" if gpu else "cpu",
             trust_remote_code=trained.trust_remote_code,
+            **unpacking(folder),
         )
         model = PeftModel.from_pretrained(base, adapter.path, torch_device=str(base.device))
         return cls(model.eval(), Chat(adapter.path, trained.trust_remote_code), trained.max_length)

@@ -19,6 +19,7 @@ from tidemill.embedder.sensitivity import errors_of, worth_keeping
 from tidemill.embedder.serving import stage_original
 from tidemill.embedder.settings import QuantizationSettings
 from tidemill.files import read_jsonl
+from tidemill.kernels import require_compiler
 from tidemill.models import PinnedModel
 from tidemill.retrieval.beir import read_beir
 from tidemill.views import counted, table
@@ -31,6 +32,8 @@ _BYTES_OF_A_SMALL_MODEL = 2**28  # a larger one goes backward a text at a time
 def quantize(settings: QuantizationSettings, work: Work) -> Outcome:
     """Quantise every target layer, give the most sensitive ones their weights back, and save."""
     model, device = PinnedModel(**work.resolved["model"]), device_for("embedder.device", settings.device)
+    if device == "cuda":
+        require_compiler()
     original = stage_original(model, settings, work.scratch / "original")
     with float32_products():
         packed, facts = _calibrated(original, settings, device, work)

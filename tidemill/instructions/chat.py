@@ -11,6 +11,7 @@ from jinja2 import TemplateError
 from tokenizers import Tokenizer
 from transformers import AutoConfig
 
+from tidemill.instructions.template import aligned
 from tidemill.pretrained import load_tokenizer, loading
 
 BASE_MODEL = "adapter.base_model"
@@ -38,6 +39,10 @@ class Chat:
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokenizer.padding_side = "right"
         self.tokenizer.chat_template = self.tokenizer.chat_template or _PLAIN_TEMPLATE
+        self.template = aligned(self.tokenizer, setting) if setting == BASE_MODEL else None
+        """A teacher is only asked, so it keeps its own template, and may reason."""
+        if self.template:
+            self.tokenizer.chat_template = self.template.text
         definition = json.loads(self.tokenizer.backend_tokenizer.to_str()) | {
             "truncation": None,
             "padding": None,
@@ -51,9 +56,13 @@ class Chat:
             if token.special or re.fullmatch(r"[<\[].+[>\]]", token.content)
         }
 
-    def encode(self, messages: Messages, *, to_answer: bool = False) -> Encoded:
-        """With `to_answer`, it ends where the assistant's next turn begins."""
+    def encode(self, messages: Messages, *, to_answer: bool = False, with_opening: bool = False) -> Encoded:
+        """With `to_answer`, it ends where the assistant's next answer begins.
+
+        `with_opening` labels the template's opening of the last answer too, for servers with a prompt of their own.
+        """
         text, spans = self._render(messages, to_answer)
+        opening = self._opening_before(spans[-1][0]) if with_opening else range(0)
         encoding = self._whole.encode(text, add_special_tokens=False)
         ids: list[int] = []
         labels: list[int] = []
@@ -66,7 +75,7 @@ class Chat:
             tokens = self.plain.encode(marker, add_special_tokens=False).ids if typed else [id]
             in_answer = role == "assistant" or (in_answer and role is None)
             ids += tokens
-            labels += tokens if in_answer else [IGNORED] * len(tokens)
+            labels += tokens if in_answer or start in opening else [IGNORED] * len(tokens)
             if marker is not None and not typed:
                 in_answer = False
         return Encoded(ids, labels)
@@ -74,20 +83,44 @@ class Chat:
     def lengths(self, texts: Sequence[str]) -> list[int]:
         return [len(each) for each in self.plain.encode_batch_fast(list(texts), add_special_tokens=False)]
 
-    def _render(self, messages: Messages, to_answer: bool) -> tuple[str, list[tuple[int, int, str]]]:
-        """The template sees only placeholders, so nothing in a message can steer it."""
-        slots = [{"role": each["role"], "content": f"\ue000{n}\ue001"} for n, each in enumerate(messages)]
+    @property
+    def end_of_answer(self) -> int | None:
+        """The token that training puts after an answer, which need not be the tokenizer's EOS."""
+        ending = self._whole.encode(self.template.after_answer if self.template else "", add_special_tokens=False)
+        return next((id for id in ending.ids if id in self._markers), None)
+
+    def frame(self, roles: Sequence[str], to_answer: bool) -> list[str]:
+        """The template's text around messages of these roles, with the number of each message where it goes.
+
+        The template sees only placeholders, so nothing in a message can steer it.
+        """
+        slots = [{"role": role, "content": f"\ue000{n}\ue001"} for n, role in enumerate(roles)]
+        if not self.template or to_answer or roles[-1] != "assistant":
+            return _SLOT.split(self._applied(slots, to_answer))
+        # Built on the prompt itself: some templates drop the system line once a request has its answer.
+        answer = self.template.before_answer + slots[-1]["content"] + self.template.after_answer
+        return _SLOT.split(self._applied(slots[:-1], to_answer=True) + answer)
+
+    def _applied(self, messages: Messages, to_answer: bool) -> str:
         options: dict[str, Any] = {"tokenize": False, "add_generation_prompt": to_answer}
         try:
-            frame = self.tokenizer.apply_chat_template(slots, **options)
+            return str(self.tokenizer.apply_chat_template(messages, **options))
         except TemplateError:
-            if slots[0]["role"] != "system":
+            if messages[0]["role"] != "system":
                 raise
             # Some templates refuse a system turn; its line then opens the user's.
-            merged = {"role": "user", "content": f"{slots[0]['content']}\n\n{slots[1]['content']}"}
-            frame = self.tokenizer.apply_chat_template([merged, *slots[2:]], **options)
+            merged = {"role": "user", "content": f"{messages[0]['content']}\n\n{messages[1]['content']}"}
+            return str(self.tokenizer.apply_chat_template([merged, *messages[2:]], **options))
+
+    def _opening_before(self, answer: int) -> range:
+        """The characters of the template's opening, given where the answer starts."""
+        end = answer - len(self.template.before_answer) if self.template else answer
+        return range(end - len(self.template.opening if self.template else ""), end)
+
+    def _render(self, messages: Messages, to_answer: bool) -> tuple[str, list[tuple[int, int, str]]]:
+        """The text, and where each message lies in it."""
         text, spans = "", []
-        for position, part in enumerate(_SLOT.split(frame)):
+        for position, part in enumerate(self.frame([each["role"] for each in messages], to_answer)):
             if position % 2:
                 message = messages[int(part)]
                 part = message["content"]

@@ -41,7 +41,8 @@ def complete(
         return []
     batch = chat.tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt").to(model.device)
     ends = model.generation_config.eos_token_id
-    ends = {*(ends if isinstance(ends, list) else [ends]), chat.tokenizer.eos_token_id} - {None}
+    ends = {*(ends if isinstance(ends, list) else [ends]), chat.tokenizer.eos_token_id, chat.end_of_answer}
+    ends -= {None}
     torch.manual_seed(seed)
     with _quick_attention(model):
         generated = model.generate(
