@@ -79,6 +79,7 @@ class Outlook:
     """What is known of a build before it runs."""
 
     resolved: Mapping[str, Any]
+    """What its `resolve` returned; and under the key of each release that it reads, what that one's did."""
     inputs: Inputs
     """As last built. One that never was is missing, and one that will be rebuilt is out of date."""
     cache: Callable[[str], Cache]
@@ -86,6 +87,10 @@ class Outlook:
     """0 on a CPU."""
     memory_gb: float
     """Of each GPU, or else of the machine; 0 when that is not known."""
+    group: str
+    """The table of `[execution]` that places it."""
+    local: bool
+    """It runs on this machine, whose disk must then hold its models."""
 
 
 class Estimate(Record):

@@ -4,7 +4,7 @@ import fnmatch
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,21 +56,16 @@ class PinnedModel(Record):
         for path in {path for pattern in _LICENCES for path in folder.glob(pattern) if path.is_file()}:
             shutil.copyfile(path, out / path.name)
 
+    def weight_bytes(self) -> int:
+        """The size of its weights; 0 when the Hub cannot tell."""
+        return sum(self._weight_files().values())
+
     def missing_bytes(self) -> int:
         """The size of the weights that this machine has yet to download; 0 when the Hub cannot tell."""
-        from huggingface_hub import HfApi, try_to_load_from_cache
+        from huggingface_hub import try_to_load_from_cache
 
-        if self.folder:
-            return 0
-        try:
-            with hub_errors(self.name):
-                entries = HfApi().list_repo_tree(self.name, revision=self.revision, recursive=True)
-                sizes = {each.path: getattr(each, "size", 0) for each in entries}
-        except TidemillError:
-            return 0
-        cached = {
-            name: try_to_load_from_cache(self.name, name, revision=self.revision) for name in weights_among(sizes)
-        }
+        sizes = {} if self.folder else self._weight_files()
+        cached = {name: try_to_load_from_cache(self.name, name, revision=self.revision) for name in sizes}
         return sum(sizes[name] for name, path in cached.items() if not isinstance(path, str))
 
     def lack_of_disk(self) -> str:
@@ -95,6 +90,18 @@ class PinnedModel(Record):
             return dict(json.loads(read_text(file, limit=2**24)))
         except (ValueError, TypeError, RecursionError):
             raise TidemillError(f"{file} is no JSON object. Save the model again.") from None
+
+    def _weight_files(self) -> dict[str, int]:
+        from huggingface_hub import HfApi
+
+        sizes = {}
+        if self.folder:
+            sizes = {name: path.stat().st_size for name, path in files_below(self.folder).items()}
+        else:
+            with suppress(TidemillError), hub_errors(self.name):
+                entries = HfApi().list_repo_tree(self.name, revision=self.revision, recursive=True)
+                sizes = {each.path: getattr(each, "size", 0) for each in entries}
+        return {name: sizes[name] for name in weights_among(sizes)}
 
     def _download(self, patterns: Sequence[str], but: Sequence[str] = ()) -> Path:
         from huggingface_hub import snapshot_download

@@ -69,7 +69,7 @@ def test_a_store_on_s3_is_tried_and_left_empty(found, bucket):
 def test_a_gated_model_fails_though_anyone_may_list_it(found, hub, monkeypatch):
     hub.create("team/base", {"config.json": b"{}", "model.safetensors": b"weights"})
     assert found("model", adapter={"base_model": "team/base"}) == "ok: team/base: 0.0 MB, not yet downloaded"
-    assert not any(sent for _, path, sent in hub.requests if "/resolve/" in path)
+    assert not any(sent for _, path, sent in hub.requests if path.endswith(".safetensors"))
 
     def gated(*_, **__):
         raise Refusal(403, "GatedRepo")
@@ -130,3 +130,10 @@ def test_ocr_languages_are_held_against_tesseracts(found):
     program("tesseract")
     assert found("OCR", documents={"ocr_languages": ["eng"]}).startswith("ok: tesseract")
     assert found("OCR", documents={"ocr_languages": ["eng", "xyz"]}).startswith("warning: Tesseract lacks xyz")
+
+
+def test_a_gpu_needs_a_compiler(found, drivers, monkeypatch):
+    monkeypatch.setenv("CC", "absent-compiler")
+    assert "compiler" not in found("devices")
+    drivers.nvidia((24, 20))
+    assert "failed: The C compiler absent-compiler cannot be run" in found("devices")

@@ -42,6 +42,7 @@ def llama(project, drivers):
     write_corpus(project.folder / "pdfs", documents=1)
     (project.folder / "llama-70b").mkdir()
     (project.folder / "llama-70b/config.json").write_text(json.dumps(LLAMA_70B))
+    project.configure(answering={"measured_answers": 0})
     return project.configure(preset="production", products=["adapter"], adapter={"base_model": "llama-70b"})
 
 

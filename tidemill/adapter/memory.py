@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tidemill.adapter.layout import obstacles, processes_on, samples_in_a_step
 from tidemill.adapter.settings import TrainingSettings
 from tidemill.adapter.shape import Linear, Shape, shape_of
 from tidemill.build import Estimate, Outlook
@@ -40,15 +41,19 @@ class Sizing(TrainingSettings, InstructionSettings):
 def estimate(settings: Sizing, outlook: Outlook) -> Estimate:
     """The peak on each device, and a refusal if the placement does not have that much."""
     model = PinnedModel(**outlook.resolved["base_model"])
-    if not (shape := shape_of(model.config())):
-        return Estimate(text=f"no estimate of memory: the config.json of {model.name} does not give its dimensions")
+    config = model.config()
+    refusal = next(obstacles(settings, config, outlook.gpus), "")
+    no_disk = model.lack_of_disk() if outlook.local else ""
+    if not (shape := shape_of(config)):
+        text = f"no estimate of memory: the config.json of {model.name} does not give its dimensions"
+        return Estimate(text=text, refusal=refusal or no_disk)
     sizes, sharded = _placed(shape, settings, outlook.gpus, outlook.memory_gb)
     total, room = sum(sizes.values()), outlook.memory_gb
     device = "of memory" if not outlook.gpus else "on its GPU" if outlook.gpus == 1 else "on each GPU"
     shown = ", ".join(f"{name} {size:.1f}" for name, size in sizes.items())
     figures = {"memory_gb": total} | {f"{name}_gb": size for name, size in sizes.items()}
-    refusal = ""
-    if 0 < room < (needed := _needed(sizes)):
+    counts = {"parameters": shape.parameters, "shards": outlook.gpus if sharded else 1}
+    if not refusal and 0 < room < (needed := _needed(sizes)):
         remedies = _remedies(shape, settings, outlook.gpus, room, needed)
         refusal = (
             f"Training {model.name} needs about {needed:.1f} GB {device}, {sizes['weights']:.1f} GB of it for the "
@@ -56,8 +61,8 @@ def estimate(settings: Sizing, outlook: Outlook) -> Estimate:
         )
     return Estimate(
         text=f"about {total:.1f} GB {device}{', sharded by FSDP' if sharded else ''} ({shown})",
-        figures={name: round(size, 3) for name, size in figures.items()} | {"parameters": shape.parameters},
-        refusal=refusal,
+        figures={name: round(size, 3) for name, size in figures.items()} | counts,
+        refusal=refusal or no_disk,
     )
 
 
@@ -114,6 +119,7 @@ def parts(
 
 def _placed(shape: Shape, settings: Sizing, gpus: int, room: float) -> tuple[dict[str, float], bool]:
     """The parts as training would lay them out, and whether that is sharded."""
+    gpus = gpus and min(gpus, processes_on(settings, gpus))
     sharded = gpus > 1 and settings.parallelism == "fsdp"
     if gpus > 1 and settings.parallelism == "auto":
         sharded = 0 < room < sum(parts(shape, settings, gpus=gpus, sharded=False).values())
@@ -146,8 +152,10 @@ def _remedies(shape: Shape, settings: Sizing, gpus: int, room: float, total: flo
     if need(changes) <= room:
         yield " and ".join(written(changes))
     if gpus:
-        sharding = {"parallelism": "fsdp"} if settings.parallelism == "ddp" else {}
-        if more := next((count for count in range(max(gpus, 2), 65) if need(sharding, count) <= room), None):
+        sharding: dict[str, Any] = {"parallelism": "fsdp"} if settings.parallelism == "ddp" else {}
+        sharding |= {"processes": 0} if settings.processes else {}
+        counts = [count for count in range(max(gpus, 2), 65) if samples_in_a_step(settings) % count == 0]
+        if more := next((count for count in counts if need(sharding, count) <= room), None):
             yield " and ".join([*([f"execution.adapter.gpus = {more}"] if more > gpus else []), *written(sharding)])
     yield f"{math.ceil(total)} GB (execution.adapter.{'gpu_' if gpus else ''}memory_gb)"
     yield "a smaller adapter.base_model"

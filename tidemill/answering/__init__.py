@@ -35,4 +35,5 @@ MEASURE = Build(
     sections=("answering", "instructions"),
     kinds=("pytorch", "onnx"),
     resolve=_pin_questions,
+    estimate="tidemill.answering.memory:estimate",
 )

@@ -42,4 +42,5 @@ PACKAGES: Build[ProofSettings] = Build(
     sections=("classifier",),
     kinds=("pytorch", "coreml"),
     resolve=_resolve,
+    estimate="tidemill.footprint:estimate",
 )

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tidemill.build import Build
-from tidemill.doctor import clusters, destinations, inputs, machine, store
+from tidemill.doctor import clusters, destinations, inputs, machine, placements, store
 from tidemill.doctor.findings import Check, Finding, findings_of
 from tidemill.documents import CORPUS
 from tidemill.instructions import DATASET
@@ -29,6 +29,7 @@ def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
         if build.resolve:
             topic, subject = ("source", settings.documents.source) if build is CORPUS else ("input", build.key)
             yield Check(topic, subject, partial(inputs.check, project, group, build))
+    yield Check("placement", "The models' sizes", partial(placements.check, project, graph), patience=3)
     if DATASET.key in graph and settings.instructions.teacher_is_server:
         yield Check("teacher", settings.instructions.teacher, partial(inputs.teacher, settings.instructions))
     if CORPUS.key in graph:
@@ -41,7 +42,7 @@ def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
     for cluster in ("ray", "kubernetes"):
         if placed := [(group, build) for group, build in builds if settings.execution.placement(group).on == cluster]:
             yield Check("cluster", cluster.capitalize(), partial(clusters.check, project, cluster, placed))
-    yield Check("devices", "The GPUs", partial(machine.devices, project, builds))
+    yield Check("devices", "The GPUs", partial(machine.devices, project, builds), patience=9)  # it compiles
     yield Check("disk", str(project.home), partial(machine.home, project.home))
 
 

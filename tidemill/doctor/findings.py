@@ -28,6 +28,8 @@ class Check:
     subject: str
     run: Callable[[], Iterable[Finding]]
     """A `TidemillError` is its failure."""
+    patience: float = 1
+    """It may take this many times `SECONDS_TO_ANSWER`."""
 
 
 def findings_of(checks: Sequence[Check]) -> list[Finding]:
@@ -35,13 +37,14 @@ def findings_of(checks: Sequence[Check]) -> list[Finding]:
     found: list[list[Finding]] = [[] for _ in checks]
     # Daemons, since a pool would wait at exit for the one that hangs.
     threads = [threading.Thread(target=_run, args=each, daemon=True) for each in zip(checks, found, strict=True)]
-    deadline = time.monotonic() + SECONDS_TO_ANSWER
+    started = time.monotonic()
     for thread in threads:
         thread.start()
     findings = []
     for check, thread, own in zip(checks, threads, found, strict=True):
-        thread.join(max(deadline - time.monotonic(), 0))
-        late = f"{check.subject}: no answer within {SECONDS_TO_ANSWER:g} s. Check that this machine can reach it."
+        seconds = SECONDS_TO_ANSWER * check.patience
+        thread.join(max(started + seconds - time.monotonic(), 0))
+        late = f"{check.subject}: no answer within {seconds:g} s. Check that this machine can reach it."
         findings += [*own, Finding("failed", check.topic, late)] if thread.is_alive() else own
     return list({each.text: each for each in findings}.values())
 

@@ -37,7 +37,7 @@ class _NoDigests(_Unchanged):
         return "unknown"
 
 
-class _Glance(Manifests):
+class Glance(Manifests):
     """Hashing a large model's folder takes minutes, and no fingerprint is wanted here."""
 
     def cache(self, name: str) -> Cache:
@@ -46,7 +46,7 @@ class _Glance(Manifests):
 
 def check(project: Project, group: str, build: Build[Any]) -> Iterator[Finding]:
     warnings: list[str] = []
-    lookup = Lookup(_Glance(**vars(project.store)), partial(s3.connect, project.settings.s3), warnings.append)
+    lookup = Lookup(Glance(**vars(project.store)), partial(s3.connect, project.settings.s3), warnings.append)
     resolved = resolved_for(project, build, lookup)
     yield from (Finding("warning", "input", text) for text in warnings)
     if build is CORPUS:

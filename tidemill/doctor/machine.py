@@ -3,15 +3,12 @@
 import fcntl
 import runpy
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import psutil
 from huggingface_hub import constants
 
 from tidemill.build import Build
@@ -20,6 +17,8 @@ from tidemill.doctor.findings import Finding
 from tidemill.documents.tesseract import INSTALL, find_tesseract
 from tidemill.errors import TidemillError
 from tidemill.execution.gpus import GB, find_gpus
+from tidemill.execution.memory import machine_memory
+from tidemill.kernels import require_compiler, require_working_gpu
 from tidemill.parallel import cores
 from tidemill.project.loading import Project
 from tidemill.project.places import place_of
@@ -30,21 +29,23 @@ _LEAST_GB, _LITTLE_GB = 1, 5
 
 
 def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Finding]:
-    gpus, memory, execution = find_gpus(), psutil.virtual_memory().total / GB, project.settings.execution
+    gpus, memory, execution = find_gpus(), machine_memory() / GB, project.settings.execution
     listed = "".join(f"; {gpu.name}, {gpu.free_gb:.0f} of {gpu.memory_gb:.0f} GB free" for gpu in gpus) or "; no GPU"
     yield Finding("ok", "devices", f"{counted(cores(), 'core')}, {memory:.0f} GB of memory{listed}")
-    wanted = False
+    places = []
     for group, build in builds:
         if (placement := execution.placement(group)).on != "local":
             continue
         place = place_of(execution, group, settings_for(project, build), lambda: gpus)
-        wanted |= place.gpus > 0 and not place.lack
+        places += [place] if place.gpus else []
         if place.lack:
             yield Finding("failed", "devices", place.lack)
         if placement.memory_gb > memory:
             text = f"execution.{group}.memory_gb is {placement.memory_gb:g}, more than this machine has. "
             yield Finding("warning", "devices", f"{text}Lower it, or place the builds on a cluster.")
-    if wanted:
+    if places:
+        require_compiler()
+    if any(not place.lack for place in places):
         yield _torch({gpu.vendor for gpu in gpus})
 
 
@@ -101,9 +102,5 @@ def _torch(vendors: set[str]) -> Finding:
     if serves not in vendors:
         kind = "CUDA" if "nvidia" in vendors else "ROCm"
         raise TidemillError(f"{name} cannot use this machine's GPUs. Run `make install` for its {kind} build.")
-    trial = "import torch; torch.ones(8, device='cuda').sum().item()"
-    done = subprocess.run([sys.executable, "-P", "-c", trial], capture_output=True, text=True)
-    if done.returncode:
-        said = next((line for line in reversed(done.stderr.splitlines()) if "Error" in line), "it crashed")
-        raise TidemillError(f"{name} cannot compute on the GPU ({said[:300]}). Check that the driver suits it.")
-    return Finding("ok", "devices", f"{name} computes on the GPU")
+    require_working_gpu()
+    return Finding("ok", "devices", f"{name} compiles a kernel and runs it on the GPU")

@@ -20,6 +20,7 @@ QUANTIZE = Build(
     sections=("embedder",),
     kinds=("pytorch", "huggingface"),
     resolve=_resolve,
+    estimate="tidemill.footprint:estimate",
 )
 
 EVALUATE = Build(

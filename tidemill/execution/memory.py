@@ -1,18 +1,31 @@
-"""Telling that a build ran out of memory, and what would help."""
+"""How much memory there is, telling that a build ran out of it, and what would help."""
 
 import errno
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
+
+import psutil
 
 from tidemill.execution.settings import Placement
 
 Memory = Literal["gpu", "machine"]
 VMSTAT = Path("/proc/vmstat")
+CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 _ON_A_GPU = re.compile(r"(?i)(cuda|hip)( error:)? out of memory|cublas_status_alloc_failed|hiperroroutofmemory")
 _ANYWHERE = re.compile(r"(?i)out of memory|can(no|')t allocate memory|bad_alloc|failed to allocate memory")
 _LOWER = ("batch_size", "max_length", "lora_rank", "max_new_tokens", "samples", "max_passages", "max_memory_mb")
+
+
+def machine_memory() -> int:
+    """The bytes that processes here may use. A container sees its host's memory, and is held to its own limit."""
+    limits = [psutil.virtual_memory().total]
+    for file in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # without a limit it says "max"
+            limits.append(int(file.read_text()))
+    return min(limits)
 
 
 def exhausted_by(error: BaseException) -> Memory | None:

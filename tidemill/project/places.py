@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 
-import psutil
-
 from tidemill.execution.gpus import GB, Gpu
 from tidemill.execution.leases import usable
+from tidemill.execution.memory import machine_memory
 from tidemill.execution.settings import ExecutionSettings, device_of
 from tidemill.settings import Record, Section
 from tidemill.views import counted
@@ -30,7 +29,7 @@ def place_of(execution: ExecutionSettings, group: str, settings: Section, find_g
     gpus = placement.gpus_for(settings, any_here=bool(fitting))
     lack = ""
     if not gpus:
-        memory = placement.memory_gb or (psutil.virtual_memory().total / GB if local else 0)
+        memory = placement.memory_gb or (machine_memory() / GB if local else 0)
         what = "CPU"
     elif len(fitting) >= gpus:
         memory, what = fitting[gpus - 1].memory_gb, f"{gpus} × {fitting[gpus - 1].name}"

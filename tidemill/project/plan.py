@@ -1,18 +1,18 @@
 """What a run would do for each step, why and where. It builds nothing and moves no reference."""
 
-import pkgutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, Literal, get_type_hints
+from typing import Any, Literal
 
 from pydantic import Field
 
-from tidemill.build import Build, Estimate, Inputs, Lookup, Outlook
+from tidemill.build import Build, Estimate, Inputs, Lookup
 from tidemill.documents import CORPUS
 from tidemill.errors import TidemillError, UsageError, nearest
 from tidemill.execution.gpus import find_gpus
 from tidemill.project.changes import changes_since
+from tidemill.project.estimates import estimate_of
 from tidemill.project.loading import Project
 from tidemill.project.losses import require_confirmed
 from tidemill.project.places import Place, place_of
@@ -88,6 +88,7 @@ class _Planner:
     failed_gates: dict[str, str] = field(default_factory=dict)
     """By the key of each step whose gates can be judged already; empty if they pass."""
     warnings: list[str] = field(default_factory=list)
+    resolved: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.s3 = partial(connect, self.project.settings.s3)
@@ -195,6 +196,7 @@ class _Planner:
         project, last = self.project, self._last(build)
         resolved = resolved_for(project, build, Lookup(project.store, self.s3, self.warnings.append))
         request = request_of(project, build, step.group, inputs, resolved)
+        self.resolved[build.key] = request.resolved
         known = reusable(project, build, request, inputs) if whole else None
         forgets = False
         while known and (another := past_deletions(build, request, inputs, known)):
@@ -217,7 +219,7 @@ class _Planner:
             reasons = ["its last artifact has left the store" if project.store.latest(build.key) else "never built"]
         place = place_of(project.settings.execution, step.group, settings_for(project, build), self.gpus)
         self.warnings += [place.lack] if place.lack else []
-        estimate = self._estimate(step, build, request, inputs, place) if build.estimate else None
+        estimate = estimate_of(project, step, build, self.resolved, inputs, place) if build.estimate else None
         return Planned(
             key=build.key,
             action="maybe" if known else "build",
@@ -228,17 +230,6 @@ class _Planner:
             refusal=estimate.refusal if estimate else "",
             artifact=known or (last and _as_if(last, request)),
         )
-
-    def _estimate(self, step: Step, build: Build[Any], request: Request, inputs: Inputs, place: Place) -> Estimate:
-        """Its function may be annotated with settings of the steps before it too, which shape its inputs."""
-        function = pkgutil.resolve_name(str(build.estimate))
-        before = (name for each in with_upstream([step]).values() for name in each.build.sections)
-        declared = next(iter(get_type_hints(function).values()))
-        wanted = replace(build, settings=declared, sections=(*build.sections, *before))
-        readable = {name: found for name, each in inputs.items() if (found := self.project.with_files(each))}
-        outlook = Outlook(request.resolved, readable, self.project.store.cache, place.gpus, place.memory_gb)
-        estimate: Estimate = function(settings_for(self.project, wanted), outlook)
-        return estimate
 
     def _start(self, build: Build[Any], request: Request, inputs: Inputs, settled: bool) -> str:
         if not build.warm_start:

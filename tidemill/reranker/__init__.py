@@ -20,6 +20,7 @@ EXPORT = Build(
     sections=("reranker",),
     kinds=("pytorch", "onnx"),
     resolve=_resolve,
+    estimate="tidemill.footprint:estimate",
 )
 
 CHECK_EXPORT = Build(

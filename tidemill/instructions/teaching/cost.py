@@ -8,10 +8,12 @@ from pydantic_core import to_jsonable_python
 
 from tidemill.build import Estimate, Outlook
 from tidemill.documents.corpus import read_documents
+from tidemill.footprint import lack_of_room
 from tidemill.instructions.settings import DatasetSettings
 from tidemill.instructions.teaching import prompts
 from tidemill.instructions.teaching.lessons import MOST_TEXTS, TOKENS_A_SUMMARY
 from tidemill.instructions.teaching.teacher import Prompt
+from tidemill.models import GB, PinnedModel
 from tidemill.settings import identity
 from tidemill.store import Cache
 from tidemill.views import counted
@@ -25,6 +27,14 @@ _KEPT_FACTS = 0.7
 def estimate(settings: DatasetSettings, outlook: Outlook) -> Estimate:
     if not settings.teacher:
         return Estimate(text="rules alone; no teacher")
+    refusal = ""
+    if settings.uses_device:
+        teacher = PinnedModel(**outlook.resolved["teacher"])
+        refusal = lack_of_room(teacher, teacher.weight_bytes() / GB, outlook, spread=True)
+    return _cost(settings, outlook).model_copy(update={"refusal": refusal})
+
+
+def _cost(settings: DatasetSettings, outlook: Outlook) -> Estimate:
     rate = _tokens_a_token(settings)
     if "pdf_corpus" not in outlook.inputs:
         text = f"the teacher takes about {rate:.0f} tokens for each token of text; build pdf_corpus for a total"
