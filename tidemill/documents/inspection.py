@@ -36,6 +36,9 @@ _WHY = {
     "ruby": "kana that spell the word beside them",
     "repeated_table_header": "the table goes on from the page before",
     "unknown_glyph": "its font does not say which character it is",
+    "covered_text": "under a box, a picture or a redaction mark",
+    "invisible_text": "in the colour of its ground, drawn with no paint, or too small to see",
+    "struck_text": "crossed out",
     "wrong_text_layer": "not what the page shows",
 }
 

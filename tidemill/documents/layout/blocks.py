@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tidemill.documents.layout.characters import BULLETS, MARKER
+from tidemill.documents.layout.code import code_block, is_program
 from tidemill.documents.layout.columns import regions
+from tidemill.documents.layout.comments import comment_blocks
 from tidemill.documents.layout.marks import main_frame
 from tidemill.documents.layout.paragraphs import paragraphs
 from tidemill.documents.layout.rows import as_line, closed_up, fused, rows_of
@@ -21,13 +23,16 @@ def blocks_of(page: Page) -> list[Block]:
     blocks = []
     for lines in _by_direction(page.lines):
         rules = Rules(page.drawings, lines[0].frame)
-        typed = sum(len(line.text) * (1 if line.mono else -4) for line in lines) > 0
+        fixed = sum(len(line.text) * (1 if line.mono else -4) for line in lines) > 0
+        if fixed and is_program(lines):
+            blocks.append(code_block(rows_of(lines), page.number))
+            continue
         lines = [line for row in rows_of(_with_initials(lines)) for line in _with_markers(closed_up(row))]
         for rows in regions(lines, rules):
-            found = list(_region(rows, rules, page.number, typed))
+            found = list(_region(rows, rules, page.number, typed=fixed))
             found[0].opens_region = True
             blocks += found
-    return blocks
+    return blocks + comment_blocks(page)
 
 
 def _by_direction(lines: list[Line]) -> list[list[Line]]:

@@ -10,17 +10,23 @@ BREAK = "\x01"
 """A hyphen that may only be there because the line ended. `hyphens` decides, once it knows the vocabulary."""
 PAGE_TURN = "\x0c"
 UNKNOWN = "\ufffd"
+GAP = "\u2063"
+"""Holds the room of a removed glyph until the pieces of its line are joined."""
+EMPTY_BOX, TICKED_BOX = "☐", "☒"
+"""Check boxes are one character each until the Markdown is written."""
 
-BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔☐❑・"
+BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔❑・"
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")
 NUMBERING = r"\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})\)|(?:\d{1,3}|[a-z]|[ivx]{2,5})\.|\[\d{1,3}\]"
-MARKER = re.compile(rf"[{BULLETS}]|(?:[-–—*]|{NUMBERING})(?=\s|$)")
+MARKER = re.compile(rf"[{BULLETS}{EMPTY_BOX}{TICKED_BOX}]|(?:[-–—*]|\^\w{{1,3}}|{NUMBERING})(?=\s|$)")
 
-_ENDING = regex.compile(r"""[\p{Sentence_Terminal}:…]["'\p{Pe}\p{Pf}]{0,3}(?:(?<=\D\W+)\d{1,3}|\[[\d, –-]+\])?$""")
+_ENDING = regex.compile(
+    r"""[\p{Sentence_Terminal}:…]["'\p{Pe}\p{Pf}]{0,3}(?:\^[\w,–-]+|(?<=\D\W+)\d{1,3}|\[[\d, –-]+\])?$"""
+)
 # Ligatures, Arabic and vertical presentation forms, and radicals that stand in for their ideographs.
 _PRESENTATION = re.compile("[\u2f00-\u2fd5\ufb00-\ufdff\ufe10-\ufe19\ufe30-\ufe48\ufe70-\ufefc]+")
-_UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffe\uffff]")
+UNREADABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\uf8ff\ufffd-\uffff]")
 # A non-joiner means something only after a letter of an Arabic or Indic script.
 _INVISIBLE = re.compile(
     "[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]|(?<![\u0600-\u0dff\ufb50-\ufefc])\u200c"
@@ -34,7 +40,7 @@ def cleaned(text: str) -> str:
     """One space between words, ligatures expanded, and `UNKNOWN` for every glyph without a meaning."""
     if not (text.isascii() and text.isprintable()):
         text = _PRESENTATION.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-        text = _LOOSE_ACCENT.sub(_accented, _UNREADABLE.sub(UNKNOWN, _INVISIBLE.sub("", text)))
+        text = _LOOSE_ACCENT.sub(_accented, UNREADABLE.sub(UNKNOWN, _INVISIBLE.sub("", text)))
         text = text.replace("\u2010", "-").replace("\u2011", "-")
     return " ".join(text.split())
 

@@ -7,14 +7,15 @@ import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from math import frexp
 
 from tidemill.documents.layout.characters import RIGHT_TO_LEFT
-from tidemill.documents.layout.shapes import Box, Removal
+from tidemill.documents.layout.content import Raw, glyphs_of
+from tidemill.documents.layout.erasing import Erasure, erased
+from tidemill.documents.layout.indices import Run, shift_of
+from tidemill.documents.layout.shapes import Removal
 
-Raw = dict[str, Any]
-
+_COPY = Erasure("drawn_twice", leaves_gap=False)
 _MIRRORED = str.maketrans("()[]{}«»", ")(][}{»«")
 # Over a line's bidirectional classes: what keeps its left-to-right order inside right-to-left text.
 _LEFT_TO_RIGHT_RUN = re.compile(r"L(?:[^R]*L)?(?:[ S]?N+)*|T?N+(?:SN+)*T?(?:L(?:[^R]*L)?)?")
@@ -24,41 +25,32 @@ _CLASSES = {"L": "L", "R": "R", "AL": "R", "EN": "N", "AN": "N", "CS": "S", "ES"
 
 def drawn_once(lines: list[Raw]) -> tuple[list[Raw], list[Removal]]:
     """The lines without the glyphs that lie on an earlier copy of themselves, and those glyphs."""
-    drawn: defaultdict[tuple[str, int], list[tuple[float, float]]] = defaultdict(list)
+    drawn: defaultdict[tuple[str, int, int, int], list[tuple[float, float]]] = defaultdict(list)
     kept, removed = [], []
 
     def is_copy(glyph: Raw, size: float) -> bool:
         x0, y0, x1, y1 = glyph["bbox"]
-        x, y = glyph["origin"]
+        (x, y), character = glyph["origin"], glyph["c"]
         reach = min(0.45 * min(x1 - x0, y1 - y0), 0.2 * size)
-        near = (place for band in (-1, 0, 1) for place in drawn.get((glyph["c"], int(y // 8) + band), ()))
-        if any(abs(x - x_before) < reach and abs(y - y_before) < reach for x_before, y_before in near):
-            return True
-        drawn[glyph["c"], int(y // 8)].append((x, y))
+        if reach <= 0:
+            return False
+        # The originals lie a reach apart, so that a cell of a few reaches holds only a few, however full the page.
+        scale = frexp(reach)[1]
+        cell = 2.0 ** (scale + 1)
+        for column in {int((x - reach) // cell), int((x + reach) // cell)}:
+            for row in {int((y - reach) // cell), int((y + reach) // cell)}:
+                for x_before, y_before in drawn.get((character, scale, column, row), ()):
+                    if abs(x - x_before) < reach and abs(y - y_before) < reach:
+                        return True
+        drawn[character, scale, int(x // cell), int(y // cell)].append((x, y))
         return False
 
     for line in lines:
-        glyphs = [(is_copy(glyph, span["size"]), span, glyph) for span in line["spans"] for glyph in span["chars"]]
-        for copy, run in groupby(glyphs, key=lambda each: each[0]):
-            piece = _line(line, [(span, glyph) for _, span, glyph in run])
-            if not copy:
-                kept.append(piece)
-            elif text := "".join(span["text"] for span in piece["spans"]).strip():
-                removed.append(Removal("drawn_twice", text, piece["bbox"]))
+        copies = [at for at, (span, glyph) in enumerate(glyphs_of(line)) if is_copy(glyph, span["size"])]
+        pieces, gone = erased(line, dict.fromkeys(copies, _COPY))
+        kept += pieces
+        removed += gone
     return kept, removed
-
-
-def _line(like: Raw, glyphs: list[tuple[Raw, Raw]]) -> Raw:
-    spans = []
-    for _, run in groupby(glyphs, key=lambda each: id(each[0])):
-        owners, chars = zip(*run, strict=True)
-        spans.append(owners[0] | {"chars": chars, "text": "".join(glyph["c"] for glyph in chars)})
-    return like | {"spans": spans, "bbox": _around([glyph["bbox"] for _, glyph in glyphs])}
-
-
-def _around(boxes: list[Box]) -> Box:
-    x0, y0, x1, y1 = zip(*boxes, strict=True)
-    return min(x0), min(y0), max(x1), max(y1)
 
 
 @dataclass(slots=True)
@@ -152,8 +144,10 @@ def _pieces(clusters: list[_Cluster]) -> list[list[_Cluster]]:
 def _logical(piece: list[_Cluster], page_from_right: bool) -> tuple[int, Raw]:
     texts = [cluster.text for cluster in piece]
     classes = "".join(_CLASSES.get(unicodedata.bidirectional(text[0]), "O") for text in texts)
-    right, left = classes.count("R"), classes.count("L")
-    if right and (page_from_right or right > left):
+    span = max(piece[len(piece) // 2].span, piece[len(piece) // 4].span, key=lambda span: span["size"])
+    _mark_raised_numbers(texts, piece, span)
+    right = classes.count("R")
+    if right and _is_from_right(classes, texts, page_from_right):
         texts = _reversed_runs(texts, classes, _LEFT_TO_RIGHT_RUN)[::-1]
     else:
         texts = _reversed_runs(texts, classes, _RIGHT_TO_LEFT_RUN)
@@ -161,10 +155,29 @@ def _logical(piece: list[_Cluster], page_from_right: bool) -> tuple[int, Raw]:
     # Producers disagree on whether a mirrored bracket is named for its shape or for its meaning.
     if right and len(re.findall(r"(?<!\S)[)\]»]\w|\w[(\[«](?!\w)", text)) > len(re.findall(r"[(\[«]\w|\w[)\]»]", text)):
         text = text.translate(_MIRRORED)
-    span = piece[len(piece) // 2].span
     box = piece[0].x0, span["bbox"][1], piece[-1].x1, span["bbox"][3]
     line = {"spans": [span | {"text": text}], "bbox": box, "dir": (1, 0), "wmode": 0}
     return min(cluster.order for cluster in piece), line
+
+
+def _is_from_right(classes: str, texts: list[str], page_from_right: bool) -> bool:
+    """The direction of a line in two scripts: by the end at which its full stop stands, its ends, or its page."""
+    right, left = classes.count("R"), classes.count("L")
+    letters = re.sub("[^LR]", "", classes)
+    if left > right and letters[0] == "L" and texts[0] not in ".,:;!?":
+        return letters[-1] == "R" and texts[-1] not in ".,:;!?" and page_from_right
+    return page_from_right or right > left
+
+
+def _mark_raised_numbers(texts: list[str], piece: list[_Cluster], main: Raw) -> None:
+    """Put `^` before each raised number, whose digits run from the left in any script."""
+    host, before = Run("x", main["origin"][1], main["size"]), ""
+    for at, cluster in enumerate(piece):
+        run = Run(cluster.text, cluster.span["origin"][1], cluster.span["size"])
+        shift = shift_of(run, host) if cluster.text.isdigit() and run.size < 0.9 * host.size else ""
+        if shift != before:
+            texts[at] = shift + texts[at]
+        before = shift
 
 
 def _reversed_runs(texts: list[str], classes: str, run: re.Pattern[str]) -> list[str]:

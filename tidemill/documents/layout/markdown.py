@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 
-from tidemill.documents.layout.characters import BULLETS, PAGE_TURN
+from tidemill.documents.layout.characters import BULLETS, EMPTY_BOX, PAGE_TURN, TICKED_BOX
 from tidemill.documents.layout.hyphens import Hyphens
 from tidemill.documents.layout.shapes import Block
 
-_BULLET = re.compile(rf"^(?:[{BULLETS}]|[-–*](?= )) *")
+_BULLET = re.compile(rf"^(?:[{BULLETS}]|[-–*](?= )|(?=[{EMPTY_BOX}{TICKED_BOX}])) *")
+_BOX = re.compile(rf"[{EMPTY_BOX}{TICKED_BOX}]")
 _NUMBER = re.compile(r"[0-9]+[.)] ")
 _MARKUP = re.compile(r"#{1,6}(?: |$)|[>|]|```|~~~")
 
@@ -23,7 +24,7 @@ def render(blocks: list[Block], pages: int, edit: Callable[[str], str]) -> tuple
     starts: list[int] = []
     length = 0
     for block, gap, markdown in _marked_up(blocks):
-        text = unicodedata.normalize("NFC", edit(hyphens.resolved(markdown)))
+        text = unicodedata.normalize("NFC", edit(_with_boxes(hyphens.resolved(markdown))))
         block.text, block.cells = "", None  # a long document is not held twice
         length += len(gap)
         parts.append(gap)
@@ -32,6 +33,17 @@ def render(blocks: list[Block], pages: int, edit: Callable[[str], str]) -> tuple
             parts.append(piece)
             length += len(piece)
     return "".join(parts), starts + [length] * (pages - len(starts))
+
+
+def _with_boxes(text: str) -> str:
+    """Write check boxes as in a task list, with a space between each and the words beside it."""
+
+    def box(found: re.Match[str]) -> str:
+        before, after = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
+        mark = "[x]" if found[0] == TICKED_BOX else "[ ]"
+        return " " * bool(before.strip(" \n(")) + mark + " " * after.isalnum()
+
+    return text if text.isascii() else _BOX.sub(box, text)
 
 
 def _plain(block: Block) -> str:
@@ -54,6 +66,8 @@ def _marked_up(blocks: list[Block]) -> Iterator[tuple[Block, str, str]]:
             yield block, gap, _table(block.cells)
         elif block.kind == "heading":
             yield block, gap, f"{'#' * block.level} {block.text}"
+        elif block.kind == "comment":
+            yield block, gap, f"> Comment: {block.text}"
         elif block.kind == "code":
             fence = "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", block.text)))
             yield block, gap, f"{fence}\n{block.text}\n{fence}"

@@ -8,12 +8,15 @@ from itertools import groupby, pairwise
 from statistics import median
 
 from tidemill.documents.layout.characters import BULLETS, UNKNOWN, runs_on
+from tidemill.documents.layout.figures import is_figure
 from tidemill.documents.layout.rows import rows_of
-from tidemill.documents.layout.shapes import Box, Frame, Line, Page, Removal, body_size
+from tidemill.documents.layout.shapes import Box, Doubt, Frame, Line, Page, Removal, body_size
 
 _MARGIN = 0.09
 _LEADING_NUMBER = re.compile(r"(\d{1,4})(?: |$)")
 _LEADERS = re.compile(r" ?(?:[.·․‧・…_] ?){5,}| ?(?:… ?){3,}")
+_LOOSE_UNKNOWN = re.compile(rf"((?<=\d) ?{UNKNOWN}{{1,3}}|{UNKNOWN}{{1,3}}(?= ?[.,]?\d))|{UNKNOWN}+")
+_MOST_LINES = 2000
 _KANA = re.compile("[\u3041-\u30ff ]+")
 
 
@@ -168,12 +171,23 @@ def _remove_leaders(page: Page) -> None:
 
 
 def _remove_unknown_glyphs(page: Page) -> None:
-    """One that opens a line, set apart, is a bullet from a symbol font."""
-    for line in page.lines:
+    """One that opens a line, set apart, is a bullet from a symbol font. One in or beside a number stays, as a mark."""
+    holed = [line for line in page.lines if UNKNOWN in line.text]
+    for line in holed:
+        if line.text[:2].strip() == UNKNOWN and not _is_before_number(line, page.lines[:_MOST_LINES]):
+            line.text = BULLETS[0] + line.text[1:]
+        text = _LOOSE_UNKNOWN.sub(lambda found: found[1] or "", line.text) if line.text != UNKNOWN else UNKNOWN
+        if count := line.text.count(UNKNOWN) - text.count(UNKNOWN):
+            page.removed.append(Removal("unknown_glyph", UNKNOWN * count, line.paper_box))
+        line.text, line.verbatim = " ".join(text.split()), ""
         if UNKNOWN in line.text:
-            if line.text[:2].strip() == UNKNOWN:
-                line.text = BULLETS[0] + line.text[1:]
-            if count := line.text.count(UNKNOWN):
-                page.removed.append(Removal("unknown_glyph", UNKNOWN * count, line.paper_box))
-                line.text = " ".join(line.text.replace(UNKNOWN, "").split())
+            page.doubts.append(Doubt("unknown_sign", line.text, line.paper_box))
     page.lines = [line for line in page.lines if line.text]
+
+
+def _is_before_number(line: Line, lines: list[Line]) -> bool:
+    """Whether the glyph that opens the line could be the sign of a figure, and not the bullet of an entry."""
+    if rest := line.text[2:]:
+        return is_figure(rest)
+    beside = (other for other in lines if abs(other.base - line.base) < 1 and 0 <= other.x0 - line.x0 < 2 * line.size)
+    return any(is_figure(other.text) for other in beside)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from tidemill.documents.layout.characters import BULLETS, MARKER, UNSPACED, ends_sentence, joined
+from tidemill.documents.layout.code import code_block
 from tidemill.documents.layout.shapes import Block, Line
 
 CAPTION = re.compile(r"(?i)(?:fig(?:ure|\.)?|table|tab\.|tableau|tabelle|abb\.|abbildung|listing|図|图|表) ?[A-Z]?\d")
@@ -16,7 +17,7 @@ def paragraphs(lines: list[Line], page: int, left: float, right: float, typed: b
     """`left` and `right` are the region's margins. On a `typed` page fixed width does not mean code."""
     for run in _runs(lines, right, typed):
         if run[0].mono and not typed and len(run) > 1 and all(line.mono for line in run):
-            yield _code(run, page)
+            yield code_block([[line] for line in run], page)
             continue
         start, end = min(line.x0 for line in run), max(line.x1 for line in run)
         # A quotation or a box has a margin of its own; a few short lines do not show one.
@@ -119,9 +120,3 @@ def _block(lines: list[Line], page: int, left: float, margin: float) -> Block:
         full=not last.alone and margin - last.x1 < max(0.15 * (margin - left), 3 * last.size) < last.x1 - last.x0,
         left=first.x0,
     )
-
-
-def _code(lines: list[Line], page: int) -> Block:
-    left = min(line.x0 for line in lines)
-    text = "\n".join(" " * min(round((line.x0 - left) / (0.55 * line.size)), 40) + line.text for line in lines)
-    return Block("code", text, page, lines[0].size, lines=len(lines))

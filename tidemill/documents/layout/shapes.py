@@ -6,6 +6,29 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Box = tuple[float, float, float, float]
+THICKEST_RULE = 3.5  # points
+
+
+def around(boxes: Iterable[Box]) -> Box:
+    """The smallest box that holds them all."""
+    x0, y0, x1, y1 = zip(*boxes, strict=True)
+    return min(x0), min(y0), max(x1), max(y1)
+
+
+def middle(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def holds(box: Box, point: tuple[float, float]) -> bool:
+    return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]
+
+
+def thickness(box: Box) -> float:
+    return min(box[2] - box[0], box[3] - box[1])
+
+
+def touches(one: Box, other: Box) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +52,7 @@ class Frame:
         return self.paper[1 - self.turn % 2]
 
     def from_paper(self, box: Box) -> Box:
-        return self._mirror(_turned(box, self.turn, *self.paper))
+        return self._mirror(_turned(box, self.turn, *self.paper)) if self.turn or self.mirrored else box
 
     def to_paper(self, box: Box) -> Box:
         return _turned(self._mirror(box), -self.turn % 4, self.width, self.height)
@@ -68,6 +91,14 @@ class Line:
     """It starts with a bullet or a number that is set apart."""
     halves: tuple["Line", "Line"] | None = None
     """The two that it was fused from, which may yet prove to be cells."""
+    walled: bool = False
+    """An upright rule stands right before it."""
+    apart: bool = False
+    """It is a word of its own however close its neighbours are, as a fraction or a check box is."""
+    comment: bool = False
+    """It comes from an annotation."""
+    verbatim: str = ""
+    """In type of fixed width, the text with all its spaces."""
 
     @property
     def box(self) -> Box:
@@ -90,12 +121,27 @@ class Removal:
     """On the unrotated paper, where an upright box can show it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Text that stays in the corpus although the rules can tell that they may have misread it."""
+
+    reason: str
+    text: str
+    box: Box | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Page:
     number: int
     lines: list[Line]
     drawings: list[Box] = field(default_factory=list)
     """Rules, and the four sides of each stroked rectangle."""
+    fills: list[Box] = field(default_factory=list)
+    """Tinted rectangles, which shade a table's rows or cells."""
+    curves: list[Box] = field(default_factory=list)
+    """Shapes that are no rectangles, as charts have them and tables do not."""
+    comments: list[Line] = field(default_factory=list)
+    """Notes that were written over the page's text."""
     shapes: int = 0
     """How many things are drawn on it that are not text."""
     method: str = "text"
@@ -103,6 +149,7 @@ class Page:
     note: str = ""
     """Why the text layer was not enough, and what stopped OCR."""
     removed: list[Removal] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
     def remove(self, lines: Iterable[Line], reason: str) -> None:
         if gone := dict.fromkeys(lines):
@@ -112,7 +159,7 @@ class Page:
 
 @dataclass(slots=True, eq=False)
 class Block:
-    kind: Literal["paragraph", "item", "heading", "code", "table"]
+    kind: Literal["paragraph", "item", "heading", "code", "table", "comment"]
     text: str
     page: int
     size: float

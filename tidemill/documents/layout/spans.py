@@ -2,93 +2,103 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
 
 import pymupdf
 
 from tidemill.documents.layout import glyphs
-from tidemill.documents.layout.characters import RIGHT_TO_LEFT, UNSPACED, cleaned
-from tidemill.documents.layout.rows import TOUCHING, fused, level, rows_of
-from tidemill.documents.layout.shapes import Box, Frame, Line, Page
+from tidemill.documents.layout.characters import GAP, RIGHT_TO_LEFT, UNSPACED, cleaned
+from tidemill.documents.layout.checkboxes import mark_checkboxes
+from tidemill.documents.layout.comments import set_comments_apart
+from tidemill.documents.layout.content import Content, Raw, is_slanted, text_of, turn_of, unrotated
+from tidemill.documents.layout.fractions import join_fractions
+from tidemill.documents.layout.hidden import remove_hidden
+from tidemill.documents.layout.indices import Run, with_indices
+from tidemill.documents.layout.rows import TOUCHING, all_fused, level, rows_of
+from tidemill.documents.layout.shapes import THICKEST_RULE, Box, Frame, Line, Page, holds, middle
+from tidemill.documents.layout.signs import recognise_signs
+from tidemill.documents.layout.spacing import close_letter_spacing, cut_at_rules
+from tidemill.documents.layout.struck import remove_struck
+from tidemill.documents.layout.symbols import spell_symbols
 
-Raw = dict[str, Any]
-
-_FLAGS = pymupdf.TEXT_MEDIABOX_CLIP
-_MOST_BYTES_WITH_DRAWINGS = 8_000_000  # some 50,000 shapes: a map or a plot, whose strokes rule no table
-_THICKEST_RULE = 3.5
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi$|-medi[^u]|cmbx|cmb10|sfbx|[-.]bd?$", re.IGNORECASE)
 _MONO = re.compile(r"mono(?!type)|courier|consol|menlo|cmtt|sftt|txtt|typewriter|nimbusmon", re.IGNORECASE)
+_GAP_BEFORE_STOP = re.compile(rf" {GAP}[{GAP} ]*(?=[.,;:](?: |$))")
 _TABBED = re.compile(r"\S+(?:\s{1,3}\S+)*")
 
 
 def read_page(source: pymupdf.Page) -> Page:
-    textpage = _text_page(source, _FLAGS | pymupdf.TEXT_COLLECT_VECTORS)
-    crowded = pymupdf.mupdf.ll_fz_pool_size(textpage.this.m_internal.pool) > _MOST_BYTES_WITH_DRAWINGS
-    if crowded:
-        textpage = _text_page(source, _FLAGS)
-    content = textpage.extractDICT()
-    paper = content["width"], content["height"]
-    shapes = [block for block in content["blocks"] if "stroked" in block]
-    page = Page(source.number + 1, _lines(_raw_lines(content), paper), list(_rules(shapes)), len(shapes))
-    right_to_left = any(RIGHT_TO_LEFT.search(line.text) for line in page.lines if not line.text.isascii())
-    if right_to_left or _overprinted(page.lines):
-        raw, twice = glyphs.drawn_once(_raw_lines(textpage.extractRAWDICT()))
-        page.removed += twice
-        raw, mirrored = glyphs.in_logical_order(raw) if right_to_left else (raw, False)
-        page.lines = _lines(raw, paper, mirrored)
-    page.lines = _continued(_stacked(page.lines))
+    """The lines that a reader sees on the page, and what is drawn around them."""
+    with unrotated(source):
+        content = Content(source)
+        page = Page(source.number + 1, [], shapes=len(content.shapes))
+        spell_symbols(content)
+        page.removed += remove_hidden(content)
+        page.removed += remove_struck(content)
+        recognise_signs(content)
+        _add_drawings(page, content, checkboxes=mark_checkboxes(content))
+        close_letter_spacing(content)
+        if page.drawings:
+            cut_at_rules(content, page.drawings)
+        join_fractions(content)
+        page.lines = _lines(content.lines, content.paper)
+        right_to_left = any(RIGHT_TO_LEFT.search(line.text) for line in page.lines if not line.text.isascii())
+        if right_to_left or _overprinted(page.lines):
+            content.load_glyphs(content.lines)
+            raw, twice = glyphs.drawn_once(content.lines)
+            page.removed += twice
+            raw, mirrored = glyphs.in_logical_order(raw) if right_to_left else (raw, False)
+            page.lines = _lines(raw, content.paper, mirrored)
+    page.lines = _without_gaps(_continued(_stacked(page.lines)))
+    set_comments_apart(page)
     return page
-
-
-def _text_page(source: pymupdf.Page, flags: int) -> pymupdf.TextPage:
-    """As `get_textpage`, which on running out of memory keeps all that it took, and so fails every later file."""
-    mupdf, rotation = pymupdf.mupdf, source.rotation
-    if rotation:
-        source.set_rotation(0)
-    try:
-        text = mupdf.FzStextPage(mupdf.fz_bound_page(source.this))
-        device = mupdf.fz_new_stext_device(text, mupdf.FzStextOptions(flags))
-        mupdf.fz_run_page(source.this, device, mupdf.FzMatrix(), mupdf.FzCookie())
-        mupdf.fz_close_device(device)
-    finally:
-        if rotation:
-            source.set_rotation(rotation)
-    return pymupdf.TextPage(text)
-
-
-def _raw_lines(content: Raw) -> list[Raw]:
-    return [line for block in content["blocks"] for line in block.get("lines", ())]
 
 
 def _lines(raw: list[Raw], paper: tuple[float, float], mirrored: bool = False) -> list[Line]:
     frames = [Frame(paper, turn, mirrored) for turn in range(4)]
     lines: list[Line] = []
     for each in raw:
-        spans = each["spans"]
-        text = "".join([span["text"] for span in spans])
+        spans, text = each["spans"], text_of(each)
         if not text.strip():
             continue
-        inked = [span for span in spans if not span["text"].isspace()]
-        main = inked[0] if len(inked) == 1 else _main_span(inked)
-        dx, dy = each["dir"]
-        frame = frames[(0 if dx > 0 else 2) if abs(dx) >= abs(dy) else (1 if dy > 0 else 3)]
+        frame, slanted = frames[turn_of(each)], is_slanted(each)
+        if len(spans) == 1:
+            main = spans[0]
+            bold, mono = _is_bold(main["font"], main["flags"]), _is_mono(main["font"], main["flags"])
+        else:
+            inked = [span for span in spans if not span["text"].isspace()]
+            main = _main_span(inked)
+            fonts = {(span["font"], span["flags"]) for span in inked}
+            bold, mono = all(_is_bold(*font) for font in fonts), all(_is_mono(*font) for font in fonts)
+            if main["alpha"] and not slanted and not each["wmode"]:
+                text = _with_indices(spans, frame) or text
+        mono = mono and not UNSPACED.search(text)
         x0, top, x1, bottom = frame.from_paper(each["bbox"])
-        size, slanted = main["size"], min(abs(dx), abs(dy)) > 0.17
+        size = main["size"]
         if size < 3 and not slanted:  # a Type 3 font may call any size 1
             size = max(size, 0.9 * (bottom - top), 0.1)
         base = bottom - 0.2 * size if each["wmode"] else frame.from_paper(main["origin"] * 2)[1]
-        fonts = {(span["font"], span["flags"]) for span in inked}
-        bold = all(_is_bold(*font) for font in fonts)
-        mono = all(_is_mono(*font) for font in fonts) and not UNSPACED.search(text)
+        walled = each.get("walled", False)
         for piece, start, end in _pieces(text, x0, x1, size, mono):
-            if piece := cleaned(piece):
-                line = Line(piece, start, end, base, size, len(lines), frame, bold, mono)
-                line.color, line.alpha, line.slanted = main["color"], main["alpha"], slanted
+            if words := cleaned(piece):
+                line = Line(words, start, end, base, size, len(lines), frame, bold, mono, main["color"], main["alpha"])
+                line.slanted, line.apart, line.comment = slanted, "apart" in each, "comment" in each
+                line.walled, walled = walled, False
+                if mono:
+                    line.verbatim = "".join(cleaned(part) or part for part in re.split("( +)", piece) if part)
                 lines.append(line)
     return lines
+
+
+def _with_indices(spans: list[Raw], frame: Frame) -> str | None:
+    """The text with its exponents and subscripts marked; nothing if all spans share a size and a baseline."""
+    across = 1 - frame.turn % 2
+    if len({(span["size"], round(span["origin"][across])) for span in spans}) == 1:
+        return None
+    bases = [frame.from_paper(span["origin"] * 2)[1] for span in spans]
+    runs = [Run(span["text"], base, max(span["size"], 0.1)) for span, base in zip(spans, bases, strict=True)]
+    return with_indices(runs)
 
 
 def _main_span(spans: list[Raw]) -> Raw:
@@ -128,14 +138,23 @@ def _is_mono(font: str, flags: int) -> bool:
     return bool(flags & pymupdf.TEXT_FONT_MONOSPACED or _MONO.search(font)) and font != "GlyphLessFont"
 
 
-def _rules(shapes: list[Raw]) -> Iterator[Box]:
-    for shape in shapes:
-        x0, y0, x1, y1 = shape["bbox"]
-        if min(x1 - x0, y1 - y0) <= _THICKEST_RULE:
-            if max(x1 - x0, y1 - y0) > 2 * _THICKEST_RULE:
-                yield x0, y0, x1, y1
-        elif shape["stroked"] and shape["isrect"]:
-            yield from ((x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1))
+def _add_drawings(page: Page, content: Content, checkboxes: list[Box]) -> None:
+    """Sort the page's own shapes into rules, fills and curves."""
+    ticked = [(x0 - 1, y0 - 1, x1 + 1, y1 + 1) for x0, y0, x1, y1 in checkboxes]
+    for shape in content.shapes:
+        x0, y0, x1, y1 = box = shape["bbox"]
+        thin, long = sorted((x1 - x0, y1 - y0))
+        if "annotation" in shape or (ticked and long < 60 and any(holds(each, middle(box)) for each in ticked)):
+            continue
+        if thin <= THICKEST_RULE:
+            if long > 1.5 * THICKEST_RULE and shape["alpha"]:
+                page.drawings.append(box)
+        elif not shape["isrect"]:
+            page.curves.append(box)
+        elif shape["stroked"]:
+            page.drawings += (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
+        elif shape["color"] != 0xFFFFFF and shape["alpha"]:
+            page.fills.append(box)
 
 
 def _overprinted(lines: list[Line]) -> bool:
@@ -174,12 +193,24 @@ def _stacked(lines: list[Line]) -> list[Line]:
 
 def _continued(lines: list[Line]) -> list[Line]:
     """Join what was drawn in one go, and that a superscript or an underline merely interrupted."""
-    joined = lines[:1]
-    for line in lines[1:]:
-        last = joined[-1]
-        near = -0.7 * last.size < line.x0 - last.x1 < TOUCHING * min(line.size, last.size)
-        if near and line.frame == last.frame and line.slanted == last.slanted and level(line, last):
-            joined[-1] = fused(last, line, in_one_go=True)
+    runs = [[line] for line in lines[:1]]
+    host = lines[0] if lines else None  # the largest type of the last run, against which its indices are level
+    for last, line in pairwise(lines):
+        assert host
+        near = -0.7 * host.size < line.x0 - last.x1 < TOUCHING * min(line.size, host.size) and not line.walled
+        alike = line.frame == last.frame and line.slanted == last.slanted and line.comment == last.comment
+        if near and alike and level(line, host):
+            runs[-1].append(line)
+            host = line if line.size >= 0.9 * host.size else host
         else:
-            joined.append(line)
-    return joined
+            runs.append([host := line])
+    return [all_fused(run, in_one_go=True) for run in runs]
+
+
+def _without_gaps(lines: list[Line]) -> list[Line]:
+    for line in lines:
+        if GAP in line.text:
+            line.text = _GAP_BEFORE_STOP.sub("", line.text)
+            line.text, line.halves = " ".join(line.text.replace(GAP, "").split()), None
+            line.verbatim = line.verbatim.replace(GAP, " ")
+    return [line for line in lines if line.text]
