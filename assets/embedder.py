@@ -5,6 +5,7 @@ from tidemill import embedder
 from tidemill.embedder import gates
 from tidemill.project.settings import Settings
 from tidemill.project.step import Step
+from tidemill.retrieval.gates import keeps_ndcg
 
 
 def declare(settings: Settings) -> Step:
@@ -18,7 +19,7 @@ def declare(settings: Settings) -> Step:
             gates.is_smaller,
             gates.keeps_embeddings,
             gates.keeps_neighbours,
-            gates.keeps_ranking_quality,
+            keeps_ndcg,
         ],
         group="embedder",
     )

@@ -1,6 +1,7 @@
 """Turning a step into Dagster assets, with its gates as checks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,10 @@ import dagster as dg
 
 from assets import graph_of, metadata
 from resources.project import failing_plainly
+from resources.release_page import missing_events, page_metadata
 from tidemill.errors import TidemillError
 from tidemill.project import journal
+from tidemill.project.history import attempting
 from tidemill.project.run import Run
 from tidemill.project.step import Step
 from tidemill.redaction import redact
@@ -37,7 +40,7 @@ def _build_asset(step: Step) -> dg.AssetsDefinition:
     )
     def build(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
         run = _run_of(context)
-        with failing_plainly(step.key):
+        with failing_plainly(step.key), attempting(run.store, run.id, step.key):
             made = run.materialize(step)
             judgement = run.judge(step)
         yield dg.MaterializeResult(
@@ -67,18 +70,25 @@ def _release_asset(step: Step) -> dg.AssetsDefinition:
     ) -> Iterator[dg.MaterializeResult[Any] | dg.AssetObservation]:
         run = _run_of(context)
         shelf = run.project.shelf(step.key)
-        with failing_plainly(key):
-            decision = run.release(step, context.resources.destinations(step.key))
+        try:
+            with failing_plainly(key), attempting(run.store, run.id, key):
+                decision = run.release(step, context.resources.destinations(step.key))
+        except dg.Failure:
+            with suppress(TidemillError):  # the ledger itself may be why it failed
+                for event in missing_events(context.instance, shelf):
+                    context.log_event(event)
+            raise
         text = metadata.describe(decision, shelf)
         context.log.info(f"{decision.outcome.capitalize()}: {text}")
         journal.record("release", key, text, outcome=decision.outcome)
+        shown = {"outcome": decision.outcome} | page_metadata(shelf, shelf.read())
         if decision.current and decision.outcome in ("released", "unchanged"):
-            yield dg.MaterializeResult(
-                metadata=metadata.of_release(decision.outcome, decision.current, shelf),
-                data_version=dg.DataVersion(decision.current.digest),
-            )
+            yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(decision.current.digest))
         else:
-            yield dg.AssetObservation(key, description=text, metadata={"outcome": decision.outcome})
+            for event in missing_events(context.instance, shelf):
+                if isinstance(event, dg.AssetMaterialization):  # the step has finished an earlier release
+                    context.log_event(event)
+            yield dg.AssetObservation(key, description=text, metadata=shown)
         for follower in graph_of(run.project.settings).values():
             if follower.urgent and step.key in follower.releases:
                 _catch_up(context, run, follower)

@@ -8,7 +8,7 @@ import dagster as dg
 from tidemill.gates import Verdict
 from tidemill.project.run import Made
 from tidemill.project.tracking import Tracker
-from tidemill.release.ledger import Release, Shelf
+from tidemill.release.ledger import Shelf
 from tidemill.release.releaser import Decision, Judgement
 from tidemill.store import Artifact
 from tidemill.views import Table, chart_file, figures, markdown_table
@@ -40,20 +40,6 @@ def check_result(verdict: Verdict) -> dg.AssetCheckResult:
         description=verdict.text,
         metadata=verdict.model_dump(exclude={"gate", "text"}, exclude_none=True),
     )
-
-
-def of_release(outcome: str, release: Release, shelf: Shelf) -> dict[str, Any]:
-    gates = [(each.gate, each.mode, each.status, each.text) for each in release.verdicts]
-    return {
-        "outcome": outcome,
-        "version": release.version,
-        "path": dg.MetadataValue.path(shelf.path(release.version)),
-        "fingerprint": release.fingerprint,
-        "gates": dg.MetadataValue.md(markdown_table(("gate", "mode", "result", "measured"), gates)),
-    } | {
-        name: dg.MetadataValue.url(where) if where.startswith("http") else where
-        for name, where in release.destinations.items()
-    }
 
 
 def describe(decision: Decision, shelf: Shelf) -> str:

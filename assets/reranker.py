@@ -5,6 +5,7 @@ from tidemill import reranker
 from tidemill.project.settings import Settings
 from tidemill.project.step import Step
 from tidemill.reranker import gates
+from tidemill.retrieval.gates import keeps_ndcg
 
 
 def declare(settings: Settings) -> Step:
@@ -21,7 +22,7 @@ def declare(settings: Settings) -> Step:
         test_data=[fp32, retrieval_benchmark(settings)],
         gates=[
             gates.keeps_ranking,
-            gates.keeps_ndcg,
+            keeps_ndcg,
             gates.ignores_batch,
             gates.is_smaller,
             gates.is_faster,

@@ -107,7 +107,7 @@ def measured(folders: dict[str, Path], original: Path, name: str, benchmark: Bei
         row |= {"query error": 1 - cosines[passages:].mean().item(), "MB": weight_bytes(folder) / 1e6}
         first = rows[0] if rows else row
         row |= {"error ratio": row["error"] / first["error"], "size ratio": row["MB"] / first["MB"]}
-        change = "{ndcg_change:+.4f} ({ndcg_change_low:+.4f} to {ndcg_change_high:+.4f})".format_map(figures)
+        change = "{:+.4f} ({:+.4f} to {:+.4f})".format(*(-figures["ndcg_drop"][end] for end in ("mean", "high", "low")))
         rows.append(
             row | {"overlap": figures["overlap"], "original nDCG@10": figures["original_ndcg"], "change": change}
         )

@@ -62,6 +62,10 @@ class Site:
     def ledger(self) -> dict[str, Any]:
         return json.loads((self.home / "releases" / KEY / "ledger.json").read_bytes())
 
+    def published(self) -> dict[str, bytes | None]:
+        """The record of the release that is current at each place."""
+        return {place: current(RECORD) for place, (_, current) in self._places().items()}
+
     def faults(self, settled: bool) -> list[str]:
         """Each starts with its kind. When `settled`, every place must also show the ledger's current release."""
         locks = (*self.home.glob("locks/*"), *self.home.glob("runs/*/alive"))

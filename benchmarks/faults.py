@@ -1,8 +1,8 @@
 """The fault drill: `kill -9` and a full disk, at seeded moments inside build, commit, publish, rollback and gc.
 
 Each moment halts a real `tidemill` command just before one of its operations (see tripwire/), strikes, and inspects
-what is left. The command then runs again and must succeed. Needs `make services`, and Linux's `unshare` for a small
-disk of its own.
+what is left. The command then runs again and must succeed. Each round ends with one of accidents.py. Needs
+`make services`, and Linux's `unshare` for a small disk of its own.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from typing import Any
 
 import psutil
 
+from benchmarks.accidents import ACCIDENTS, Accident, faults_after
 from benchmarks.fault_site import KEY, Site
 from benchmarks.harness import RESULTS, print_table, remembered
 from tests.support.project import ROOT
@@ -99,6 +100,17 @@ class Drill:
                 f"{moment.phase:9}{moment.fault:7}{result.struck or 'missed'}", *result.faults, sep="\n  ", flush=True
             )
         return results
+
+    def accident(self, accident: Accident, on_s3: bool) -> dict[str, Any]:
+        site = self.sites.get(on_s3) or self._new_site(on_s3)
+
+        def run(*arguments: str) -> tuple[int, str]:
+            result = self._run(site, "build", arguments=list(arguments))
+            return result.status, result.said
+
+        faults = faults_after(accident, site, run)
+        print(f"{'accident':9}{accident.__name__}", *faults, sep="\n  ", flush=True)
+        return {"accident": accident.__name__, "faults": faults}
 
     def _new_site(self, on_s3: bool) -> Site:
         name, gitea = "s3" if on_s3 else "local", self.servers["gitea"]
@@ -292,15 +304,21 @@ def main() -> int:
         os.execvpe(again[0], again, os.environ | {_INSIDE: "1"})
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     rounds, results, started = -(-arguments.moments // len(PHASES)), [], time.monotonic()
+    accidents: list[dict[str, Any]] = []
     with drill() as running:
         for number, moments in enumerate(schedule(arguments.seed, rounds)):
             file = arguments.results / f"seed-{arguments.seed}-round-{number + 1}-of-{rounds}.json"
             results += remembered(file, partial(running.round, moments, on_s3=bool(number % 2)))
+            accident = ACCIDENTS[(number + arguments.seed) % len(ACCIDENTS)]
+            file = file.with_stem(f"{file.stem}-accident")
+            accidents.append(remembered(file, partial(running.accident, accident, on_s3=bool(number % 2))))
     print_table(summary(results))
+    findings = sum(len(each["faults"]) for each in accidents)
+    print(f"{len(accidents)} accidents of {len({each['accident'] for each in accidents})} kinds; {findings} findings")
     minutes = (time.monotonic() - started) / 60, sum(os.times()[:4]) / 60
     print(f"{minutes[0]:.1f} min, {minutes[1]:.1f} min of CPU; {sum(each['misses'] for each in results)} aimed again")
     (arguments.results / "summary.json").write_text(json.dumps(summary(results), indent=1))
-    return int(any(each["faults"] or not each["struck"] for each in results))
+    return int(bool(findings) or any(each["faults"] or not each["struck"] for each in results))
 
 
 if __name__ == "__main__":

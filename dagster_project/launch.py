@@ -5,6 +5,7 @@ import sys
 import dagster as dg
 
 from dagster_project.definitions import definitions_of
+from dagster_project.instance import open_instance
 from tidemill.answering import INDEX
 from tidemill.documents import CORPUS
 from tidemill.errors import TidemillError, UsageError, nearest
@@ -36,7 +37,7 @@ def main(arguments: list[str]) -> int:
     except TidemillError as error:
         journal.record("failed", "settings", str(error), status=error.exit_status)
         return error.exit_status
-    with dg.DagsterInstance.get() as instance:
+    with open_instance() as instance:
         job = definitions.resolve_implicit_global_asset_job_def()
         result = job.execute_in_process(instance=instance, asset_selection=keys, raise_on_error=False)
     return 0 if result.success else 1

@@ -25,10 +25,17 @@ def project_resource(file: Path, check: Callable[[Settings], None]) -> dg.Resour
         description="The settings file, read when the run starts. Run config overrides it for one run.",
     )
     def settings(context: dg.InitResourceContext) -> Iterator[Project]:
-        with failing_plainly("settings"):
+        try:
             _refuse_empty_selection(context.run)
             project = load_project(context.resource_config, file)
             check(project.settings)
+        except TidemillError as error:
+            journal.record("failed", "settings", str(error), status=error.exit_status)
+            # Dagster would wrap any other error in this one, under a message of its own and above a stack trace.
+            bare = UsageError(redact(str(error)))
+            raise dg.DagsterResourceFunctionError(
+                str(bare), user_exception=bare, original_exc_info=(UsageError, bare, None)
+            ) from None
         with alive(project.store, context.run.run_id) if context.run else nullcontext():
             yield project
 

@@ -7,15 +7,18 @@ path, so that stays in the run's log.
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from html import escape
 
 import dagster as dg
 from pydantic import BaseModel, Field
 
+from resources.release_page import status_of, update_page
 from resources.services import s3_client
 from sensors.runs import Failure, failures_of, is_ours, runs_in_flight
 from tidemill.errors import Outage, TidemillError
+from tidemill.files import digest_of
 from tidemill.project.freshness import overdue, unreleased_since
 from tidemill.project.loading import Project, load_project
 from tidemill.redaction import redact
@@ -33,6 +36,8 @@ class _Posted(BaseModel):
     last_failure: int | None = None
     current: dict[str, int] = {}
     waiting: dict[str, str] = {}
+    pages: dict[str, str] = {}
+    """By key, a digest of the status that Dagster's page was last brought to."""
     listed: float = 0
     reminded: float = 0
 
@@ -52,6 +57,7 @@ def alert_sensor(loaded: Project) -> dg.SensorDefinition:
         runs_in_flight(context.instance, project.store)
         posted, count = _Posted.model_validate_json(context.cursor or "{}"), 0
         webhook = os.environ.get(WEBHOOK_VARIABLE, "").strip()
+        _update_pages(context.instance, project, posted)
         try:
             # Each source of news notes an item in `posted` only when it is resumed, so after the post went out.
             for news in (
@@ -73,6 +79,16 @@ def alert_sensor(loaded: Project) -> dg.SensorDefinition:
         )
 
     return alerts
+
+
+def _update_pages(instance: dg.DagsterInstance, project: Project, posted: _Posted) -> None:
+    """For a ledger that was changed on another machine's command line, or by a run that was killed."""
+    for key in project.settings.released_keys():
+        with suppress(TidemillError):  # a release step names a ledger that cannot be read
+            status = digest_of(status_of(key, project.shelf(key).read()))[:12]
+            if posted.pages.get(key) != status:
+                update_page(instance, project.shelf(key))
+                posted.pages[key] = status
 
 
 def _failures(instance: dg.DagsterInstance, project: Project, posted: _Posted) -> Iterator[str]:
@@ -113,7 +129,8 @@ def _releases(project: Project, posted: _Posted) -> Iterator[str]:
 
 def _reminder(project: Project, posted: _Posted) -> Iterator[str]:
     settings, now = project.settings.automation, time.time()
-    if now - posted.listed < min(_SECONDS_BETWEEN_LISTINGS, settings.overdue_hours * 3600):
+    posted.reminded = min(posted.reminded, now)  # the clock may have been ahead
+    if 0 <= now - posted.listed < min(_SECONDS_BETWEEN_LISTINGS, settings.overdue_hours * 3600):
         return
     since, problem = unreleased_since(project, partial(s3_client, project.settings.s3))
     if (late := overdue(project, since)) and now - posted.reminded >= settings.repeat_hours * 3600:

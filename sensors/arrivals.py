@@ -9,11 +9,14 @@ import dagster as dg
 from resources.services import s3_client
 from sensors.pacing import Flight, Pacing, Target
 from sensors.runs import failures_of, launch_tag, runs_in_flight
+from tidemill.answering import INDEX, MEASURE
 from tidemill.documents import CORPUS
 from tidemill.errors import TidemillError
-from tidemill.project.freshness import source_now, source_of
+from tidemill.project.freshness import is_built_from, source_now, source_of
+from tidemill.project.history import last_attempt
 from tidemill.project.loading import Project, load_project
 from tidemill.project.losses import last_confirmation
+from tidemill.project.products import RELEASED
 from tidemill.redaction import redact
 
 _RUN_KEY_TAG = "tidemill/arrival"
@@ -44,7 +47,7 @@ def arrival_sensor(
             return dg.SkipReason(decision)
         context.log.info(f"Launching {', '.join(decision.products)}: the source has changes that are not built yet.")
         keys = {key for product in decision.products for key in assets.get(product, ())}
-        if set(decision.products) == set(assets):
+        if {*decision.products, *decision.built} == set(assets):
             keys.update(last)
         return dg.RunRequest(
             run_key=decision.run_key,
@@ -80,4 +83,18 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
     if pacing.flight or busy:
         waiting = " What has changed since follows it." if pacing.pending else ""
         return f"Run {(busy or runs)[0].run_id[:8]} is in flight.{waiting}"
-    return pacing.launch(settings, now) if products else "Every product is built on the schedule only."
+    if not products:
+        return "Every product is built on the schedule only."
+    # Building it again would replace a release that somebody has just made with settings of their own.
+    built = [each for each in products if pacing.pending and _is_built(project, each, listing)]
+    pacing.skip(built)
+    if isinstance(decision := pacing.launch(settings, now), Flight):
+        decision.built = built
+    return decision
+
+
+def _is_built(project: Project, target: Target, listing: str) -> bool:
+    if target != "index":
+        return is_built_from(project, RELEASED[target], listing)
+    measuring = last_attempt(project.store, MEASURE.key)
+    return is_built_from(project, INDEX.key, listing) and not (measuring and measuring.state == "failed")

@@ -1,7 +1,7 @@
 """When changes of the source become a run. This is the arrival sensor's cursor, and knows nothing of Dagster."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -17,6 +17,8 @@ Target = Literal[Product, "index"]
 class Flight(BaseModel):
     run_key: str
     products: list[Target]
+    built: list[Target] = []
+    """Those that it leaves out because they are up to date."""
 
 
 class Pacing(BaseModel):
@@ -35,6 +37,9 @@ class Pacing(BaseModel):
     retry_at: float = 0
 
     def observe(self, listing: str, products: Sequence[Target], now: float) -> None:
+        # A clock that was ahead must not put the next run off until that moment comes round.
+        self.changed, self.burst_began = min(self.changed, now), self.burst_began and min(self.burst_began, now)
+        self.launched = {each: min(at, now) for each, at in self.launched.items()}
         if listing != self.listing:
             self.listing, self.changed = listing, now
             self.burst_began = now if self.burst_began is None else self.burst_began
@@ -54,6 +59,12 @@ class Pacing(BaseModel):
         else:
             self.outages, self.retry_at = 0, 0
 
+    def skip(self, built: Collection[Target]) -> None:
+        """Another run has already built these from the present listing."""
+        self.pending = [each for each in self.pending if each not in built]
+        if not self.pending:
+            self.burst_began = None
+
     def launch(self, settings: AutomationSettings, now: float) -> Flight | str:
         """The run to request, or the reason for none."""
         if not self.pending:
@@ -64,6 +75,7 @@ class Pacing(BaseModel):
                 return (
                     f"The source changed {duration(now - self.changed)} ago; waiting {duration(wait)} for it to settle."
                 )
+        self.retry_at = min(self.retry_at, now + settings.max_retry_seconds)
         if now < self.retry_at:
             return f"The last run met an outage; trying again in {duration(self.retry_at - now)}."
         hours: dict[str, float] = dict(settings.min_interval_hours.items())

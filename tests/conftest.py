@@ -28,7 +28,9 @@ settings.load_profile("seeded")
 # Hypothesis also draws the literals of whichever modules are loaded, so the examples would follow the order of tests.
 providers._get_local_constants = lambda: providers._local_constants
 
-pytest_plugins = [f"tests.support.{name}" for name in ("servers", "gpus", "hub", "kubernetes", "models", "webhook")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("servers", "gpus", "hub", "kubernetes", "mill", "models", "teacher", "webhook")
+]
 
 
 @pytest.fixture

@@ -3,27 +3,20 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from tidemill.errors import TidemillError
 from tidemill.store import MANIFEST, Artifact, Manifest, Store
 from tidemill.store.locks import locked
+from tidemill.store.versioned import Garbled
 
 T = TypeVar("T")
 Tell = Callable[[str, str, str], None]
 """Takes the key, the fingerprint, and what was wrong and was done about it."""
 
 
-def is_garbled(error: Exception) -> bool:
-    """Whether a stored file could not be parsed. One that a newer tidemill wrote is not garbled."""
-    return isinstance(error, TidemillError) and isinstance(error.__cause__, ValueError | KeyError | TypeError)
-
-
 def readable(store: Store, key: str, fingerprint: str) -> Manifest | None:
     try:
         return store.manifest(key, fingerprint)
-    except TidemillError as error:
-        if is_garbled(error):
-            return None
-        raise
+    except Garbled:
+        return None
 
 
 def sound(store: Store, key: str, fingerprint: str, tell: Tell) -> Artifact | None:
@@ -48,8 +41,8 @@ def mending(store: Store, act: Callable[[], T], tell: Tell) -> T:
     """Act, and once more if that stumbled on a garbled manifest, which any lookup in the store may."""
     try:
         return act()
-    except TidemillError as error:
-        if not is_garbled(error) or not (garbled := [name for name in store.contents() if not readable(store, *name)]):
+    except Garbled:
+        if not (garbled := [name for name in store.contents() if not readable(store, *name)]):
             raise
     for name in garbled:
         sound(store, *name, tell)
@@ -59,9 +52,7 @@ def mending(store: Store, act: Callable[[], T], tell: Tell) -> T:
 def _examine(store: Store, key: str, fingerprint: str) -> tuple[Artifact | None, str]:
     try:
         artifact = store.find(key, fingerprint)
-    except TidemillError as error:
-        if not is_garbled(error):
-            raise
+    except Garbled:
         return None, f"{MANIFEST} cannot be read"
     if artifact and (artifact.manifest.key, artifact.manifest.fingerprint) != (key, fingerprint):
         return None, f"{MANIFEST} is another artifact's"

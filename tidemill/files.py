@@ -80,6 +80,18 @@ def move_into_place(draft: Path, folder: Path) -> None:
     flush(folder.parent)
 
 
+def merge_into_place(draft: Path, folder: Path) -> None:
+    """As `move_into_place`. If the folder exists, each of the draft's files replaces its namesake in one step."""
+    if not folder.exists():
+        move_into_place(draft, folder)
+        return
+    for name, path in files_below(draft).items():
+        flush(path)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(folder / name)
+    shutil.rmtree(draft)
+
+
 def remove_folder(folder: Path) -> None:
     """Take a folder out of sight in one step, then delete it. A second call finishes one that was killed."""
     aside = folder.with_name(f".{folder.name}.removed")

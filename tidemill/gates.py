@@ -11,6 +11,8 @@ from tidemill.views import shown
 Metrics = Mapping[str, Any]
 Mode = Literal["block", "warn", "off"]
 Status = Literal["passed", "warned", "failed", "not_applicable"]
+NOT_MEASURED = "not measured: "
+"""Opens the text of a gate that warns because it had nothing to measure with."""
 
 
 class Finding(Record):

@@ -33,9 +33,7 @@ def with_embedder(library, tiny_embedder):
         calibration={"samples": 4},
         benchmark={"max_queries": 8, "derived_passages": 8},
         embedder={"model": tiny_embedder, "size_budget": 0, "method": "rtn", "observer": "memoryless_minmax"},
-        gates={
-            "nvfp4_checkpoint": dict.fromkeys(["keeps_embeddings", "keeps_neighbours", "keeps_ranking_quality"], "off")
-        },
+        gates={"nvfp4_checkpoint": dict.fromkeys(["keeps_embeddings", "keeps_neighbours", "keeps_ndcg"], "off")},
     )
 
 

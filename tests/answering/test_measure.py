@@ -28,10 +28,12 @@ def indexed(library):
     [
         ({"answers": ["Quinces"]}, [("sub/orchard.pdf", 2)]),
         ({"answers": ["quinces"], "source": "Orchard.pdf"}, [("sub/orchard.pdf", 2)]),
-        ({"answers": ["fruit"], "source": "sub\\orchard.pdf", "page": 1}, [("sub/orchard.pdf", 1)]),
+        ({"answers": ["fruit"], "source": "sub\\orchard.pdf", "pages": [1]}, [("sub/orchard.pdf", 1)]),
         ({"answers": ["quinces"], "source": "chard.pdf"}, []),
-        ({"answers": ["quinces"], "source": "kiln.pdf", "page": 9}, []),
+        ({"answers": ["quinces"], "source": "kiln.pdf", "pages": [9]}, []),
         ({"answers": ["bananas"]}, []),
+        ({"answers": ["a paraphrase"], "source": "orchard.pdf"}, []),
+        ({"answers": ["a paraphrase"], "source": "orchard.pdf", "pages": [2]}, [("sub/orchard.pdf", 2)]),
     ],
 )
 def test_a_question_is_tied_to_the_passages_that_answer_it(indexed, stated, right):
@@ -52,10 +54,11 @@ def test_derived_questions_are_answered_by_their_passage_and_spread_over_the_cor
 
 
 @pytest.mark.parametrize(
-    ("questions", "change", "status"), [(50, -0.02, "passed"), (50, -0.04, "warned"), (9, -1, "not_applicable")]
+    ("questions", "change", "status"),
+    [(50, -0.05, "passed"), (50, -0.06, "failed"), (9, -0.3, "not_applicable"), (9, -0.9, "failed")],
 )
-def test_the_gate_warns_of_a_loss_of_more_than_two_points(questions, change, status):
-    interval = {"mean": change, "low": change, "high": 0}
+def test_a_loss_beyond_the_tolerance_fails_and_on_few_questions_only_beyond_doubt(questions, change, status):
+    interval = {"mean": change, "low": change, "high": change + 0.4}
     metrics = {"searches_compressed": True, "questions": questions, "right_first_change": interval}
 
     assert keeps_first_passage.verdict(metrics, AnsweringSettings()).status == status
@@ -104,7 +107,7 @@ def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_ques
         products=["embedder", "reranker"],
         documents={"source": examples / "pdfs"},
         answering={"questions": examples / "questions.jsonl", "threads": 1},
-        reranker={"threads": 1, "calibration_methods": ["minmax"], "test_queries": 8},
+        reranker={"threads": 1, "calibration_methods": ["minmax"], "test_queries": 20},
         benchmark={"tuning_queries": 4},
         gates={"int8_onnx": {"is_faster": "off", "keeps_ndcg": "off"}},
     )

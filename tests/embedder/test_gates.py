@@ -4,21 +4,27 @@ import pytest
 
 from tidemill.embedder import gates
 from tidemill.embedder.settings import EmbedderSettings
+from tidemill.reranker.settings import RerankerSettings
+from tidemill.retrieval.gates import keeps_ndcg
 
-LIMITS = EmbedderSettings(max_ndcg_loss=0.01)
+LIMITS = EmbedderSettings(max_ndcg_drop=0.01)
 ENOUGH = {"queries": 100, "passages": 100}
 
 
-@pytest.mark.parametrize(
-    ("change", "high", "status"), [(-0.005, -0.001, "passed"), (-0.02, 0.01, "warned"), (-0.02, -0.001, "failed")]
-)
-def test_a_loss_of_ndcg_blocks_only_when_it_is_too_large_and_no_chance(change, high, status):
-    metrics = ENOUGH | {"ndcg_change": change, "ndcg_change_low": -0.05, "ndcg_change_high": high}
+@pytest.mark.parametrize("limits", [LIMITS, RerankerSettings(max_ndcg_drop=0.01)])
+@pytest.mark.parametrize(("drop", "status"), [(0.01, "passed"), (0.011, "failed"), (None, "failed")])
+def test_a_loss_of_ndcg_beyond_the_tolerance_fails_however_wide_its_interval(limits, drop, status):
+    metrics = ENOUGH | {"ndcg": 0.5, "ndcg_drop": {"mean": drop, "low": -0.05, "high": 0.07}}
 
-    verdict = gates.keeps_ranking_quality.verdict(metrics, LIMITS)
+    assert keeps_ndcg.verdict(metrics, limits).status == status
 
-    assert verdict.status == status
-    assert "95% interval -0.0500" in verdict.text
+
+def test_the_names_of_an_earlier_release_keep_their_meaning(project):
+    project.configure(embedder={"max_ndcg_loss": 0.2}, gates={"nvfp4_checkpoint": {"keeps_ranking_quality": "warn"}})
+
+    settings = project.load().settings
+
+    assert (settings.embedder.max_ndcg_drop, settings.gates) == (0.2, {"nvfp4_checkpoint": {"keeps_ndcg": "warn"}})
 
 
 @pytest.mark.parametrize(
@@ -35,15 +41,8 @@ def test_a_good_mean_hides_neither_a_bad_language_nor_a_bad_text(japanese, worst
     assert text in verdict.text
 
 
-@pytest.mark.parametrize(("high", "status"), [(-0.001, "warned"), (-0.02, "failed")])
-def test_on_a_small_corpus_the_whole_interval_must_lie_past_the_tolerance(high, status):
-    metrics = ENOUGH | {"queries": 25, "ndcg_change": -0.04, "ndcg_change_low": -0.08, "ndcg_change_high": high}
-
-    assert gates.keeps_ranking_quality.verdict(metrics, LIMITS).status == status
-
-
 def test_too_few_queries_fail_and_say_how_many_are_needed():
-    verdict = gates.keeps_ranking_quality.verdict({"queries": 3, "passages": 100}, LIMITS)
+    verdict = keeps_ndcg.verdict({"queries": 3, "passages": 100}, LIMITS)
 
     assert verdict.status == "failed"
-    assert "3 queries, and it needs 8" in verdict.text
+    assert "3 queries, and it needs 20" in verdict.text

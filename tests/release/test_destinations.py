@@ -12,6 +12,7 @@ from tests.support.artifacts import KEY, offer, releaser
 from tests.support.project import Project
 from tidemill.errors import TidemillError
 from tidemill.files import files_below
+from tidemill.project.glance import Glance
 from tidemill.release.parcel import RECORD, SPARE_CARD
 
 WEIGHTS = random.Random(0).randbytes(1_100_000)
@@ -24,6 +25,8 @@ class Place:
     settings: dict
     current: Any
     """The files that a reader gets now."""
+    spoil: Any
+    """Writes files of the current release behind tidemill's back; None deletes one."""
     history: Any = None
     """Commit messages, oldest first, and tags."""
     add: Any = None
@@ -38,8 +41,23 @@ def _read(folder):
     return {name: path.read_bytes() for name, path in files_below(folder).items() if not name.startswith(".git/")}
 
 
+def _write(folder, files):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).unlink() if data is None else (folder / name).write_bytes(data)
+
+
+def _inside(files):
+    return {f"models/{name}": data for name, data in files.items()}
+
+
 def _folder(request, tmp_path):
-    return Place({"destinations": {KEY: [str(tmp_path / "out")]}}, lambda: _read((tmp_path / "out/current").resolve()))
+    out = tmp_path / "out"
+
+    def spoil(files, version=2):
+        _write(out / f"v{version}", files)
+
+    return Place({"destinations": {KEY: [str(out)]}}, lambda: _read((out / "current").resolve()), spoil)
 
 
 def _s3(request, tmp_path):
@@ -49,7 +67,14 @@ def _s3(request, tmp_path):
         version = json.loads(bucket.get(f"models/{RECORD}"))["version"]
         return _below({key: bucket.get(key) for key in bucket.keys()}, f"models/v{version}/")  # noqa: SIM118
 
-    return Place({"s3": {"endpoint_url": bucket.endpoint}, "destinations": {KEY: [f"{bucket.url}/models"]}}, current)
+    def spoil(files, version=2):
+        for name, data in files.items():
+            bucket.delete(f"models/v{version}/{name}") if data is None else bucket.put(
+                f"models/v{version}/{name}", data
+            )
+
+    settings = {"s3": {"endpoint_url": bucket.endpoint}, "destinations": {KEY: [f"{bucket.url}/models"]}}
+    return Place(settings, current, spoil)
 
 
 def _hub(request, tmp_path):
@@ -57,6 +82,7 @@ def _hub(request, tmp_path):
     return Place(
         {"destinations": {KEY: ["hf://datasets/team/data/models"]}},
         lambda: _below(repo.files(), "models/"),
+        lambda files: repo.commit(_inside(files)),
         lambda: ([each for each in repo.messages if each.startswith("Release")], sorted(repo.tags)),
         repo.commit,
         repo.files,
@@ -77,15 +103,20 @@ def _gitea(request, tmp_path):
 
     def add(files):
         folder, git = clone()
-        for path, data in files.items():
-            (folder / path).parent.mkdir(exist_ok=True)
-            (folder / path).write_bytes(data)
+        _write(folder, files)
         git("add", ".")
         git("commit", "-m", "By hand")
         git("push")
 
     settings = {"gitea": {"url": server.url}, "destinations": {KEY: [f"gitea://team/{name}/models"]}}
-    return Place(settings, lambda: _read(clone()[0] / "models"), history, add, lambda: _read(clone()[0]))
+    return Place(
+        settings,
+        lambda: _read(clone()[0] / "models"),
+        lambda files: add(_inside(files)),
+        history,
+        add,
+        lambda: _read(clone()[0]),
+    )
 
 
 @pytest.fixture
@@ -189,3 +220,30 @@ def test_a_tampered_record_cannot_remove_files_outside_the_path(project, place):
     offer(project, SECOND)
 
     assert place.everything()["precious.txt"] == b"keep"
+
+
+@everywhere
+@pytest.mark.parametrize("accident", ["deleted", "changed", "emptied"])
+def test_what_a_destination_has_lost_is_found_and_mended(project, place, accident):
+    offer(project, SECOND)
+    offer(project, FIRST)
+    whole = place.current()
+    if accident == "emptied":
+        place.spoil(dict.fromkeys(whole))
+    else:
+        place.spoil({"model.safetensors": None} if accident == "deleted" else {"old.json": b"[]"})
+
+    (fault,) = Glance.at(project.load()).destination_faults(KEY)
+    decision = offer(project, FIRST)
+
+    assert fault.certain and (decision.outcome, len(decision.mended)) == ("unchanged", 1)
+    assert payload(place.current()) == payload(whole)
+    assert not offer(project, FIRST).mended
+
+
+@pytest.mark.parametrize("place", [_folder, _s3], indirect=True)
+def test_a_file_of_the_users_in_the_way_is_not_replaced(project, place):
+    place.spoil({"old.json": b"mine"}, version=1)
+
+    with pytest.raises(TidemillError, match="Move it away"):
+        offer(project, FIRST)

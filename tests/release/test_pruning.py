@@ -12,6 +12,7 @@ from tests.support import hub as stand_in
 from tests.support.artifacts import KEY, offer, releaser
 from tidemill.cli import main
 from tidemill.errors import TidemillError
+from tidemill.release.adoption import adopt
 from tidemill.release.parcel import RECORD
 
 
@@ -47,15 +48,10 @@ def _s3(request, tmp_path):
 def _hub(request, tmp_path):
     repo = request.getfixturevalue("hub").create("team/model")
 
-    def refs(handler):
-        tags = [{"name": name, "ref": f"refs/tags/{name}", "targetCommit": sha} for name, sha in repo.tags.items()]
-        return {"branches": [], "converts": [], "tags": tags}
-
-    routes = (("GET", f"{stand_in._API}/refs", "refs"), ("DELETE", f"{stand_in._API}/tag/(?P<tag>[^/]+)", "untag"))
+    untag = "DELETE", f"{stand_in._API}/tag/(?P<tag>[^/]+)", "untag"
     for name, value in {
-        "routes": (*stand_in._Handler.routes, *routes),
+        "routes": (*stand_in._Handler.routes, untag),
         "do_DELETE": stand_in._Handler.do_GET,
-        "_refs": refs,
         "_untag": lambda handler, tag: {"was": repo.tags.pop(tag)},
     }.items():
         request.getfixturevalue("monkeypatch").setattr(stand_in._Handler, name, value, raising=False)
@@ -95,6 +91,10 @@ def test_a_ledger_from_an_old_backup_reuses_no_number(project, place, tmp_path):
     offer(project, {"weights": b"2"})
     shutil.rmtree(releases)
     shutil.copytree(tmp_path / "backup", releases, symlinks=True)
+
+    with pytest.raises(TidemillError, match="v2 that this ledger does not know"):
+        offer(project, {"weights": b"3"})
+    adopt(releaser(project))
 
     assert offer(project, {"weights": b"3"}).current.version == 3
     assert (place.versions(), place.current()) == ([1, 2, 3], b"3")

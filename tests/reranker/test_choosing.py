@@ -17,6 +17,7 @@ from tidemill.reranker.sensitivity import ladder
 from tidemill.reranker.settings import RerankerSettings
 from tidemill.reranker.trials import Trial, choose
 from tidemill.retrieval.beir import Beir
+from tidemill.retrieval.gates import keeps_ndcg
 
 scores = arrays(np.float32, (1, 6), elements=st.integers(0, 5))
 GOOD = {
@@ -28,6 +29,7 @@ GOOD = {
     "ndcg_drop": {"mean": 0.0, "low": -0.01, "high": 0.01},
     "batch_effect": 0.0,
     "dynamic": False,
+    "bytes": 23e6,
     "size_ratio": 0.26,
     "speedup": 2.0,
 }
@@ -79,14 +81,15 @@ def test_the_ladder_climbs_to_the_share_and_no_further(weights, share):
         (gates.keeps_ranking, {"spearman": 0.9}, "failed"),
         (gates.keeps_ranking, {"top1_agreement": 0.5}, "failed"),
         (gates.keeps_ranking, {"queries": 3}, "failed"),
-        (gates.keeps_ndcg, {"queries": 3}, "failed"),
-        (gates.keeps_ndcg, {"ndcg_drop": {"mean": 0.08, "low": 0.0, "high": 0.2}}, "failed"),
-        (gates.keeps_ndcg, {"ndcg_drop": {"mean": 0.01, "low": -0.05, "high": 0.07}}, "warned"),
+        (keeps_ndcg, {"queries": 3}, "failed"),
+        (keeps_ndcg, {"ndcg_drop": {"mean": 0.08, "low": 0.0, "high": 0.2}}, "failed"),
+        (keeps_ndcg, {"ndcg_drop": {"mean": 0.01, "low": -0.05, "high": 0.07}}, "passed"),
         (gates.ignores_batch, {"batch_effect": 0.002}, "failed"),
         (gates.ignores_batch, {"batch_effect": None}, "failed"),
         (gates.ignores_batch, {"batch_effect": 0.4, "dynamic": True}, "not_applicable"),
         (gates.is_smaller, {"size_ratio": 0.6}, "failed"),
-        (gates.is_faster, {"speedup": 0.2}, "warned"),
+        (gates.is_faster, {"speedup": 0.2}, "failed"),
+        (gates.is_faster, {"speedup": 0.2, "bytes": 1e5}, "not_applicable"),
     ],
 )
 def test_each_gate_sees_its_own_fault(gate, change, status):

@@ -144,3 +144,16 @@ def test_a_deletion_refreshes_the_index_while_the_products_wait(adapter_project,
     (adapter_project.folder / "pdfs/doc-0.pdf").unlink()
 
     assert [key.path[0] for key in tick().asset_selection] == ["pdf_corpus", "search_index"]
+
+
+def test_what_a_manual_run_has_built_is_not_built_again(mill, ticker, instance):
+    mill.project.configure(automation={"settle_seconds": 0})
+    execute(mill.project, instance, ticker("pdf_arrivals"))
+    mill.add("gamma")
+    mill.build(instance=instance, tokenizer={"vocab_size": 340})
+
+    assert [ticker("pdf_arrivals") for _ in range(2)] == [NOTHING] * 2
+
+    mill.add("delta")
+    mill.build("pdf_corpus", instance=instance)
+    assert isinstance(ticker("pdf_arrivals"), dg.RunRequest)

@@ -97,6 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
         ("GET", _API + "(?:/revision/(?P<revision>[^/]+))?", "info"),
         ("GET", _API + "/tree/(?P<revision>[^/]+)(?:/(?P<path>.*))?", "tree"),
         ("GET", _API + "/xet-(?:read|write)-token/(?P<revision>[^/]+)", "xet_token"),
+        ("GET", _API + "/refs", "refs"),
         ("POST", _API + "/paths-info/(?P<revision>[^/]+)", "paths"),
         ("POST", _API + "/preupload/(?P<revision>[^/]+)", "preupload"),
         ("POST", _API + "/commit/(?P<revision>[^/]+)", "commit"),
@@ -248,6 +249,12 @@ class _Handler(BaseHTTPRequestHandler):
         sha = self.repo.commit(files, header["value"]["summary"], revision)
         kind = "datasets/" if self.kind == "dataset" else ""
         return {"commitOid": sha, "commitUrl": f"{self.server.url}/{kind}{self.name}/commit/{sha}"}
+
+    def _refs(self):
+        def listed(kind, refs):
+            return [{"name": name, "ref": f"refs/{kind}/{name}", "targetCommit": sha} for name, sha in refs.items()]
+
+        return {"branches": listed("heads", self.repo.branches), "tags": listed("tags", self.repo.tags), "converts": []}
 
     def _tag(self, revision):
         return self._add(self.repo.tags, json.loads(self.body)["tag"], revision)

@@ -43,7 +43,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(bytes([data[0] ^ 1]) + data[1:] if fault == "garble" and data else data)
 
-    do_POST = do_PUT = do_DELETE = do_GET
+    do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 
     def _forward(self, body, fault):
         upstream = http.client.HTTPConnection("127.0.0.1", self.server.upstream, timeout=120)

@@ -7,6 +7,8 @@ import time
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 _SENTENCE = re.compile(r"The (\w+ \w+) (\w+)s the (\w+ \w+) near the (\w+ \w+)\.")
 
 
@@ -90,3 +92,19 @@ class StandInTeacher:
     def stop(self):
         self._server.shutdown()
         self._server.server_close()
+
+
+@pytest.fixture
+def teacher(monkeypatch):
+    monkeypatch.setattr("tidemill.instructions.teaching.server._FIRST_WAIT", 0.01)
+    server = StandInTeacher()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def taught_project(adapter_project, teacher):
+    mix = {"continuation": 1, "qa": 6, "restatement": 1, "summary": 1, "grounded": 1}
+    return adapter_project.configure(
+        instructions={"teacher": teacher.url, "mix": mix, "wordings": 3, "held_back_facts": 1, "teacher_concurrency": 4}
+    )

@@ -3,6 +3,7 @@ from tokenizers import Tokenizer
 
 from tests.support.texts import sentences, write_texts
 from tidemill.build import Lookup
+from tidemill.documents.settings import MaskSettings
 from tidemill.s3 import S3Settings
 from tidemill.store import Store
 from tidemill.tokenizer import EVALUATE, MIX, TRAIN
@@ -40,7 +41,7 @@ class Builds:
         return gate.verdict(metrics, self.settings.model_copy(update=thresholds))
 
     def _make(self, build, **inputs):
-        settings = build.settings.pick(self.settings)
+        settings = build.settings.pick(self.settings, MaskSettings())
         resolved = build.resolve(settings, Lookup(self.store, None, print)) if build.resolve else {}
         request = Request.of(build, settings, resolved, inputs, self.store, S3Settings())
         return self.store.find(build.key, request.fingerprint) or perform(request)

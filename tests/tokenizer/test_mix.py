@@ -28,13 +28,13 @@ def test_each_language_gets_its_share_and_the_held_out_lines_come_on_top(builds)
     assert mix_is_as_asked.verdict(mix.metrics, made.settings).status == "passed"
 
 
-def test_a_language_that_runs_short_gives_what_it_has_and_the_check_warns(builds):
+def test_a_language_that_runs_short_gives_what_it_has_and_the_check_fails(builds):
     made = builds({"hindi": sentences("hindi", 50), "english": sentences("english", 400)}, lines=400)
 
     verdict = mix_is_as_asked.verdict(made.mix().metrics, made.settings)
 
     assert made.mix().metrics["summary"].startswith("245 lines of the 400 asked for (english 82%, hindi 18%)")
-    assert verdict.status == "warned"
+    assert verdict.status == "failed"
     assert "hindi 18% for 50%" in verdict.text
     assert "Add text in hindi" in verdict.text
 

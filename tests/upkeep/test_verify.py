@@ -107,4 +107,5 @@ def test_the_documented_backups_restore_into_another_folder(mill, tmp_path, monk
     shutil.unpack_archive("home.tar.gz", tmp_path / "moved", filter="tar")
     monkeypatch.setenv("TIDEMILL_HOME", str(tmp_path / "moved"))
     assert mill("verify") == (0, "Checked 8 artifacts and 2 releases: all are whole.\n")
+    assert mill("adopt", "--yes")[0] == 0
     assert mill.build() == []

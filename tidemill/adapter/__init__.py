@@ -23,7 +23,7 @@ def _questions(settings: KnowledgeSettings, lookup: Lookup) -> dict[str, Any]:
     from tidemill.instructions.questions import read_questions
 
     questions = sorted(
-        read_questions("adapter.questions", settings.questions), key=lambda each: digest_of(each.question)
+        read_questions("adapter.questions", settings.questions, lookup.warn), key=lambda each: digest_of(each.question)
     )
     if len(questions) > settings.knowledge_questions:
         lookup.warn(

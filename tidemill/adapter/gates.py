@@ -2,7 +2,7 @@
 
 from tidemill.adapter.intervals import written
 from tidemill.adapter.settings import AdapterSettings
-from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, worst
+from tidemill.gates import NOT_MEASURED, Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, worst
 
 _MORE = "Add documents, or raise instructions.validation_share."
 
@@ -48,7 +48,7 @@ def answers_are_sound(metrics: Metrics, limits: AdapterSettings) -> Finding:
 def knows_the_documents(metrics: Metrics, limits: AdapterSettings) -> Finding:
     """Closed-book answers about trained passages gain more than those about passages kept out of training."""
     if not (found := metrics["knowledge"]):
-        text = "not measured: there are no questions. Set instructions.teacher or adapter.questions."
+        text = f"{NOT_MEASURED}there are no questions. Set instructions.teacher or adapter.questions."
         return Finding(status="warned", text=text)
     if (asked := found["trained"]["questions"]) < limits.min_knowledge_questions:
         remedy = "Add to adapter.questions, or raise instructions.held_back_facts."

@@ -1,5 +1,6 @@
 """Answering questions from the corpus with the current releases."""
 
+from pathlib import Path
 from typing import Any
 
 from tidemill.answering.settings import IndexSettings, MeasureSettings
@@ -13,7 +14,11 @@ FP32_RERANKER = f"{RERANKER}.fp32_onnx"
 def _pin_questions(settings: MeasureSettings, lookup: Lookup) -> dict[str, Any]:
     if not settings.questions:
         return {}
-    return {"questions": pin_source("answering.questions", TextSource(path=str(settings.questions)), lookup)}
+    from tidemill.instructions.questions import read_questions
+
+    pinned = pin_source("answering.questions", TextSource(path=str(settings.questions)), lookup)
+    read_questions("answering.questions", Path(settings.questions), lookup.warn)  # so that `doctor` finds its faults
+    return {"questions": pinned}
 
 
 INDEX = Build(
@@ -28,7 +33,7 @@ INDEX = Build(
 
 MEASURE = Build(
     key="answer_quality",
-    version=1,
+    version=2,
     description="The released embedder, reranker and adapter together, against the same stack at full precision.",
     function="tidemill.answering.measure:measure",
     settings=MeasureSettings,

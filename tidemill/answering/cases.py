@@ -5,17 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import regex
-
 from tidemill.answering.index import Index
 from tidemill.documents.sentences import sentence_spans
 from tidemill.instructions.questions import Question, contains, plain_words
-from tidemill.retrieval.bm25 import UNSPACED
 from tidemill.retrieval.passages import Passage, rank
-from tidemill.retrieval.queries import as_query
+from tidemill.retrieval.queries import WORD, as_query
 
 _SEED = 0
-_WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
+_MOST_PAGES_WITH_AN_ANSWER = 3
 _PASSAGES_SEARCHED = 100
 _QUESTIONS_OF_A_PASSAGE = 3
 _ANSWER_WORDS, _FEWEST_WORDS = 3, 9
@@ -27,21 +24,29 @@ class Case:
     question: str
     answers: Sequence[str]
     right: Sequence[Passage]
-    """Any one of them is right. Empty when the corpus does not have the answer."""
+    """Any one of them is right. Empty when they cannot be told."""
 
 
 def located(question: Question, index: Index, spans: Mapping[str, range], sources: Mapping[str, str]) -> Case:
-    """The passages with the answer, on the page and in the file if they are stated; failing that, the whole page."""
+    """Tie a question to the passages that answer it; to none, if that cannot be told.
+
+    On a stated page they are those with the answer's words, or else all of it. Without pages, only the words can tell.
+    """
     if question.source:
         named = [id for id in spans if sources[id] == question.source] or [
             id for id in spans if _tail(sources[id]).endswith(_tail(question.source))
         ]
         place = [index[number] for id in named for number in spans[id]]
-        place = [each for each in place if question.page in (None, each.page)]
     else:
         place = _near(" ".join([question.question, *question.answers]), index)
+    place = [each for each in place if not question.pages or each.page in question.pages]
     holding = [each for each in place if contains(each.text, question.answers)]
-    return Case(question.question, question.answers, holding or (place if question.source else []))
+    pages = {(each.document, each.page) for each in holding}
+    if question.source and question.pages:
+        holding += [each for each in place if (each.document, each.page) not in pages]
+    elif len(pages) > _MOST_PAGES_WITH_AN_ANSWER:  # "yes" and "2019" are everywhere
+        holding = []
+    return Case(question.question, question.answers, holding)
 
 
 def derived(index: Index, passages: int, most: int) -> list[Case]:
@@ -64,7 +69,7 @@ def _halves(passage: Passage) -> Iterator[tuple[Passage, str, str]]:
     body = passage.text.partition("\n")[2] or passage.text
     sentences = filter(None, (as_query(body[start:end]) for start, end in sentence_spans(body)))
     for sentence in sorted(sentences, key=lambda each: rank(_SEED, each)):
-        starts = [word.start() for word in _WORD.finditer(sentence)]
+        starts = [word.start() for word in WORD.finditer(sentence)]
         if len(starts) >= _FEWEST_WORDS:
             middle = (len(starts) + 1) // 2
             cut, end = starts[middle], starts[middle + _ANSWER_WORDS]

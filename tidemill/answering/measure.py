@@ -1,7 +1,6 @@
 """The `answer_quality` build: the same questions through the released stack and through its full-precision twin."""
 
 import gc
-import heapq
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -39,6 +38,7 @@ def measure(settings: MeasureSettings, work: Work) -> Outcome:
         retrieved, found = {}, {}
         for stack in (_OURS, _FULL, _BM25):
             retrieved[stack], found[stack] = _search(stack, cases, index, spans, settings, work)
+    documents = work.inputs[INDEX.key].metrics["documents"]
     said = {stack: _answers(stack, cases, found[stack], settings, work) for stack in (_OURS, _FULL)}
 
     first = {stack: _hits(cases, each, 1) for stack, each in found.items()}
@@ -59,7 +59,7 @@ def measure(settings: MeasureSettings, work: Work) -> Outcome:
     differing = [row for row, ours, full in zip(rows, first[_OURS], first[_FULL], strict=True) if ours != full]
     return Outcome(
         metrics={
-            "summary": _summary(stacks, len(cases), settings),
+            "summary": _summary(stacks, len(cases), settings) + _caveats(unanswerable, len(spans), documents),
             "questions": len(cases),
             "questions_not_in_corpus": unanswerable,
             "answers": len(said[_OURS]),
@@ -83,13 +83,19 @@ def _cases(index: Index, settings: MeasureSettings, work: Work) -> tuple[list[Ca
     built = work.inputs[INDEX.key]
     if not settings.questions:
         return derived(index, built.metrics["passages"], settings.measured_questions), 0
-    questions, spans = read_questions("answering.questions", Path(settings.questions)), index.spans()
-    chosen = heapq.nsmallest(settings.measured_questions, questions, key=lambda each: digest_of(each.question))
-    cases = [located(each, index, spans, built.manifest.documents) for each in chosen]
-    if lost := [case for case in cases if not case.right]:
-        what = f"{len(lost):,} of {counted(len(cases), 'question')}"
-        log.warning("answering.questions: the corpus lacks the file, page or answer of %s: %r…", what, lost[0].question)
-    return [case for case in cases if case.right], len(lost)
+    questions = read_questions("answering.questions", Path(settings.questions), log.debug)  # told when it was resolved
+    spans, cases, lost = index.spans(), list[Case](), list[Case]()
+    for question in sorted(questions, key=lambda each: digest_of(each.question)):
+        if len(cases) < settings.measured_questions:
+            case = located(question, index, spans, built.manifest.documents)
+            (cases if case.right else lost).append(case)
+    if lost:
+        log.warning(
+            "answering.questions: left out %s whose passage cannot be told, such as %r. Give `source` and `pages`.",
+            counted(len(lost), "question"),
+            lost[0].question[:200],
+        )
+    return cases, len(lost)
 
 
 def _haystack(spans: Mapping[str, range], cases: Sequence[Case], most: int) -> dict[str, range]:
@@ -165,3 +171,8 @@ def _summary(stacks: Mapping[str, Mapping[str, float]], questions: int, settings
     asked = counted(questions, "question" if settings.questions else "derived question")
     ours, full = (stacks[stack]["right_first"] for stack in (_OURS, _FULL))
     return f"right passage first for {ours:.1%} of {asked}; at full precision {full:.1%}"
+
+
+def _caveats(left_out: int, searched: int, documents: int) -> str:
+    among = f"; searched among {searched:,} of the {documents:,} documents" if searched < documents else ""
+    return among + (f"; {counted(left_out, 'question')} left out, as no passage could be told" if left_out else "")

@@ -37,11 +37,11 @@ class AskingSettings(ComputeSettings):
 class TrialSettings(AskingSettings):
     questions: Annotated[str, AfterValidator(_file)] = setting(
         "",
-        "JSONL with `question`, `answer` or `answers`, and if you know them `source` and `page`. "
+        "JSONL with `question`, `answer` or `answers`, and if you know them `source` and `page` or `pages`. "
         "Empty derives questions from the corpus.",
         incidental=True,
     )
-    measured_questions: int = setting(50, "The most questions that are searched for.", production=1000, ge=1)
+    measured_questions: int = setting(100, "The most questions that are searched for.", production=1000, ge=1)
     measured_answers: int = setting(6, "How many of them the adapter answers.", production=100, ge=0)
     measured_passages: int = setting(
         1000,
@@ -63,6 +63,10 @@ class MeasureSettings(TrialSettings):
 class AnsweringSettings(TrialSettings, IndexSettings):
     enabled: bool = setting(True, "Define `search_index` and `answer_quality`. Without them `ask` searches by BM25.")
     max_first_passage_drop: float = setting(
-        0.02, "The right passage may come first this much less often than at full precision.", ge=0, le=1
+        0.05,
+        "The right passage may come first this much less often than at full precision.",
+        production=0.02,
+        ge=0,
+        le=1,
     )
-    min_questions: int = setting(50, "With fewer questions that gate does not apply.", ge=1)
+    min_questions: int = setting(50, "With fewer questions, that gate fails only a loss beyond doubt.", ge=1)

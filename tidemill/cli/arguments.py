@@ -48,7 +48,10 @@ def parser() -> ArgumentParser:
     rollback.add_argument("version", nargs="?", type=version, metavar="VERSION", help="default: the one before")
     rollback.add_argument("-y", "--yes", action="store_true", help="even if it saw a document that has been deleted")
 
-    command("confirm", "releases:confirm", "accept a corpus that has lost most of a release's documents")
+    command("confirm", "releases:confirm", "accept a corpus or a text source that has lost much of a release's text")
+
+    adopt = command("adopt", "adopt:adopt", "carry on in a project that was moved or restored, or has lost a ledger")
+    adopt.add_argument("-y", "--yes", action="store_true", help="even if the project that it was copied from exists")
 
     plan = command("plan", "plan:plan", "show what a build would make and why, where, and in how much memory")
     plan.add_argument("keys", nargs="*", metavar="KEY", help="an asset or a product; default: all")

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import wrap
 from typing import Any
 
-from tidemill.cli.instance import dagster_home
+from tidemill.cli.instance import dagster_environment, dagster_home, update_instance
 from tidemill.errors import UsageError
 from tidemill.project.loading import SETTINGS_FILE
 from tidemill.project.settings import Settings
@@ -49,6 +49,7 @@ def init(folder: Path, source: str, preset: str) -> None:
             print(f"Left {folder / name} as it is.")
         else:
             (folder / name).write_text(text, encoding="utf-8")
+    update_instance(dagster_environment(file.absolute(), home))  # before two of Dagster's own commands race to
     where = source if "://" in source else folder / source
     print(f"Wrote {file}. With PDFs in {where}, run `tidemill build` or `tidemill ui` beside it.")
 

@@ -1,9 +1,15 @@
 """The Dagster instance that the command line and the UI share."""
 
 import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tidemill.cli.terminal import plain
 from tidemill.files import write_atomically
+from tidemill.redaction import redact
+from tidemill.tether import tethered
 
 _DAGSTER_YAML = """\
 run_monitoring:
@@ -34,3 +40,12 @@ def dagster_environment(file: Path, home: Path) -> dict[str, str]:
         "TIDEMILL_HOME": str(home),
         "DAGSTER_HOME": os.environ.get("DAGSTER_HOME") or str(dagster_home(home)),
     }
+
+
+def update_instance(environment: Mapping[str, str], keys: Sequence[str] = ()) -> None:
+    """Create Dagster's databases unless they exist, and have its pages show these keys' ledgers as they are now."""
+    with tethered("dagster_project.instance", keys, env=environment, stderr=subprocess.PIPE) as process:
+        said = process.stderr.read().decode(errors="replace").strip() if process.stderr else ""
+        if process.wait():
+            cause = plain(redact(said.rpartition("\n")[2]))
+            print(f"Dagster's instance in {environment['DAGSTER_HOME']} was not updated: {cause}", file=sys.stderr)

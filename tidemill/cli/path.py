@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 def path(key: str) -> None:
@@ -29,6 +29,6 @@ def _at_hand(key: str) -> Path | None:
         else:
             stored = json.loads((home / "latest" / f"{key}.json").read_bytes())
             folder = home / "artifacts" / key / stored["fingerprint"]
-        if key.isidentifier() and file.exists() and stored["format"] == _FORMAT and (folder / "manifest.json").exists():
+        if key.isidentifier() and file.exists() and stored["format"] <= _FORMAT and (folder / "manifest.json").exists():
             return folder
     return None

@@ -1,10 +1,10 @@
 """`tidemill releases`, `approve`, `rollback` and `confirm`."""
 
 import json
-import sys
 from functools import partial
 
-from tidemill.cli.terminal import console, plain, print_rows
+from tidemill.cli.instance import dagster_environment, update_instance
+from tidemill.cli.terminal import console, plain, print_rows, require_yes
 from tidemill.errors import Refused
 from tidemill.project import losses
 from tidemill.project.deletions import Source, named
@@ -32,7 +32,7 @@ def releases(key: str | None, as_json: bool) -> None:
     rows = []
     for key, ledger in ledgers.items():
         rows += [] if ledger.releases else [("none", key, "no release yet")]
-        for release in reversed(ledger.releases):
+        for release in (each for each in reversed(ledger.releases) if each.digest):
             state = "current" if release.version == ledger.current else "pruned" if release.pruned else release.state
             rows.append((state, f"{key} v{release.version}", f"{release.created:%Y-%m-%d %H:%M} UTC"))
             measured = (each for each in release.verdicts if each.status != "not_applicable")
@@ -44,9 +44,10 @@ def releases(key: str | None, as_json: bool) -> None:
 def approve(key: str) -> int:
     from tidemill.cli.build import build
 
-    key = released_key(key)
-    if _releaser(load_project(), key).approve():
+    project, key = load_project(), released_key(key)
+    if _releaser(project, key).approve():
         return build([f"{key}_release"], upstream=False)
+    update_instance(dagster_environment(project.file, project.home), [key])
     print(f"{key} is no longer held. The next build that passes is released.")
     return 0
 
@@ -66,22 +67,22 @@ def rollback(key: str, version: int | None, yes: bool) -> None:
             what = f"{counted(len(deleted), 'document')} that the source no longer has: {plain(named(deleted))}"
             raise _Unconfirmed(release.version, f"{key} v{release.version} saw {what}.")
 
+    before = releaser.shelf.read()
     try:
         release = releaser.roll_back(version, check)
     except _Unconfirmed as refusal:  # asked out here, so that no run waits for the ledger meanwhile
-        if not sys.stdin.isatty():
-            raise
-        print(f"{refusal.finding} Make it current all the same? [y/N] ", end="", flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise Refused("Nothing was changed.") from None
+        require_yes(f"{refusal.finding} Make it current all the same?", refusal)
         release = releaser.roll_back(refusal.version)
+    finally:
+        if releaser.shelf.read() != before:
+            update_instance(dagster_environment(project.file, project.home), [key])
     print(f"{key} v{release.version} is current everywhere. Releases are held until `tidemill approve {key}`.")
 
 
 def confirm() -> None:
     accepted = losses.confirm(load_project())
-    for key, count in accepted.items():
-        print(f"{key} may now be built without {count:,} of its documents.")
+    for key, given_up in accepted.items():
+        print(plain(f"{key} may now be built without {' and '.join(given_up)}."))
     print("The arrival sensor or `tidemill build` takes it from here." if accepted else "There is nothing to confirm.")
 
 

@@ -8,6 +8,7 @@ from tidemill.errors import UsageError
 from tidemill.files import is_replaceable, write_atomically
 from tidemill.project.loading import Project
 from tidemill.project.step import Step
+from tidemill.redaction import redact
 
 _MARK = '<p class="quiet">tidemill report on <bdi>'
 
@@ -23,7 +24,10 @@ def report(output: Path | None) -> int:
 def write(project: Project, graph: dict[str, Step], output: str) -> int:
     from tidemill.report.page import render
 
-    page, verdict = render(project, graph)
+    page, headline = render(project, graph)
     write_atomically(Path(output), page)
-    print(plain(f"{verdict.word}.\nOpen {output}"))
+    lines = [f"{headline.verdict.word}."]
+    for title, findings in headline.findings.items():
+        lines += [f"{title}:", *(f"  {each}" for each in findings)] if findings else [f"{title}: nothing."]
+    print(plain(redact("\n".join([*lines, f"Open {output}"]))))
     return 0

@@ -7,34 +7,35 @@ from typing import Any
 
 from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.damage import mending
-from tidemill.project.deletions import Source, named
+from tidemill.project.deletions import named
 from tidemill.project.freshness import overdue, unreleased_since
+from tidemill.project.glance import Glance
 from tidemill.project.loading import Project, load_project
 from tidemill.redaction import redact
-from tidemill.s3 import connect
 from tidemill.views import counted
 
 
 def status(as_json: bool) -> int:
-    project = load_project()
-    return mending(project.store, partial(_status, project, as_json), _tell_of_damage)
+    """Exits 1 if changes are overdue, or a destination does not hold the current release."""
+    glance = Glance.at(load_project())
+    return mending(glance.project.store, partial(_status, glance, as_json), _tell_of_damage)
 
 
 def _tell_of_damage(key: str, fingerprint: str, text: str) -> None:
     print(f"{key} {fingerprint}: {text}.", file=sys.stderr)
 
 
-def _status(project: Project, as_json: bool) -> int:
+def _status(glance: Glance, as_json: bool) -> int:
+    project = glance.project
     assets = _assets(project)
-    source = Source(project, partial(connect, project.settings.s3))
-    since, problem = unreleased_since(project, source.s3)
+    since, problem = unreleased_since(project, glance.source.s3)
     late = overdue(project, since)
-    products = {
-        key: _product(project, source, key)
+    products: dict[str, dict[str, Any]] = {
+        key: _product(glance, key)
         | {"unreleased_since": since[key].isoformat() if key in since else None, "overdue": key in late}
         for key in project.settings.released_keys()
     }
-    if problem:
+    if problem := problem or glance.outage:
         print(plain(redact(str(problem))), file=sys.stderr)
     if as_json:
         print(json.dumps({"assets": assets, "products": products}, indent=2))
@@ -43,7 +44,8 @@ def _status(project: Project, as_json: bool) -> int:
     else:
         releases = (row for key, product in products.items() for row in _product_rows(key, product))
         print_rows(console(), [*_asset_rows(assets), *releases])
-    return 1 if late else 0
+    faulty = any(each["certain"] for product in products.values() for each in product["destination_faults"])
+    return int(bool(late) or faulty)
 
 
 def _assets(project: Project) -> dict[str, dict[str, Any]]:
@@ -61,8 +63,8 @@ def _assets(project: Project) -> dict[str, dict[str, Any]]:
     }
 
 
-def _product(project: Project, source: Source, key: str) -> dict[str, Any]:
-    shelf = project.shelf(key)
+def _product(glance: Glance, key: str) -> dict[str, Any]:
+    shelf, source = glance.project.shelf(key), glance.source
     ledger = shelf.read()
     current = ledger.release(ledger.current)
     return {
@@ -72,6 +74,7 @@ def _product(project: Project, source: Source, key: str) -> dict[str, Any]:
         "deleted_documents": [
             {"id": id, "source": name} for id, name in (source.deleted_from(key, current) if current else {}).items()
         ],
+        "destination_faults": [vars(each) for each in glance.destination_faults(key)],
         "unfinished": ledger.intent,
         "refusal": ledger.refusal,
         "held": ledger.held,
@@ -93,6 +96,7 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
     if deleted := {each["id"]: each["source"] for each in product["deleted_documents"]}:
         what = f"{counted(len(deleted), 'document')} since deleted or replaced: {named(deleted)}"
         rows.append(("warning", name, f"v{product['current']} saw {what}; see `tidemill trace`"))
+    rows += [("failed" if each["certain"] else "warning", name, each["text"]) for each in product["destination_faults"]]
     if product["unfinished"]:
         rows.append(("warning", name, f"v{product['unfinished']} is not everywhere yet; the next build finishes it"))
     elif product["held"] or product["waiting"]:

@@ -1,10 +1,13 @@
 """Printing for people. File names and other text of the user's never act as markup or control codes."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.text import Text
+
+from tidemill.errors import Refused
 
 _STYLES = {
     "green": ("built", "passed", "released", "current", "release", "ok"),
@@ -29,3 +32,12 @@ def print_rows(out: Console, rows: Iterable[Sequence[str]]) -> None:
     for state, name, text in rows:
         style = next((style for style, words in _STYLES.items() if state.strip() in words), "dim")
         out.print(Text.assemble((state.ljust(states), style), f"  {name.ljust(names)}  {plain(text)}".rstrip()))
+
+
+def require_yes(question: str, refusal: Refused) -> None:
+    """Ask on a terminal, and raise unless the answer is yes. Anywhere else, raise the refusal."""
+    if not sys.stdin.isatty():
+        raise refusal
+    print(f"{question} [y/N] ", end="", flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refused("Nothing was changed.")

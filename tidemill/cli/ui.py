@@ -4,13 +4,14 @@ import os
 import signal
 import sys
 
-from tidemill.cli.instance import dagster_environment
+from tidemill.cli.instance import dagster_environment, update_instance
 from tidemill.project.loading import load_project
 
 
 def ui(port: int) -> None:
     project = load_project()
+    update_instance(environment := dagster_environment(project.file, project.home))
     command = [sys.executable, "-P", "-m", "dagster", "dev", "-m", "dagster_project", "--port", str(port)]
     # A script's background job inherits SIGINT ignored, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.execve(sys.executable, command, dagster_environment(project.file, project.home))
+    os.execve(sys.executable, command, environment)

@@ -14,6 +14,8 @@ from tidemill.doctor.gitea import probe_gitea
 from tidemill.doctor.hub import Unknown, probe_hub
 from tidemill.errors import TidemillError
 from tidemill.project.loading import Project
+from tidemill.release.audit import fault_at
+from tidemill.release.destinations import destination_of
 from tidemill.release.parcel import RECORD, claim
 from tidemill.release.settings import Target
 from tidemill.store import Bucket
@@ -31,7 +33,11 @@ def check(project: Project, key: str, target: Target) -> Iterator[Finding]:
     }
     try:
         text, record = probes[target.kind](target)
-        claim(project.shelf(key).read().project, key, record, "The path")
+        shelf = project.shelf(key)
+        claim((ledger := shelf.read()).project, key, record, "The path")
+        destination = destination_of(target, project.settings.gitea, partial(s3.connect, project.settings.s3))
+        if fault := fault_at(destination, shelf, ledger):
+            raise TidemillError(f"{target.name}: {fault}. `tidemill build {key}_release` mends that.")
     except Unknown as unknown:
         yield Finding("warning", "destination", f"{target.name}: {unknown}")
     except TidemillError as error:

@@ -25,7 +25,7 @@ QUANTIZE = Build(
 
 EVALUATE = Build(
     key="nvfp4_checkpoint_evaluation",
-    version=1,
+    version=2,
     description="The saved checkpoint against the original: structure, size, embeddings and rankings.",
     function="tidemill.embedder.evaluate:evaluate",
     settings=EvaluationSettings,

@@ -97,7 +97,6 @@ def compare(
         languages[row["language"]].append(row["cosine"])
     ours, theirs = (_rankings(benchmark, each) for each in (vectors, reference))
     scores = [[ndcg(each[id], benchmark.qrels[id], _DEPTH) for id in benchmark.queries] for each in (ours, theirs)]
-    change = paired_interval(scores[0], scores[1])
     # Among a dozen passages, any two models share most of their first ten.
     depth = max(min(_DEPTH, len(benchmark.corpus) // 3), 1)
     metrics = {
@@ -114,9 +113,7 @@ def compare(
         "overlap_depth": depth,
         "ndcg": mean(scores[0]),
         "original_ndcg": mean(scores[1]),
-        "ndcg_change": change.mean,
-        "ndcg_change_low": change.low,
-        "ndcg_change_high": change.high,
+        "ndcg_drop": paired_interval(scores[1], scores[0])._asdict(),
     }
     return metrics, rows
 

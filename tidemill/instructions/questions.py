@@ -1,7 +1,7 @@
 """Questions with known answers, as the user writes them, and whether a reply holds the answer."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from tidemill.sources import read_records
 _NOT_OF_A_WORD = regex.compile(r"[^\p{L}\p{N}\p{M}]+")
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}\b)")
 _ARTICLES = {"a", "an", "the"}
+_COLUMNS = ("question", "answer", "answers", "source", "page", "pages")
+_PAGE_SPAN = regex.compile(r"([0-9]{1,5})(?:\.0|-([0-9]{1,5}))?")
 
 
 class Question(Record):
@@ -23,17 +25,23 @@ class Question(Record):
     """Any one of them is right."""
     source: str = ""
     """The document's path below the folder or prefix."""
-    page: int | None = None
+    pages: list[int] = []
+    """Those that hold the evidence, counted from 1."""
 
 
-def read_questions(setting: str, path: Path) -> list[Question]:
-    """Rows with `question`, `answers` or `answer`, and if the user knows them, `source` and `page`."""
+def read_questions(setting: str, path: Path, warn: Callable[[str], None]) -> list[Question]:
+    """Read rows with `question`, `answer` or `answers`, and if the user knows them, `source` and `page` or `pages`."""
+    questions, columns = [], dict[str, None]()
     try:
-        questions = [_question(f"{path}, line {line:,}", row) for line, row in read_records(path)]
+        for line, row in read_records(path):
+            questions.append(_question(f"{path}, line {line:,}", row))
+            columns |= dict.fromkeys(row)
     except TidemillError as error:
         raise TidemillError(f"{setting}: {error}") from None
     if not questions:
         raise TidemillError(f"{setting}: {path} holds no question.")
+    if unknown := [repr(name[:40]) for name in columns if name and name not in _COLUMNS]:
+        warn(f"{setting}: these columns are not read: {', '.join(unknown[:12])}. It knows {', '.join(_COLUMNS)}.")
     return questions
 
 
@@ -59,11 +67,21 @@ def _question(where: str, row: dict[str, Any]) -> Question:
     answers = [str(each).strip() for each in items if isinstance(each, str | int | float)]
     if not (answers := [each for each in answers if plain_words(each)]):
         raise TidemillError(f"{where}: no `answer` or `answers` with a word in it.")
-    page = str("" if row.get("page") is None else row["page"]).strip().removesuffix(".0")
-    if page and not (page.isdecimal() and len(page) < 10 and int(page) > 0):
-        raise TidemillError(f"{where}: `page` is {page[:20]!r}. Pages count from 1.")
+    pages = _pages(where, "pages", row.get("pages")) | _pages(where, "page", row.get("page"))
     source = str(row.get("source") or "").strip()
-    return Question(question=text.strip(), answers=answers, source=source, page=int(page) if page else None)
+    return Question(question=text.strip(), answers=answers, source=source, pages=sorted(pages))
+
+
+def _pages(where: str, column: str, value: Any) -> set[int]:
+    """Read a number, a list, or a cell such as `3, 7-9`."""
+    cell = " ".join(str(each) for each in _listed(value) if each is not None)
+    pages: set[int] = set()
+    for part in regex.findall(r"[^\s,;|\[\]]+", regex.sub(r"\s*[-–]\s*", "-", cell)):
+        span = _PAGE_SPAN.fullmatch(part)
+        if not span or not 0 < int(span[1]) <= int(span[2] or span[1]):
+            raise TidemillError(f"{where}: `{column}` is {cell[:20]!r}. Pages count from 1, as in 3 or [3, 7].")
+        pages.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return pages
 
 
 def _listed(value: Any) -> list[Any]:

@@ -12,13 +12,13 @@ from tidemill.damage import readable
 from tidemill.documents import CORPUS
 from tidemill.documents.corpus import Rejected, require_size
 from tidemill.documents.fetching import Fetcher
-from tidemill.documents.listing import Entry, list_source, selected
+from tidemill.documents.listing import Entry, Listing, list_source, selected
 from tidemill.errors import Refused, TidemillError
 from tidemill.files import digest_of, sha256_of
 from tidemill.project.loading import Project
 from tidemill.release.ledger import Release
 from tidemill.release.pruning import provenance
-from tidemill.store import Artifact, Manifest, Reading, Store
+from tidemill.store import Manifest, Reading, Store
 from tidemill.views import counted
 
 
@@ -58,12 +58,17 @@ class Source:
     s3: Callable[[], Any]
 
     @cached_property
-    def listing(self) -> list[Entry] | TidemillError:
+    def files(self) -> Listing | TidemillError:
         settings = self.project.settings.documents
         try:
-            return selected(list_source(settings.source, self.s3), settings).pdfs
+            return selected(list_source(settings.source, self.s3), settings)
         except TidemillError as error:
             return error
+
+    @property
+    def listing(self) -> list[Entry] | TidemillError:
+        """Its PDFs."""
+        return self.files if isinstance(self.files, TidemillError) else self.files.pdfs
 
     @cached_property
     def corpus(self) -> Manifest | None:
@@ -108,9 +113,9 @@ class Source:
         return {id: seen[id] for id in sorted(gone, key=seen.__getitem__)}
 
 
-def require_undeleted(source: Source, candidate: Artifact, corpus: Manifest | None) -> None:
+def require_undeleted(source: Source, candidate: Manifest, corpus: Manifest | None) -> None:
     """A replaced document does not count here, or a file that is saved every hour would stop all releases."""
-    if not (seen := seen_by(candidate.manifest.documents, corpus)):
+    if not (seen := seen_by(candidate.documents, corpus)):
         return
     if isinstance(source.listing, TidemillError):
         names = set(source.corpus.documents.values()) if source.corpus else set()
@@ -119,7 +124,7 @@ def require_undeleted(source: Source, candidate: Artifact, corpus: Manifest | No
     if deleted := source.lacks((id for id, name in seen.items() if name not in names), [corpus]):
         # No name: a refusal is posted to the webhook.
         raise Refused(
-            f"{candidate.manifest.key} is not released. It saw {counted(len(deleted), 'document')} that the source "
+            f"{candidate.key} is not released. It saw {counted(len(deleted), 'document')} that the source "
             "no longer has. Build again."
         )
 

@@ -1,17 +1,20 @@
 """Whether each product's release reflects the source as it is now, and since when it has not."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from tidemill.documents import CORPUS
 from tidemill.documents.listing import list_source, selected
 from tidemill.errors import TidemillError
 from tidemill.files import digest_of
+from tidemill.project.history import last_attempt
 from tidemill.project.loading import Project
 from tidemill.project.losses import corpus_behind
-from tidemill.store import Artifact
-from tidemill.store.locks import locked
+from tidemill.project.products import RELEASED
+from tidemill.store import Artifact, Garbled
 from tidemill.store.versioned import Versioned
 
 
@@ -31,6 +34,23 @@ def source_now(project: Project, s3: Callable[[], Any]) -> tuple[str, int]:
 def source_of(corpus: Artifact) -> str:
     """The same digest, of the listing that a corpus was built from."""
     return _digest(corpus.manifest.resolved["pdfs"])
+
+
+def is_built_from(project: Project, key: str, listing: str) -> bool:
+    """Whether a run has carried this listing through to the key's artifact and, if it has one, its release step."""
+    store, reference = project.store, project.store.latest(key)
+    if not reference or not (corpus := corpus_behind(store, reference.sources)) or source_of(corpus) != listing:
+        return False
+    attempts = (last_attempt(store, each) for each in (key, f"{key}_release"))
+    if any(each and each.state != "done" for each in attempts):
+        return False
+    if key not in RELEASED.values():
+        return True
+    ledger, manifest = project.shelf(key).read(), store.manifest(key, reference.fingerprint)
+    current = ledger.release(ledger.current)
+    released = corpus_behind(store, current.sources) if current else None
+    offered = released is not None and source_of(released) == listing
+    return manifest is not None and not ledger.intent and (offered or ledger.waiting == manifest.digest)
 
 
 def unreleased_since(project: Project, s3: Callable[[], Any]) -> tuple[dict[str, datetime], TidemillError | None]:
@@ -57,15 +77,21 @@ def unreleased_since(project: Project, s3: Callable[[], Any]) -> tuple[dict[str,
             behind[key] = latest.manifest.created if latest and newer else now
         elif corpus and source_of(corpus) != listing:
             behind[key] = now
-    path = project.home / "unreleased.json"
-    with locked(project.home / "locks" / "unreleased"):
-        before = _Noticed.read(path) if path.exists() else _Noticed()
-        for key in behind.keys() & before.since.keys():
-            if before.release.get(key) == ledgers[key].current:
-                behind[key] = min(behind[key], before.since[key])
-        if (noticed := _Noticed(since=behind, release={key: ledgers[key].current for key in behind})) != before:
+    versions = {key: ledgers[key].current for key in behind}
+    return _as_first_noticed(project.home, {key: min(at, now) for key, at in behind.items()}, versions), problem
+
+
+def _as_first_noticed(home: Path, since: dict[str, datetime], current: dict[str, int | None]) -> dict[str, datetime]:
+    """Return the earlier of each moment and the one noted before. A read-only home keeps no new note."""
+    path, before = home / "unreleased.json", _Noticed()
+    with suppress(FileNotFoundError, Garbled):
+        before = _Noticed.read(path)
+    same = {key for key in since.keys() & before.since.keys() if before.release.get(key) == current[key]}
+    since |= {key: min(since[key], before.since[key]) for key in same}
+    if (noticed := _Noticed(since=since, release=current)) != before:
+        with suppress(OSError):
             noticed.write(path)
-    return behind, problem
+    return since
 
 
 def overdue(project: Project, since: Mapping[str, datetime]) -> list[str]:

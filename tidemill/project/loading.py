@@ -6,15 +6,17 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from tidemill.errors import TidemillError, UsageError
 from tidemill.files import read_text
+from tidemill.project.mistakes import explain
 from tidemill.project.products import RELEASED
+from tidemill.project.renamed import with_todays_names
 from tidemill.project.settings import Settings
 from tidemill.redaction import redact
 from tidemill.release.destinations import destination_of
@@ -25,7 +27,6 @@ from tidemill.store import Bucket, Store
 
 SETTINGS_FILE = "tidemill.toml"
 _PREFIX = "TIDEMILL_"
-_BOUNDS = {"greater_than_equal": "ge", "less_than_equal": "le"}
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,13 @@ class Project:
 def load_project(overrides: Mapping[str, Any] | None = None, file: Path | None = None) -> Project:
     """The project of `file`, else `$TIDEMILL_CONFIG`, else `./tidemill.toml`."""
     file = (file or Path(os.environ.get("TIDEMILL_CONFIG") or SETTINGS_FILE)).expanduser().absolute()
-    table = _merged(_read(file), *_environment(), overrides or {})
+    table = _merged(*map(with_todays_names, (_read(file), *_environment(), overrides or {})))
     preset = next((str(value) for key, value in table.items() if key.lower() == "preset"), "")
+    validate = partial(Settings.model_validate, context={"base": file.parent, "preset": preset.strip().lower()})
     try:
-        settings = Settings.model_validate(table, context={"base": file.parent, "preset": preset.strip().lower()})
+        settings = validate(table)
     except ValidationError as error:
-        raise UsageError(redact("\n".join(map(_explain, error.errors())))) from None
+        raise UsageError(redact("\n".join(explain(each, table, validate) for each in error.errors()))) from None
     home = Path(os.environ.get("TIDEMILL_HOME") or file.parent / ".tidemill")
     return Project(settings, file, home.expanduser().absolute())
 
@@ -116,28 +118,3 @@ def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
                 value = _merged(merged[key] if isinstance(merged.get(key), Mapping) else {}, value)
             merged[key] = value
     return merged
-
-
-def _explain(error: ErrorDetails) -> str:
-    context = error.get("ctx", {})
-    parts = [*error["loc"], *([context["key"]] if error["type"] == "setting" else [])]
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
-    if error["type"] in _BOUNDS:
-        bound = context[_BOUNDS[error["type"]]]
-        return f"{key}: {error['input']} is out of range. The nearest valid value is {bound:.12g}."
-    if error["type"] == "setting":
-        name = str(context["key"]).lower()
-        homes = [] if "no such" not in error["msg"] else _sections_with(name)
-        return f"{key}: no such setting. Did you mean {homes[0]}.{name}?" if homes else f"{key}: {error['msg']}"
-    if error["type"] == "value_error":  # never with its input, which may hold credentials
-        return f"{key or 'settings'}: {context['error']}"
-    if error["type"] == "missing":
-        return f"{key}: is missing, and has no default."
-    problem = "should be a table" if error["type"] == "model_type" else error["msg"].removeprefix("Input ")
-    return f"{key}: {problem}, not {str(error['input'])[:80]!r}."
-
-
-def _sections_with(name: str) -> list[str]:
-    """Where a setting that stands under the wrong heading belongs."""
-    fields = Settings.model_fields.items()
-    return [section for section, field in fields if name in getattr(field.annotation, "model_fields", ())]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tidemill.errors import Outage
 from tidemill.project.loading import Project
+from tidemill.release.homes import become_writer, other_writer
 from tidemill.release.ledger import project_id
 from tidemill.store import Store
 from tidemill.store.locks import locked
@@ -53,11 +54,22 @@ def claim_store(project: Project) -> None:
     if bucket := project.store.bucket:
         with suppress(Outage):  # this machine's copies still serve while S3 is down
             bucket.create(OWNER, project_id(project.home))
+        if not other_writer(project.home, bucket.url):
+            become_writer(project.home, [bucket.url])
 
 
 def owns_store(project: Project) -> bool:
-    bucket = project.store.bucket
-    return not bucket or (bucket.get(OWNER) or b"").decode(errors="replace") == project_id(project.home)
+    if not (bucket := project.store.bucket):
+        return True
+    owner = (bucket.get(OWNER) or b"").decode(errors="replace")
+    return owner == project_id(project.home) and not other_writer(project.home, bucket.url)
+
+
+def take_store(project: Project) -> None:
+    """Make this the home whose gc deletes in the bucket."""
+    if bucket := project.store.bucket:
+        bucket.put(OWNER, project_id(project.home))
+        become_writer(project.home, [bucket.url])
 
 
 def _lock_file(store: Store) -> Path:

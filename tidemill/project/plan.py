@@ -25,6 +25,7 @@ from tidemill.release.rivals import rivals
 from tidemill.s3 import connect
 from tidemill.settings import Record
 from tidemill.store import Artifact
+from tidemill.views import listed
 from tidemill.worker.request import Request
 
 Action = Literal["reuse", "build", "maybe", "release", "wait", "refuse", "blocked"]
@@ -187,7 +188,7 @@ class _Planner:
         if refusal := planned.refusal or refusal:
             planned = planned.model_copy(update={"action": "refuse", "refusal": refusal})
         elif stopped := [each.key for each in unsettled if each.action in ("refuse", "blocked", "wait")]:
-            planned = planned.model_copy(update={"action": "blocked", "reasons": [f"it needs {_listed(stopped)}"]})
+            planned = planned.model_copy(update={"action": "blocked", "reasons": [f"it needs {listed(stopped)}"]})
         self.planned[build.key] = planned
         return planned
 
@@ -206,7 +207,7 @@ class _Planner:
             reasons = ["an earlier artifact has these settings and inputs"] if earlier else []
             return Planned(key=build.key, action="reuse", reasons=reasons, artifact=known)
         if known:
-            keys = _listed([each.key for each in unsettled], "or")
+            keys = listed([each.key for each in unsettled], "or")
             reasons = [f"if its input {keys} changes{' enough for a new draw' if build.keep else ''}"]
         elif forgets:
             reasons = ["it was started from a release that saw a document which is gone"]
@@ -241,7 +242,8 @@ class _Planner:
 
     def _unconfirmed(self, step: Step) -> str:
         try:
-            require_confirmed(self.project, step.key, self._corpus(step))
+            settled = (self.planned[each.key] for each in step.inputs if self.planned[each.key].action == "reuse")
+            require_confirmed(self.project, step.key, self._corpus(step), (each.artifact.manifest for each in settled))
         except TidemillError as error:
             return str(error)
         return ""
@@ -275,8 +277,3 @@ def _why_else(last: Artifact, request: Request) -> str:
     if last.manifest.inputs.keys() != request.inputs.keys():
         return "it has other inputs now"
     return "its last result was provisional, and is tried again"
-
-
-def _listed(keys: Iterable[str], word: str = "and") -> str:
-    *others, final = dict.fromkeys(keys)
-    return f"{', '.join(others)} {word} {final}" if others else final

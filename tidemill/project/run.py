@@ -8,13 +8,15 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from tidemill.build import Build, Inputs, Lookup
-from tidemill.damage import mending, sound
+from tidemill.damage import mending, readable, sound
 from tidemill.errors import Outage, TidemillError
 from tidemill.project import journal
 from tidemill.project.deletions import Source, require_undeleted
+from tidemill.project.history import record_verdicts
 from tidemill.project.loading import Project
 from tidemill.project.losses import corpus_behind, require_confirmed
 from tidemill.project.pins import Name, claim_store, note_use, undisturbed
+from tidemill.project.readings import next_reading
 from tidemill.project.requests import past_deletions, request_for, reusable, with_start
 from tidemill.project.step import Step
 from tidemill.release.releaser import Decision, Judgement, Releaser
@@ -52,14 +54,14 @@ class Run:
 
     def materialize(self, step: Step) -> Made:
         """The step's artifact for today's settings and this run's inputs."""
-        started = datetime.now(UTC)
+        started, number = datetime.now(UTC), 0 if step.inputs else next_reading(self.project)
         inputs, sources = self._inputs(step)
         if step.released:
-            require_confirmed(self.project, step.key, self._corpus(sources))
+            require_confirmed(self.project, step.key, self._corpus(sources), (e.manifest for e in inputs.values()))
         made = self._make(step.build, step.group, inputs)
         if not step.inputs:
             claim_store(self.project)
-            sources = {step.key: Reading(fingerprint=made.artifact.manifest.fingerprint, at=started)}
+            sources = {step.key: Reading(fingerprint=made.artifact.manifest.fingerprint, at=started, number=number)}
         self._remember(made.artifact, sources)
         self._announce(made)
         return made
@@ -88,6 +90,7 @@ class Run:
         verdicts = [gate.verdict(metrics, thresholds, modes.get(gate.name)) for gate in step.gates]
         for verdict in verdicts:
             journal.record("verdict", step.key, verdict.text, gate=verdict.gate, status=verdict.status)
+        record_verdicts(self.store, candidate.manifest, verdicts)
         return Judgement(verdicts, metrics, evaluations)
 
     def release(self, step: Step, releaser: Releaser) -> Decision:
@@ -96,13 +99,19 @@ class Run:
 
         def judge() -> Judgement:
             corpus, ledger = self._corpus(reference.sources), releaser.shelf.read()
-            require_confirmed(self.project, step.key, corpus)
+            inputs = (readable(self.store, each.key, each.fingerprint) for each in candidate.manifest.inputs.values())
+            require_confirmed(self.project, step.key, corpus, filter(None, inputs))
             judgement = self.judge(step)
             if not (current := ledger.release(ledger.current)) or current.digest != candidate.manifest.digest:
-                require_undeleted(Source(self.project, self.s3), candidate, corpus.manifest if corpus else None)
+                require_undeleted(
+                    Source(self.project, self.s3), candidate.manifest, corpus.manifest if corpus else None
+                )
             return judgement
 
-        return releaser.offer(candidate, reference.sources, judge)
+        decision = releaser.offer(candidate, reference.sources, judge)
+        for name, fault in decision.mended.items():
+            self._say("warning", f"{step.key}_release", f"{name}: {fault}. It now holds the current release.")
+        return decision
 
     def _inputs(self, step: Step) -> tuple[Inputs, dict[str, Reading]]:
         with undisturbed(self.store):
@@ -115,7 +124,7 @@ class Run:
             if not step.urgent:
                 self.judge(upstream).require_pass(f"{step.key} is not built from this {upstream.key}.")
             for key, reading in reference.sources.items():
-                sources[key] = min(reading, sources.get(key, reading), key=lambda each: each.at)
+                sources[key] = min(reading, sources.get(key, reading), key=lambda each: each.order)
         return inputs, sources
 
     def _read(self, key: str) -> tuple[Artifact, Reference]:

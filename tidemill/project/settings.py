@@ -56,6 +56,8 @@ class Settings(Section):
     def _in_lower_case(cls, value: Any) -> Any:
         if isinstance(value, dict):
             return {key.lower(): cls._in_lower_case(item) for key, item in value.items()}
+        if isinstance(value, bool):  # the Launchpad's YAML reads a bare `off` as false
+            return "block" if value else "off"
         return value.lower() if isinstance(value, str) else value
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tidemill.errors import TidemillError
-from tidemill.files import files_below, flush, move_into_place, sha256_of, write_json
+from tidemill.files import merge_into_place, sha256_of, write_json
 from tidemill.release.ledger import Ledger, Release, Shelf
 from tidemill.release.parcel import RECORD, Parcel
 from tidemill.store import CARD, MANIFEST, Artifact
@@ -18,12 +18,7 @@ def pack(shelf: Shelf, project: str, release: Release, artifact: Artifact) -> No
     shutil.rmtree(draft, ignore_errors=True)
     try:
         _write(draft, shelf, project, release, artifact)
-        if not folder.exists():
-            move_into_place(draft, folder)
-        for name, path in files_below(draft).items():
-            flush(path)
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            path.replace(folder / name)
+        merge_into_place(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
@@ -14,6 +15,8 @@ from tidemill.store import CARD
 RECORD = "tidemill-release.json"
 SPARE_CARD = "tidemill-card.md"
 """Where the card goes when `README.md` is somebody else's."""
+_IDENTITY = ("project", "key", "version", "digest")
+_MOST_BYTES_HASHED = 2**24
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,35 @@ class Parcel:
     files: Mapping[str, str]
     """Path and SHA-256, with the card and the record among them."""
 
+    def is_recorded_in(self, record: bytes | None) -> bool:
+        """Whether a record is this release's. A repository's copy may name the card otherwise."""
+        ours = json.loads((self.folder / RECORD).read_bytes())
+        with suppress(ValueError, KeyError, TypeError):
+            return all(json.loads(record or b"")[name] == ours[name] for name in _IDENTITY)
+        return False
+
+    def fault_in_record(self, record: bytes | None) -> str | None:
+        """Say so if the record at the top of a destination is not this release's."""
+        if self.is_recorded_in(record):
+            return None
+        return f"its {RECORD} is not that of v{self.version}" if record else f"it has no {RECORD}"
+
+    def fault_in_copy(self, size_of: Callable[[str], int | None], digest_of: Callable[[str], str]) -> str | None:
+        """Name the first file of a copy that is missing or differs. A large one is compared by its size alone."""
+        for name, digest in self.files.items():
+            if (size := size_of(name)) is None:
+                return f"v{self.version}/{name} is missing"
+            if size != (self.folder / name).stat().st_size or (
+                size <= _MOST_BYTES_HASHED and digest_of(name) != digest
+            ):
+                return f"v{self.version}/{name} has changed"
+        return None
+
+    def fault_in_tree(self, holds: Callable[[str], bool]) -> str | None:
+        """Name the first file that a repository does not hold. The card does not count: people may edit it."""
+        wrong = (name for name in self.files if name not in (CARD, RECORD) and not holds(name))
+        return next((f"{name} is missing or has changed" for name in wrong), None)
+
 
 class Destination(Protocol):
     @property
@@ -35,6 +67,12 @@ class Destination(Protocol):
 
     def publish(self, parcel: Parcel) -> str:
         """Make it hold the parcel, read that back, and say where people find it. Safe to repeat."""
+
+    def record(self) -> bytes | None:
+        """The record of the release that is current there, if there is one."""
+
+    def fault_in(self, parcel: Parcel) -> str | None:
+        """What keeps the parcel from being whole and current there, if anything does. It downloads no large file."""
 
     @property
     def keeps_history(self) -> bool:
@@ -80,7 +118,7 @@ def claim(project: str, key: str, record: bytes | None, where: str) -> dict[str,
     try:
         found = json.loads(record)
         owner, product = found["project"], found["key"]
-        dict(found["files"])
+        dict(found["files"]), int(found["version"]), found["digest"]
     except (ValueError, KeyError, TypeError):
         raise TidemillError(f"{where} has a {RECORD} that cannot be read. Restore or delete it.") from None
     if (owner, product) != (project, key):
@@ -96,6 +134,10 @@ def versions_among(names: Iterable[str], prefix: str = "v") -> set[int]:
 def is_below(name: str) -> bool:
     path = PurePosixPath(name)
     return bool(path.parts) and not path.is_absolute() and not {"..", ".git"} & {part.lower() for part in path.parts}
+
+
+def git_blob_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
 
 
 def check_read_back(where: str, name: str, chunks: Iterable[bytes], expected: str) -> None:

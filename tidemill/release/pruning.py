@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Self
 
 from tidemill.files import digest_of, point_link, remove_folder
+from tidemill.release.audit import fault_at
 from tidemill.release.ledger import Ledger, Release, Shelf
 from tidemill.release.parcel import Destination
 from tidemill.store.versioned import Versioned
@@ -71,6 +72,7 @@ def prune_at_home(shelf: Shelf, ledger: Ledger, release: Release, seen: Callable
 
 def prune_at(destination: Destination, shelf: Shelf, ledger: Ledger, release: Release) -> None:
     """The caller holds the ledger's lock."""
+    fault_at(destination, shelf, ledger)  # it raises if the destination is not this home's to prune
     name = destination.name
     release.destinations.pop(name, None)
     release.partly_at = sorted({*release.partly_at, name})

@@ -1,8 +1,8 @@
 """Moving a product's `current`: forward to a candidate that passes, or back on request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -10,10 +10,15 @@ from tidemill.damage import readable
 from tidemill.errors import Outage, Refused, TidemillError, UsageError
 from tidemill.files import point_link
 from tidemill.gates import Verdict
+from tidemill.release.audit import Diverged, fault_at
+from tidemill.release.homes import become_writer
 from tidemill.release.ledger import Ledger, Release, Shelf
 from tidemill.release.packing import DamagedArtifact, damage_in, pack, parcel
 from tidemill.release.parcel import Destination
 from tidemill.store import Artifact, Reading, Store
+from tidemill.store.artifact import read_earlier
+
+Outcome = Literal["released", "unchanged", "superseded", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,19 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Decision:
-    outcome: Literal["released", "unchanged", "superseded", "waiting"]
+    outcome: Outcome
     current: Release | None
+    mended: Mapping[str, str]
+    """By destination, what was found wrong there."""
+
+
+@dataclass
+class _Audit:
+    """What was found at the destinations, by their names."""
+
+    faults: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, TidemillError] = field(default_factory=dict)
+    """Nothing is written to one that could not be read, since it may be ahead of the ledger."""
 
 
 @dataclass(frozen=True)
@@ -43,45 +59,25 @@ class Releaser:
     needs_approval: bool = False
 
     def offer(self, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]) -> Decision:
-        """Release the candidate if it passes, is new, and is not older than what is current."""
+        """Release the candidate if it passes, is new, and is not older than what is current.
+
+        Whatever becomes of it, the current release is then whole at home and at every destination, or this raises.
+        """
         with self.shelf.open() as ledger:
-            before, unfinished = ledger.current, ledger.intent
+            before, audit = ledger.current, self._audit(ledger)
+            if ledger.intent:
+                self._settle(ledger, audit, candidate)
             try:
-                self._settle(ledger, candidate)
-            except DamagedArtifact:
-                # A current release that cannot be mended must not stand in the way of a new one.
-                if unfinished or not self.store.find(self.shelf.key, candidate.manifest.fingerprint):
-                    raise
-            current = ledger.release(ledger.current)
-            same = current is not None and current.digest == candidate.manifest.digest
-            if current and not same and _read_earlier(sources, current.sources):
-                return Decision("superseded", current)
-            judgement = self._judge(ledger, judge)
-            if current and same:
-                # A slower run that read other documents in between must not displace it.
-                if not _read_earlier(sources, current.sources):
-                    current.sources = sources
-                ledger.waiting = None
-                self.shelf.save(ledger)
-                return Decision("unchanged" if ledger.current == before else "released", current)
-            if ledger.held or (self.needs_approval and ledger.approved != candidate.manifest.digest):
-                ledger.waiting = candidate.manifest.digest
-                self.shelf.save(ledger)
-                return Decision("waiting", current)
-            release = Release(
-                version=self._next_version(ledger),
-                fingerprint=candidate.manifest.fingerprint,
-                digest=candidate.manifest.digest,
-                created=datetime.now(UTC),
-                sources=sources,
-                verdicts=list(judgement.verdicts),
-                metrics=judgement.metrics,
-            )
-            ledger.releases.append(release)
-            ledger.intent, ledger.waiting, ledger.approved = release.version, None, None
-            self.shelf.save(ledger)
-            self._settle(ledger)
-            return Decision("released", release)
+                outcome = self._decide(ledger, candidate, sources, judge)
+            except TidemillError:
+                self._keep_current(ledger, audit, candidate)
+                raise
+            if ledger.intent:
+                self._settle(ledger, audit)
+            else:
+                self._keep_current(ledger, audit, candidate)
+            outcome = "released" if outcome == "unchanged" and ledger.current != before else outcome
+            return Decision(outcome, ledger.release(ledger.current), audit.faults)
 
     def approve(self) -> bool:
         """Lift a rollback's hold, and approve the waiting candidate. Says whether one was waiting."""
@@ -95,18 +91,14 @@ class Releaser:
     def roll_back(self, version: int | None = None, check: Callable[[Release], None] = lambda _: None) -> Release:
         """Make an earlier version current everywhere, and hold releases until the next approval. `check` may refuse."""
         with self.shelf.open() as ledger:
-            target = self._rollback_target(ledger, version)
+            target, audit = self._rollback_target(ledger, version), self._audit(ledger)
             if target.version not in (ledger.current, ledger.intent):
                 check(target)
             self.mend(ledger, target)
-            for each in ledger.releases:
-                if each.state == "intended":
-                    each.state = "abandoned"
-                elif each.state == "released" and each.version > target.version:
-                    each.state = "withdrawn"
-            ledger.intent, ledger.held, ledger.waiting, ledger.approved = target.version, True, None, None
+            ledger.hold_at(target.version)
+            ledger.intent = target.version
             self.shelf.save(ledger)
-            self._settle(ledger)
+            self._settle(ledger, audit)
             return target
 
     def mend(self, ledger: Ledger, release: Release, spare: Artifact | None = None) -> None:
@@ -129,8 +121,63 @@ class Releaser:
             f"{self.shelf.key} v{release.version}: {damage}, and the store has no whole copy. {remedy}."
         )
 
+    def _audit(self, ledger: Ledger) -> _Audit:
+        """Read every destination, and note in the ledger each that has lost the current release."""
+        audit = _Audit()
+        for destination in self.destinations:
+            try:
+                if fault := fault_at(destination, self.shelf, ledger):
+                    audit.faults[destination.name] = fault
+            except Diverged:
+                raise
+            except TidemillError as error:
+                audit.errors[destination.name] = error
+        become_writer(self.shelf.home, (each.name for each in self.destinations))
+        ledger.published |= dict.fromkeys(audit.faults)
+        return audit
+
+    def _decide(
+        self, ledger: Ledger, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]
+    ) -> Outcome:
+        """Write what is to become of the candidate into the ledger. Nothing is published yet."""
+        current, manifest = ledger.release(ledger.current), candidate.manifest
+        same = current is not None and current.digest == manifest.digest
+        if current and not same and read_earlier(sources, current.sources):
+            return "superseded"
+        judgement = self._judge(ledger, judge)
+        outcome: Outcome
+        if current and same:
+            # A slower run that read other documents in between must not displace it.
+            if not read_earlier(sources, current.sources):
+                current.sources = sources
+            outcome, ledger.waiting = "unchanged", None
+        elif ledger.held or (self.needs_approval and ledger.approved != manifest.digest):
+            outcome, ledger.waiting = "waiting", manifest.digest
+        else:
+            release = Release(
+                version=self._next_version(ledger),
+                fingerprint=manifest.fingerprint,
+                digest=manifest.digest,
+                created=datetime.now(UTC),
+                sources=sources,
+                verdicts=list(judgement.verdicts),
+                metrics=judgement.metrics,
+            )
+            ledger.releases.append(release)
+            outcome, ledger.intent, ledger.waiting, ledger.approved = "released", release.version, None, None
+        self.shelf.save(ledger)
+        return outcome
+
+    def _keep_current(self, ledger: Ledger, audit: _Audit, candidate: Artifact) -> None:
+        try:
+            self._settle(ledger, audit, candidate)
+        except DamagedArtifact:
+            # A current release that cannot be mended must not stand in the way of a new one.
+            if not self.store.find(self.shelf.key, candidate.manifest.fingerprint):
+                raise
+
     def _next_version(self, ledger: Ledger) -> int:
-        """A ledger from a backup may lack the last releases, which the destinations still have."""
+        """A number stays taken at a destination, even if the ledger has lost its release."""
         taken = {each.version for each in ledger.releases} | self.shelf.versions()
         for destination in self.destinations:
             if destination.name in ledger.published:
@@ -168,7 +215,8 @@ class Releaser:
             raise UsageError(f"{self.shelf.key} {problem}. Its versions: {versions}.")
         return kept[version]
 
-    def _settle(self, ledger: Ledger, spare: Artifact | None = None) -> None:
+    def _settle(self, ledger: Ledger, audit: _Audit, spare: Artifact | None = None) -> None:
+        """Make the intended release, or else the current one, whole at home and current everywhere."""
         intended = ledger.release(ledger.intent)
         if not (target := intended or ledger.release(ledger.current)):
             return
@@ -181,36 +229,31 @@ class Releaser:
                     intended.state = "abandoned"
                 self.shelf.save(ledger)
             raise
-        self._publish(ledger, target)
+        self._publish(ledger, target, audit)
         point_link(self.shelf.folder / "current", self.shelf.path(target.version).name)
         if intended:  # closed last, so that repeating a rollback that was killed finishes it and goes no further
             intended.state, ledger.current, ledger.intent = "released", intended.version, None
-            ledger.accepted_losses = []
+            ledger.accepted_losses, ledger.accepted_sizes = [], {}
             self.shelf.save(ledger)
 
-    def _publish(self, ledger: Ledger, release: Release) -> None:
-        behind = [each for each in self.destinations if ledger.published.get(each.name) != release.version]
-        if not behind:
-            return
-        packed = parcel(self.shelf, ledger, release.version)
-        failures = []
-        for destination in behind:
-            ledger.published[destination.name] = None
-            release.partly_at = sorted({*release.partly_at, destination.name})
+    def _publish(self, ledger: Ledger, release: Release, audit: _Audit) -> None:
+        failures = list(audit.errors.values())
+        for destination in self.destinations:
+            if (name := destination.name) in audit.errors or ledger.published.get(name) == release.version:
+                continue
+            ledger.published[name] = None
+            release.partly_at = sorted({*release.partly_at, name})
             self.shelf.save(ledger)
             try:
-                release.destinations[destination.name] = destination.publish(packed)
+                release.destinations[name] = destination.publish(parcel(self.shelf, ledger, release.version))
             except TidemillError as error:
                 failures.append(error)
                 continue
-            ledger.published[destination.name] = release.version
-            release.partly_at.remove(destination.name)
+            ledger.published[name] = release.version
+            ledger.overruled.pop(name, None)
+            release.partly_at.remove(name)
             self.shelf.save(ledger)
         if failures:
             kind = Outage if any(isinstance(each, Outage) for each in failures) else TidemillError
-            causes = " ".join(map(str, failures))
-            raise kind(f"{self.shelf.key} v{release.version} is not at every destination yet. {causes}")
-
-
-def _read_earlier(sources: dict[str, Reading], others: dict[str, Reading]) -> bool:
-    return any(key in others and reading.at < others[key].at for key, reading in sources.items())
+            state = "is not at every destination yet" if ledger.intent else "may not be at every destination"
+            raise kind(f"{self.shelf.key} v{release.version} {state}. {' '.join(map(str, failures))}")

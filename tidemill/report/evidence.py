@@ -1,16 +1,15 @@
-"""What the store holds on an asset's last artifact, and what its gates say of that today."""
+"""What the store holds on an asset's last artifact, and what the gates said of it in the run that judged it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tidemill.build import Build
-from tidemill.gates import Gate, Verdict
-from tidemill.project.loading import Project
+from tidemill.gates import Verdict
+from tidemill.project.history import last_verdicts
 from tidemill.project.step import Step
+from tidemill.release.ledger import Release
 from tidemill.store import Manifest, Store
-
-UNMEASURED = "not measured yet"
 
 
 @dataclass(frozen=True)
@@ -19,10 +18,8 @@ class Evidence:
     evaluations: Sequence[Manifest]
     metrics: Mapping[str, Any]
     verdicts: Sequence[Verdict]
-
-    @property
-    def measured(self) -> bool:
-        return all(each.text != UNMEASURED for each in self.verdicts)
+    judged: bool
+    """If not, no run got as far as its gates, and each verdict only says so."""
 
 
 def latest(store: Store, key: str) -> Manifest | None:
@@ -30,30 +27,18 @@ def latest(store: Store, key: str) -> Manifest | None:
     return store.manifest(key, reference.fingerprint) if reference else None
 
 
-def evidence_of(project: Project, step: Step, manifest: Manifest, recorded: Mapping[str, Any]) -> Evidence:
-    """`recorded` are the metrics that it was released with, if it was. They outlast the evaluations."""
-    builds = filter(
-        None, (step.evaluation, *step.further_evaluations, step.comparison.build if step.comparison else None)
-    )
-    found = {build.key: each for build in builds if (each := _evaluation(project.store, build, manifest))}
-    metrics = manifest.metrics | dict(recorded)
-    for evaluation in found.values():
+def evidence_of(store: Store, step: Step, manifest: Manifest, release: Release | None = None) -> Evidence:
+    """`release` is the one that the artifact became, if it did. Its metrics and verdicts outlast the store's."""
+    builds = (step.evaluation, *step.further_evaluations, step.comparison and step.comparison.build)
+    evaluations = [each for build in builds if build and (each := _evaluation(store, build, manifest))]
+    metrics = manifest.metrics | (release.metrics if release else {})
+    for evaluation in evaluations:
         metrics |= evaluation.metrics
-    if step.comparison and step.comparison.build.key in found:
-        metrics.pop("not_compared", None)
-    elif step.comparison and not recorded:
-        metrics["not_compared"] = "it has not been compared with a release"
-    thresholds = getattr(project.settings, step.build.sections[0])
-    modes = project.settings.gates.get(step.key, {})
-
-    def verdict(gate: Gate) -> Verdict:
-        try:
-            return gate.verdict(metrics, thresholds, modes.get(gate.name))
-        except KeyError:  # the run ended before the evaluation did
-            mode = modes.get(gate.name, gate.mode)
-            return Verdict(gate=gate.name, mode=mode, status="not_applicable", text=UNMEASURED)
-
-    return Evidence(manifest, list(found.values()), metrics, list(map(verdict, step.gates)))
+    verdicts = last_verdicts(store, manifest) or (release.verdicts if release else [])
+    unjudged = [
+        Verdict(gate=g.name, mode=g.mode, status="not_applicable", text="no run has judged it") for g in step.gates
+    ]
+    return Evidence(manifest, evaluations, metrics, verdicts or unjudged, judged=bool(verdicts))
 
 
 def _evaluation(store: Store, build: Build[Any], candidate: Manifest) -> Manifest | None:

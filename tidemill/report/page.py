@@ -10,28 +10,29 @@ from markupsafe import Markup, escape
 
 from tidemill.answering import MEASURE
 from tidemill.documents import CORPUS
+from tidemill.project.glance import Glance
 from tidemill.project.loading import Project
 from tidemill.project.products import RELEASED
 from tidemill.project.step import Step
 from tidemill.redaction import redact
 from tidemill.report import plots
-from tidemill.report.sections import Change, of_answering, of_documents, of_product
-from tidemill.report.standing import Standing, headline
+from tidemill.report.figures import Change
+from tidemill.report.headline import Headline, headline
+from tidemill.report.sections import of_answering, of_documents, of_product
 from tidemill.views import shown
 
 # Control codes, halves of characters, and the marks that would turn "fdp.exe" round.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def render(project: Project, graph: dict[str, Step]) -> tuple[str, Standing]:
-    """The page, and the verdict that leads it."""
-    products = [of_product(project, name, graph[key]) for name, key in RELEASED.items() if key in graph]
+def render(project: Project, graph: dict[str, Step]) -> tuple[str, Headline]:
+    """The page, and its first lines."""
+    glance = Glance.at(project)
+    products = [of_product(glance, name, graph[key]) for name, key in RELEASED.items() if key in graph]
     makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
-    others = [section for key, make in makers.items() if key in graph and (section := make(project, graph[key]))]
+    others = [section for key, make in makers.items() if key in graph and (section := make(glance, graph[key]))]
     sections = [*products, *others]
-    verdicts = (each for section in sections for table in section.gates if table.unfolded for each in table.verdicts)
-    warnings = list(dict.fromkeys(each.gate for each in verdicts if each.status == "warned"))
-    verdict = headline({each.name: each.standing for each in products if each.standing}, warnings)
+    first_lines = headline(sections)
 
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, finalize=_as_text, trim_blocks=True, lstrip_blocks=True
@@ -42,12 +43,13 @@ def render(project: Project, graph: dict[str, Step]) -> tuple[str, Standing]:
     page = environment.from_string((files / "page.html").read_text(encoding="utf-8")).render(
         name=project.file.parent.name,
         now=datetime.now(UTC),
-        verdict=verdict,
+        verdict=first_lines.verdict,
+        findings=first_lines.findings,
         sections=sections,
         frame=plots,
         style=Markup((files / "page.css").read_text(encoding="utf-8")),
     )
-    return page.lstrip(), verdict
+    return page.lstrip(), first_lines
 
 
 def _as_text(value: Any) -> Any:

@@ -1,12 +1,18 @@
-"""Whether a product can ship, in a word and a sentence."""
+"""Whether a product, or the stack of them, can ship: in a word and a sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tidemill.documents import CORPUS
+from tidemill.errors import Refused, TidemillError
 from tidemill.gates import Verdict
+from tidemill.project.deletions import corpus_of, require_undeleted
+from tidemill.project.glance import DestinationFault, Glance
+from tidemill.project.history import Attempt
 from tidemill.release.ledger import Ledger
 from tidemill.report.evidence import Evidence
+from tidemill.store.artifact import read_earlier
 from tidemill.views import counted
 
 Tone = Literal["good", "caution", "bad", "none"]
@@ -18,61 +24,106 @@ class Standing:
     word: str
     text: str
     sound: bool = False
-    """Its newest artifact has passed every blocking gate."""
+    """Nothing that is known keeps it from shipping."""
 
 
-def standing_of(key: str, ledger: Ledger, candidate: Evidence | None, before: Sequence[Verdict], lost: int) -> Standing:
-    """`before` are the gates of what it is built from, and `lost` the current release's documents that are gone."""
+@dataclass(frozen=True)
+class Facts:
+    """All that is known of one product."""
+
+    key: str
+    ledger: Ledger
+    candidate: Evidence | None
+    """Its newest artifact."""
+    verdicts: Sequence[Verdict]
+    """Those of the candidate, and of what it is built from."""
+    attempts: Mapping[str, Attempt]
+    """By key, the last at each of its assets."""
+    destination_faults: Sequence[DestinationFault]
+
+
+def standing_of(facts: Facts, glance: Glance) -> Standing:
+    key, ledger, candidate = facts.key, facts.ledger, facts.candidate
     current = ledger.release(ledger.current)
-    stays = f"v{current.version} stays current." if current else "There is no release to ship."
-    if lost and current:
-        stays += f" It saw {counted(lost, 'document')} that the corpus no longer has."
-    verdicts = [*before, *(candidate.verdicts if candidate else ())]
-    if failed := _said(verdicts, "failed"):
-        return Standing("bad", "Refused", f"{failed} {stays}")
-    if ledger.refusal:
-        return Standing("bad", "Refused", f"{ledger.refusal} {stays}")
+    if obstacles := list(_obstacles(facts, glance)):
+        tone, word, _ = obstacles[0]
+        stays = f"v{current.version} stays current." if current else "There is no release to ship."
+        return Standing(tone, word, " ".join([*dict.fromkeys(text for *_, text in obstacles), stays]))
     if not candidate:
         return Standing("none", "Not built", f"Run `tidemill build {key}_release`.")
-    if ledger.intent:
-        return Standing("caution", "Unfinished", f"v{ledger.intent} is not at every destination yet. {stays}")
-    if ledger.held:
-        return Standing("caution", "Rolled back", f"{stays} Releases are held until `tidemill approve {key}`.")
-    warned = _said(verdicts, "warned")
+    warned = said(facts.verdicts, "warned")
     if current and current.digest == candidate.manifest.digest:
-        if lost:
-            return Standing("caution", "Out of date", f"{stays} Run `tidemill build {key}_release`.")
-        passed = sum(each.status == "passed" for each in current.verdicts)
+        passed = sum(each.status == "passed" for each in candidate.verdicts)
         text = warned or f"It passed {counted(passed, 'gate')}."
         return Standing("caution" if warned else "good", f"Released v{current.version}", text, sound=True)
-    if not candidate.measured:
-        return Standing("caution", "Not measured", f"The last run ended before its evaluation did. {stays}")
     word, command = ("Awaits approval", f"approve {key}") if ledger.waiting else ("Ready", f"build {key}_release")
     text = f"{warned} It passes its blocking gates, and `tidemill {command}` releases it."
     return Standing("caution" if warned else "good", word, text.strip(), sound=True)
 
 
-def headline(standings: dict[str, Standing], warnings: Sequence[str]) -> Standing:
-    """For all products, by their names. `warnings` are gates."""
-    if refused := [name for name, each in standings.items() if each.tone == "bad"]:
-        rest = len(standings) - len(refused)
-        sound = sum(each.sound for each in standings.values())
-        text = f"Of the {counted(rest, 'other product')}, {sound} can ship." if rest else "The reason is below."
-        return Standing("bad", f"Do not ship the new {_listed(refused)}", text)
-    if all(each.tone == "none" for each in standings.values()):
-        return Standing("none", "Nothing has been built yet", "Run `tidemill build`.")
-    if open_ := [name for name, each in standings.items() if not each.sound]:
-        return Standing("caution", "Not ready to ship", f"See the {_listed(open_)} below.")
-    text = "Every product passes its blocking gates."
-    if warnings:
-        text += f" Warned by {_listed(warnings)}."
-        return Standing("caution", f"Ready to ship, with {counted(len(warnings), 'warning')}", text, sound=True)
-    return Standing("good", "Ready to ship", text, sound=True)
+def _obstacles(facts: Facts, glance: Glance) -> Iterator[tuple[Tone, str, str]]:
+    """Yield all that keeps the product from shipping, the gravest first."""
+    key, ledger, candidate = facts.key, facts.ledger, facts.candidate
+    refusals = (each.cause for each in facts.attempts.values() if each.state == "refused")
+    if refusal := said(facts.verdicts, "failed") or ledger.refusal or next(refusals, ""):
+        yield "bad", "Refused", refusal
+    if ledger.intent:
+        yield "caution", "Unfinished", f"v{ledger.intent} is not at every destination yet."
+    for name, attempt in facts.attempts.items():
+        if attempt.state == "failed":
+            yield "bad", "Last run failed", f"The last run failed at {name}. {attempt.cause}".strip()
+        elif attempt.state == "running":
+            yield "caution", "Building", f"A run is at {name}."
+    yield from (("bad", "Not published", each.text) for each in facts.destination_faults if each.certain)
+    if ledger.held:
+        yield "caution", "Rolled back", f"Releases are held until `tidemill approve {key}`."
+    if candidate:
+        yield from _against_the_source(facts, candidate, glance)
+        if not candidate.judged:
+            yield "caution", "Not measured", "No run has judged its newest artifact."
 
 
-def _said(verdicts: Sequence[Verdict], status: str) -> str:
+def _against_the_source(facts: Facts, candidate: Evidence, glance: Glance) -> Iterator[tuple[Tone, str, str]]:
+    key, store, source = facts.key, glance.project.store, glance.source
+    current, reference = facts.ledger.release(facts.ledger.current), store.latest(key)
+    sources = reference.sources if reference else current.sources if current else {}
+    again = f"Run `tidemill build {key}_release`."
+    if not current or current.digest != candidate.manifest.digest:
+        if current and read_earlier(sources, current.sources):
+            yield (
+                "caution",
+                "Superseded",
+                f"v{current.version} read the sources later than its newest artifact. {again}",
+            )
+        try:
+            require_undeleted(source, candidate.manifest, corpus_of(store, sources))
+        except Refused:
+            yield "caution", "Out of date", f"Its newest artifact saw a document that is now deleted. {again}"
+    elif deleted := source.deleted_from(key, current):
+        what = f"{counted(len(deleted), 'document')} since deleted or replaced"
+        yield "caution", "Out of date", f"v{current.version} saw {what}. {again}"
+    if CORPUS.key in sources and isinstance(source.listing, TidemillError):
+        yield "caution", "Source unreadable", f"Its documents may have been deleted. {source.listing}"
+
+
+def standing_of_stack(measured: Evidence | None, attempts: Mapping[str, Attempt]) -> Standing | None:
+    """Return what speaks against the releases as one stack, if anything does."""
+    for name, attempt in attempts.items():
+        if attempt.state == "failed":
+            return Standing("bad", "Last run failed", f"The last run failed at {name}. {attempt.cause}".strip())
+    if not measured:
+        return None
+    metrics = measured.metrics
+    if failed := said(measured.verdicts, "failed"):
+        return Standing("bad", "Failed", failed)
+    if metrics["questions"] and not metrics["released"]["right_cited"]:
+        return Standing(
+            "bad", "Nothing found", f"None of {counted(metrics['questions'], 'question')} found its passage."
+        )
+    if metrics["answers"] and not metrics["released"]["right_answers"]:
+        return Standing("bad", "No answer right", f"None of {counted(metrics['answers'], 'answer')} was right.")
+    return None
+
+
+def said(verdicts: Sequence[Verdict], status: str) -> str:
     return " ".join(f"{each.gate}: {each.text.rstrip('.')}." for each in verdicts if each.status == status)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

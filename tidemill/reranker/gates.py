@@ -1,8 +1,11 @@
 """What the fp32 export must show to be quantised, and the INT8 model to be released."""
 
-from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, worst
+from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, with_remedy, worst
 from tidemill.reranker.settings import RerankerSettings
+from tidemill.retrieval.gates import too_few_queries
 from tidemill.views import shown
+
+_FEWEST_BYTES_TIMED = 10**7
 
 
 @gate()
@@ -22,26 +25,10 @@ def takes_any_shape(metrics: Metrics, limits: RerankerSettings) -> Finding:
 @gate()
 def keeps_ranking(metrics: Metrics, limits: RerankerSettings) -> Finding:
     """On queries that the search did not see, passages come in fp32's order, with the same one first."""
-    return _too_few_queries(metrics, limits) or worst(
+    return too_few_queries(metrics, limits) or worst(
         at_least("mean Spearman with fp32", metrics["spearman"], limits.min_spearman),
         at_least("top-1 agreement", metrics["top1_agreement"], limits.min_top1_agreement),
     )
-
-
-@gate()
-def keeps_ndcg(metrics: Metrics, limits: RerankerSettings) -> Finding:
-    """nDCG@10 is within the tolerance of fp32's. It warns when the 95% interval reaches past the tolerance."""
-    if too_few := _too_few_queries(metrics, limits):
-        return too_few
-    drop = metrics["ndcg_drop"]
-    found = at_most("fall in nDCG@10", drop["mean"], limits.max_ndcg_drop)
-    text = (
-        f"{found.text}, from {shown(metrics['fp32_ndcg'])} to {shown(metrics['ndcg'])}; "
-        f"95% interval {shown(drop['low'])} to {shown(drop['high'])} on {metrics['queries']:,} queries"
-    )
-    if found.status == "passed" and drop["high"] > limits.max_ndcg_drop:
-        return found.model_copy(update={"status": "warned", "text": f"{text}, too few to rule out a larger fall"})
-    return found.model_copy(update={"text": text})
 
 
 @gate()
@@ -58,14 +45,10 @@ def is_smaller(metrics: Metrics, limits: RerankerSettings) -> Finding:
     return at_most("size over fp32's", metrics["size_ratio"], limits.max_size_ratio)
 
 
-@gate("warn")
+@gate()
 def is_faster(metrics: Metrics, limits: RerankerSettings) -> Finding:
-    """It beats fp32 in interleaved runs on the machine that builds, which is seldom the one that serves."""
-    return at_least("speed over fp32's", metrics["speedup"], limits.min_speedup)
-
-
-def _too_few_queries(metrics: Metrics, limits: RerankerSettings) -> Finding | None:
-    if metrics["queries"] >= limits.min_queries:
-        return None
-    remedy = "Add documents, name a larger benchmark.source, or raise reranker.test_queries."
-    return too_little("test queries", metrics["queries"], limits.min_queries, remedy)
+    """It beats fp32 in interleaved runs on the machine that builds."""
+    if metrics["bytes"] / metrics["size_ratio"] < _FEWEST_BYTES_TIMED:
+        return not_applicable("the model is so small that a call's overhead decides its speed")
+    finding = at_least("speed over fp32's", metrics["speedup"], limits.min_speedup)
+    return with_remedy(finding, "If another kind of CPU is to serve it, build there, or lower reranker.min_speedup.")

@@ -110,13 +110,13 @@ class QuantizationSettings(ScoringSettings):
 
 
 class EvaluationSettings(ScoringSettings):
-    test_queries: int = setting(32, "The most queries that the gates use.", production=300, ge=1)
+    test_queries: int = setting(100, "The most queries that the gates use.", production=300, ge=1)
     speed_pairs: int = setting(16, "Pairs that the speed gate times.", production=64, ge=1, le=100_000)
 
 
 class RerankerSettings(EvaluationSettings, QuantizationSettings, ExportSettings):
     max_export_error: float = setting(0.001, "An fp32 logit may differ from PyTorch's by this much.", ge=0)
-    min_queries: int = setting(8, "Fewer test queries prove nothing.", production=100, ge=1)
+    min_queries: int = setting(20, "Fewer test queries prove nothing.", production=100, ge=1)
     min_spearman: float = setting(0.95, "Mean rank correlation with fp32.", production=0.98, ge=-1, le=1)
     min_top1_agreement: float = setting(
         0.75, "The share of queries whose best passage is fp32's.", production=0.9, ge=0, le=1
@@ -124,4 +124,4 @@ class RerankerSettings(EvaluationSettings, QuantizationSettings, ExportSettings)
     max_ndcg_drop: float = setting(0.05, "nDCG@10 may fall below fp32's by this much.", production=0.01, ge=0, le=1)
     max_batch_effect: float = setting(0.001, "A score may move this much with its batch and padding.", ge=0)
     max_size_ratio: float = setting(0.3, "The most bytes, as a share of fp32's.", ge=0)
-    min_speedup: float = setting(1.5, "The least speed, as a multiple of fp32's on the machine that builds.", ge=0)
+    min_speedup: float = setting(1.2, "The least speed, as a multiple of fp32's on the machine that builds.", ge=0)

@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from tidemill.files import read_jsonl
 from tidemill.retrieval.beir import Beir, Qrels, layout, read_beir, read_entries, read_qrels, write_beir
 from tidemill.retrieval.language import language_of
 from tidemill.retrieval.passages import Side, draw, rank
-from tidemill.retrieval.queries import derive
+from tidemill.retrieval.queries import derive, phrases
 from tidemill.retrieval.repeats import Seen
 from tidemill.retrieval.settings import GatePartSettings, TuningPartSettings
 from tidemill.views import counted, table
@@ -84,7 +85,24 @@ def _derived(settings: _Settings, work: Work, side: Side, most_queries: int, mos
                 part.beir.queries[query], part.notes[query] = text, {"kind": kind}
             if text.casefold() in asked:
                 part.beir.qrels.setdefault(asked[text.casefold()], {})[id] = 1
+    if side == "test":
+        _fill_with_phrases(part, most_queries, settings.seed, elsewhere)
     return part
+
+
+def _fill_with_phrases(part: _Part, most_queries: int, seed: int, elsewhere: Seen) -> None:
+    """A small corpus has too few sentences to decide a gate: on 25 queries, one changed rank moves nDCG by 0.015."""
+    beir = part.beir
+    if len(beir.queries) >= most_queries:
+        return
+    asked = {text.casefold() for text in beir.queries.values()}
+    in_turns = zip_longest(*([(id, each) for each in phrases(text, seed)] for id, text in beir.corpus.items()))
+    for id, text in filter(None, chain.from_iterable(in_turns)):
+        if len(asked) < most_queries and text.casefold() not in asked and text not in elsewhere:
+            asked.add(text.casefold())
+            query = f"q{len(asked)}"
+            beir.queries[query], part.notes[query] = text, {"kind": "phrase"}
+            beir.qrels[query] = {each: 1 for each, passage in beir.corpus.items() if each == id or text in passage}
 
 
 def _labelled(settings: _Settings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:

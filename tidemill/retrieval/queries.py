@@ -1,12 +1,15 @@
-"""Queries with a known answer and no labelling: headings, and sentences taken out of their passages."""
+"""Queries with a known answer and no labelling: headings, sentences taken out of their passages, and phrases."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import regex
 
 from tidemill.documents.sentences import sentence_spans, words
+from tidemill.retrieval.bm25 import UNSPACED
 from tidemill.retrieval.passages import Passage, rank
 
+WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 _NUMBERING = regex.compile(r"^(?:[-*•]|\(?(?:\p{Lu}\.)?[\d.]+\)?|[\p{Lu}IVX]+[.)])\s+")
 _MARKUP = regex.compile(r"[*`]+|\\(?=\p{P})")
 _GAPS = regex.compile(r"(?<=\S ) +|(?<=\n\n)\s+")
@@ -14,6 +17,7 @@ _HEADING_WORDS = range(2, 25)
 _SENTENCE_WORDS = range(5, 61)
 _LEAST_SHARE_OF_LETTERS = 0.7
 _SENTENCES_FOR_A_QUERY = 3
+_PHRASE_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,18 @@ def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
     if _is_prose(heading := _plain(passage.heading), _HEADING_WORDS):
         queries[heading] = "heading"
     return Derived(_GAPS.sub("", rest).strip(), queries)
+
+
+def phrases(passage: str, seed: int) -> list[str]:
+    """Return runs of a few words from the passage's sentences, as people type them into a search box."""
+    found: list[str] = []
+    for start, end in sentence_spans(passage):
+        sentence = as_query(passage[start:end])
+        starts = [word.start() for word in WORD.finditer(sentence)]
+        length = _PHRASE_WORDS if " " in sentence else 2 * _PHRASE_WORDS  # there a word has about two characters
+        cuts = [*starts, len(sentence)][::length]
+        found += (sentence[first:last].strip(" ,.;:") for first, last in pairwise(cuts))
+    return sorted(found, key=lambda each: rank(seed, each))
 
 
 def as_query(sentence: str) -> str:

@@ -5,5 +5,18 @@ from tidemill.store.bucket import Bucket
 from tidemill.store.cache import Cache
 from tidemill.store.leftovers import Leftover
 from tidemill.store.store import Store
+from tidemill.store.versioned import Garbled
 
-__all__ = ["CARD", "MANIFEST", "Artifact", "Bucket", "Cache", "Leftover", "Manifest", "Reading", "Reference", "Store"]
+__all__ = [
+    "CARD",
+    "MANIFEST",
+    "Artifact",
+    "Bucket",
+    "Cache",
+    "Garbled",
+    "Leftover",
+    "Manifest",
+    "Reading",
+    "Reference",
+    "Store",
+]

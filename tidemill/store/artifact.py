@@ -1,5 +1,6 @@
 """An artifact is an immutable folder with a manifest."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -73,11 +74,24 @@ class Reading(Record):
 
     fingerprint: str
     at: datetime
+    number: int = 0
+    """Counts a home's readings. Those stored in format 1 have none, and come before all that do."""
+
+    @property
+    def order(self) -> tuple[int, datetime]:
+        """Sorts readings from the earliest. Clocks jump, so the time decides only among those without a number."""
+        return self.number, self.at
+
+
+def read_earlier(sources: Mapping[str, Reading], others: Mapping[str, Reading]) -> bool:
+    """Whether some source was read for the first before it was read for the others."""
+    return any(key in others and reading.order < others[key].order for key, reading in sources.items())
 
 
 class Reference(Versioned):
     """What passes between steps in place of files."""
 
+    format: int = 2
     key: str
     fingerprint: str
     sources: dict[str, Reading]

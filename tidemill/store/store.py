@@ -21,6 +21,7 @@ from tidemill.store.leftovers import SHIPPED, Leftover, local_leftovers, remote_
 from tidemill.store.locks import locked
 from tidemill.store.published import Published
 from tidemill.store.snapshots import Snapshots
+from tidemill.store.versioned import Garbled
 
 log = logging.getLogger(__name__)
 _CACHES_OF_ONE_MACHINE = ("file-digests", "revisions")
@@ -185,7 +186,11 @@ class Store:
         reference.write(self.root / "latest" / f"{reference.key}.json")
 
     def latest(self, key: str) -> Reference | None:
-        return _reference(self.root / "latest" / f"{key}.json")
+        """What was last materialized. A garbled note counts as none, since the next build writes it again."""
+        try:
+            return _reference(self.root / "latest" / f"{key}.json")
+        except Garbled:
+            return None
 
     def materialized_keys(self) -> list[str]:
         return sorted(path.stem for path in (self.root / "latest").glob("*.json"))

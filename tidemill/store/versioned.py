@@ -10,6 +10,10 @@ from tidemill.errors import TidemillError
 from tidemill.files import write_atomically
 
 
+class Garbled(TidemillError):
+    """A stored file cannot be parsed, or is missing. One that a newer tidemill wrote is not garbled."""
+
+
 class Versioned(BaseModel):
     """A subclass that changes shape raises its default `format` and migrates in a validator."""
 
@@ -29,7 +33,9 @@ class Versioned(BaseModel):
                 )
             return cls.model_validate(stored)
         except (ValueError, KeyError, TypeError) as error:
-            raise TidemillError(f"{where} is damaged. Restore it from a backup.") from error
+            raise Garbled(f"{where} is damaged. Restore it from a backup.") from error
 
     def write(self, path: Path) -> None:
+        """Store it in today's format, whichever it was read in."""
+        self.format = type(self).model_fields["format"].default
         write_atomically(path, self.model_dump_json(indent=1) + "\n")

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, worst
+from tidemill.gates import Finding, Metrics, at_least, at_most, gate, not_applicable, too_little, with_remedy, worst
 from tidemill.tokenizer.settings import TokenizerSettings
 from tidemill.views import shown
 
 _CASES = "The cases are in faults.jsonl, in `tidemill path tokenizer_json_evaluation`."
 
 
-@gate("warn")
+@gate()
 def mix_is_as_asked(metrics: Metrics, limits: TokenizerSettings) -> Finding:
     """Each language's share of the lines that were drawn is close to the share asked for."""
     languages = metrics["languages"]
@@ -18,7 +18,7 @@ def mix_is_as_asked(metrics: Metrics, limits: TokenizerSettings) -> Finding:
     shares = (f"{name} {each['share']:.0%} for {each['share_asked']:.0%}" for name, each in languages.items())
     finding = finding.model_copy(update={"text": f"drawn for asked: {', '.join(shares)}; {finding.text}"})
     scarcest = min(languages, key=lambda name: languages[name]["lines"] / languages[name]["lines_asked"])
-    return _with_remedy(finding, f"Add text in {scarcest}, or lower tokenizer.lines.")
+    return with_remedy(finding, f"Add text in {scarcest}, or lower tokenizer.lines.")
 
 
 @gate()
@@ -56,14 +56,14 @@ def few_tokens_per_word(metrics: Metrics, limits: TokenizerSettings) -> Finding:
         else:
             floor = language.min_bytes_per_token or limits.min_bytes_per_token
             findings.append(_within(at_least, f"{name}: bytes per token", found["bytes_per_token"], floor, limits))
-    return _with_remedy(worst(*findings), "More text or a larger tokenizer.vocab_size helps; the limits are settings.")
+    return with_remedy(worst(*findings), "More text or a larger tokenizer.vocab_size helps; the limits are settings.")
 
 
 @gate("warn")
 def vocabulary_is_full(metrics: Metrics, limits: TokenizerSettings) -> Finding:
     """The text had enough repeated pairs to fill the vocabulary."""
     finding = at_least("the number of entries", metrics["entries"], metrics["entries_asked"])
-    return _with_remedy(
+    return with_remedy(
         finding, "The text is too small to fill the vocabulary: add some, or lower tokenizer.vocab_size."
     )
 
@@ -80,12 +80,4 @@ def _within(
 
 def _none_of(wrong: int, total: int, what: str) -> Finding:
     text = f"{wrong:,} of {total:,} {what}"
-    return _with_remedy(Finding(status="failed" if wrong else "passed", text=text, figure=wrong, threshold=0), _CASES)
-
-
-def _with_remedy(finding: Finding, remedy: str) -> Finding:
-    return (
-        finding.model_copy(update={"text": f"{finding.text.rstrip('. ')}. {remedy}"})
-        if finding.status == "failed"
-        else finding
-    )
+    return with_remedy(Finding(status="failed" if wrong else "passed", text=text, figure=wrong, threshold=0), _CASES)

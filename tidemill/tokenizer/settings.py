@@ -139,5 +139,11 @@ class TokenizerSettings(EvaluationSettings, TrainingSettings, MixSettings):
     min_bytes_per_token: float = setting(
         2.0, "The floor that stands for it in scripts without spaces.", production=3.0, ge=0.01, le=1000
     )
-    warning_margin: float = setting(0.3, "Missing a ceiling or a floor by up to this only warns.", ge=0, le=100)
+    warning_margin: float = setting(
+        0,
+        "Missing a ceiling or a floor by up to this only warns: `production`'s are aims.",
+        production=0.3,
+        ge=0,
+        le=100,
+    )
     min_held_out_bytes: int = setting(100, "Less held-out text in a language proves nothing.", production=5000, ge=1)

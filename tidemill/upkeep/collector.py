@@ -11,9 +11,10 @@ from tidemill.documents import CORPUS
 from tidemill.errors import Refused, TidemillError, UsageError
 from tidemill.project.deletions import Source, seen_by_release
 from tidemill.project.loading import Project
-from tidemill.project.losses import require_confirmed
-from tidemill.project.pins import OWNER, collecting, owns_store
+from tidemill.project.losses import documents_of, require_confirmed
+from tidemill.project.pins import collecting, owns_store
 from tidemill.project.products import RELEASED
+from tidemill.project.shrinkage import corpus_losses
 from tidemill.release.ledger import Ledger
 from tidemill.release.pruning import prune_at, prune_at_home, surplus_at, surplus_at_home
 from tidemill.store.leftovers import size_and_time
@@ -49,6 +50,8 @@ class Collector:
 
     def collect(self) -> Iterator[Garbage]:
         """Each thing, once it has been removed."""
+        for key in RELEASED.values():
+            self.project.shelf(key).read()  # without every ledger, nothing says what must stay
         try:
             yield from self._prune()
         except OSError as error:
@@ -98,7 +101,7 @@ class Collector:
         if not (owner := owns_store(project)) and store.bucket:
             self.note(
                 f"{store.bucket.url} is collected from another home, so only this one's copies go. To take it over, "
-                f"delete {store.bucket.url}/{OWNER} and build."
+                "run `tidemill adopt`."
             )
         waiting = partial(self.note, "Waiting for a run to finish looking artifacts up.")
         with nullcontext() if self.dry_run else collecting(store, waiting):
@@ -121,9 +124,11 @@ class Collector:
         try:
             if isinstance(source.listing, TidemillError):
                 raise source.listing
-            gone, had = source.lacks(read), corpus.documents if corpus else {}
-            if len(gone & had.keys()) > project.settings.documents.confirm_loss_above * len(had):
-                raise Refused(f"The source has lost most documents of the last {CORPUS.key}; build that first.")
+            gone = source.lacks(read)
+            had = documents_of(project.store, corpus) if corpus and gone & corpus.documents.keys() else None
+            for loss in corpus_losses(had, had.without(gone)) if had else ():
+                if loss.reaches(project.settings.documents.confirm_loss_above):
+                    raise Refused(f"The source has lost {loss} of the last {CORPUS.key}; build that first.")
             for key in project.settings.released_keys():
                 require_confirmed(project, key, project.store.find(CORPUS.key, corpus.fingerprint) if corpus else None)
         except TidemillError as error:

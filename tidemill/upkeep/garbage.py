@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from tidemill.damage import readable
+from tidemill.project.history import attempts_folder, forget_cause
 from tidemill.project.pins import Name
 from tidemill.store import MANIFEST, Leftover, Store
 from tidemill.store.leftovers import size_and_time
@@ -70,6 +71,9 @@ class Sweep:
             journal = path.with_suffix(".jsonl")
             if not is_held(path) and (modified <= self.found.since or mentions(path, self.erased.values())):
                 yield Garbage("log", path.name, size, partial(_unlink, journal, path))
+        for path in sorted(attempts_folder(self.store).glob("*.json")):
+            if mentions(path, self.erased.values()):
+                yield Garbage("error", f"of the last {path.stem}", 0, partial(forget_cause, path))
 
     def _runs(self) -> Iterator[Garbage]:
         for run in self.found.runs:

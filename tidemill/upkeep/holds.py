@@ -8,8 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
-from tidemill.damage import is_garbled, readable
-from tidemill.errors import TidemillError
+from tidemill.damage import readable
 from tidemill.project.loading import Project
 from tidemill.project.pins import Name, uses
 from tidemill.project.products import RELEASED
@@ -18,6 +17,7 @@ from tidemill.store import Reference, Store
 from tidemill.store.artifact import Input
 from tidemill.store.leftovers import size_and_time
 from tidemill.store.locks import is_held
+from tidemill.store.versioned import Garbled
 
 
 @dataclass(frozen=True)
@@ -147,11 +147,7 @@ def _referred(path: Path) -> set[Name]:
     """The artifact that a reference names, and the sources behind it."""
     try:
         reference = Reference.read(path)
-    except FileNotFoundError:
+    except (FileNotFoundError, Garbled):
         return set()
-    except TidemillError as error:
-        if is_garbled(error):
-            return set()
-        raise
     sources = ((key, reading.fingerprint) for key, reading in reference.sources.items())
     return {(reference.key, reference.fingerprint), *sources}

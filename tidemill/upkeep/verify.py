@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tidemill.damage import is_garbled, sound
-from tidemill.errors import TidemillError
+from tidemill.damage import sound
 from tidemill.files import point_link
 from tidemill.project.loading import Project
 from tidemill.project.pins import Name, undisturbed
@@ -14,6 +13,7 @@ from tidemill.project.products import RELEASED
 from tidemill.release.packing import DamagedArtifact, damage_in
 from tidemill.store import MANIFEST, Artifact
 from tidemill.store.locks import locked
+from tidemill.store.versioned import Garbled
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,7 @@ class Verifier:
         for key in RELEASED.values():
             try:
                 yield from self._releases(key)
-            except TidemillError as error:
-                if not is_garbled(error):
-                    raise
+            except Garbled as error:
                 yield Finding(key, str(error), lost=True)
 
     def _artifact(self, name: Name) -> None:
@@ -54,9 +52,7 @@ class Verifier:
         local = sound(store, *name, self._tell) if (store.root / "artifacts").joinpath(*name).exists() else None
         try:
             damage = next((f"{file} is damaged on S3" for file in store.damaged_on_s3(*name)), "")
-        except TidemillError as error:
-            if not is_garbled(error):
-                raise
+        except Garbled:
             damage = "its manifest on S3 cannot be read"
         if damage:
             with locked(store.lock_file(*name)):
@@ -84,11 +80,7 @@ class Verifier:
             name = f"{folder.parent.name} {folder.name}"
             yield Finding(name, f"{MANIFEST} is missing; it was removed, to be built again")
         for key in store.materialized_keys():
-            try:
-                store.latest(key)
-            except TidemillError as error:
-                if not is_garbled(error):
-                    raise
+            if not store.latest(key):
                 (store.root / "latest" / f"{key}.json").unlink()
                 yield Finding(key, "the note of its last artifact cannot be read; the next build writes it again")
 
@@ -98,8 +90,6 @@ class Verifier:
         if not shelf.folder.exists():
             return
         with shelf.open() as ledger:
-            if unknown := sorted(shelf.versions() - {each.version for each in ledger.releases}):
-                yield Finding(key, f"the ledger does not know v{unknown[0]}. Restore a later ledger.json.", lost=True)
             for release in (each for each in ledger.releases if each.restorable):
                 self.releases += 1
                 if damage := damage_in(shelf, release):

@@ -3,6 +3,7 @@
 S3 cannot change several objects at once, so a reader takes the version from that record.
 """
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from tidemill import s3
 from tidemill.errors import TidemillError
 from tidemill.release.parcel import RECORD, Parcel, check_read_back, claim, versions_among
 from tidemill.release.settings import Target
+
+_MARK = {"written-by": "tidemill"}
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,28 @@ class BucketDestination:
                 raise TidemillError(f"S3: s3://{bucket}/{release} holds another release of that number. Move it away.")
             for name in sorted(parcel.files, key=lambda name: name == RECORD):
                 if there != record or not self._holds(client, bucket, release + name, parcel.files[name]):
+                    if not found and _is_foreign(client, bucket, release + name):
+                        raise TidemillError(f"S3: s3://{bucket}/{release}{name} is not tidemill's. Move it away.")
                     with (parcel.folder / name).open("rb") as file:
-                        client.upload_fileobj(file, bucket, release + name)
+                        client.upload_fileobj(file, bucket, release + name, ExtraArgs={"Metadata": _MARK})
                     self._check(client, bucket, release + name, parcel.files[name])
             client.put_object(Bucket=bucket, Key=top + RECORD, Body=record, ContentType="application/json")
         return f"s3://{bucket}/{release}"
+
+    def record(self) -> bytes | None:
+        bucket, top = s3.split_url(f"{self.name}/")
+        with s3.explained(self.name):
+            return _read(self.client(), bucket, top + RECORD)
+
+    def fault_in(self, parcel: Parcel) -> str | None:
+        bucket, release = s3.split_url(f"{self.name}/v{parcel.version}/")
+        with s3.explained(self.name):
+            client = self.client()
+            sizes = {item["Key"]: item["Size"] for item in s3.list_objects(client, bucket, release)}
+            return parcel.fault_in_record(self.record()) or parcel.fault_in_copy(
+                lambda name: sizes.get(release + name),
+                lambda name: hashlib.sha256(_read(client, bucket, release + name) or b"").hexdigest(),
+            )
 
     def versions(self, key: str) -> set[int]:
         bucket, top = s3.split_url(f"{self.name}/")
@@ -54,10 +74,11 @@ class BucketDestination:
         release = f"{top}v{version}/"
         with s3.explained(self.name):
             client = self.client()
-            for folder in (top, release):
-                claim(project, key, _read(client, bucket, folder + RECORD), f"S3: s3://{bucket}/{folder}")
+            claim(project, key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
+            recorded = claim(project, key, _read(client, bucket, release + RECORD), f"S3: s3://{bucket}/{release}")
+            names = (item["Key"] for item in s3.list_objects(client, bucket, release))
             # The record goes first: without it, what is left is no release.
-            for name in [release + RECORD, *(item["Key"] for item in s3.list_objects(client, bucket, release))]:
+            for name in [release + RECORD, *(n for n in names if recorded or not _is_foreign(client, bucket, n))]:
                 client.delete_object(Bucket=bucket, Key=name)
 
     def _check(self, client: Any, bucket: str, key: str, digest: str) -> None:
@@ -70,6 +91,17 @@ class BucketDestination:
         except (TidemillError, client.exceptions.NoSuchKey):
             return False
         return True
+
+
+def _is_foreign(client: Any, bucket: str, key: str) -> bool:
+    """Whether an object exists that tidemill did not write. An upload that was cut short has no record to say so."""
+    try:
+        metadata = client.head_object(Bucket=bucket, Key=key)["Metadata"]
+    except client.exceptions.ClientError as error:
+        if s3.status_of(error) == 404:
+            return False
+        raise
+    return not _MARK.keys() <= {name.lower() for name in metadata}
 
 
 def _read(client: Any, bucket: str, key: str) -> bytes | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidemill.errors import Outage, TidemillError
-from tidemill.files import move_into_place, point_link, remove_folder, sha256_of, write_atomically
+from tidemill.files import merge_into_place, point_link, remove_folder, sha256_of, write_atomically
 from tidemill.release.parcel import RECORD, Parcel, claim, versions_among
 from tidemill.release.settings import Target
 
@@ -26,13 +26,33 @@ class FolderDestination:
         release = top / f"v{parcel.version}"
         with _explained(top):
             _claim(parcel.project, parcel.key, release)
-            if not release.exists():
-                _copy(parcel, release)
-            elif name := _differing(parcel, release):
-                raise TidemillError(f"The folder {release} exists, and its {name} is not this release's. Move it away.")
+            if (link := top / "current").exists() and not link.is_symlink():
+                raise TidemillError(f"{link} is no link that tidemill made. Move it away.")
+            if wrong := _differing(parcel, release):
+                foreign = [name for name in wrong if (release / name).exists()]
+                if foreign and not parcel.is_recorded_in(_read(release / RECORD)):
+                    raise TidemillError(
+                        f"The folder {release} exists, and its {foreign[0]} is not this release's. Move it away."
+                    )
+                _copy(parcel, wrong, release)
             write_atomically(top / RECORD, (release / RECORD).read_bytes())
-            point_link(top / "current", release.name)
+            point_link(link, release.name)
         return str(release)
+
+    def record(self) -> bytes | None:
+        with _explained(top := Path(self.name)):
+            return _read(top / RECORD)
+
+    def fault_in(self, parcel: Parcel) -> str | None:
+        top = Path(self.name)
+        release, link = top / f"v{parcel.version}", top / "current"
+        with _explained(top):
+            fault = parcel.fault_in_record(self.record()) or parcel.fault_in_copy(
+                lambda name: (release / name).stat().st_size if (release / name).is_file() else None,
+                lambda name: sha256_of(release / name),
+            )
+            linked = link.is_symlink() and link.resolve() == release.resolve()
+        return fault or (None if linked else f"`current` is no link to {release.name}")
 
     def versions(self, key: str) -> set[int]:
         with _explained(Path(self.name)):
@@ -61,20 +81,25 @@ def _explained(top: Path) -> Iterator[None]:
 
 def _claim(project: str, key: str, release: Path) -> None:
     for record in (release.parent / RECORD, release / RECORD):
-        claim(project, key, record.read_bytes() if record.exists() else None, f"The folder {record.parent}")
+        claim(project, key, _read(record), f"The folder {record.parent}")
 
 
-def _copy(parcel: Parcel, release: Path) -> None:
+def _read(record: Path) -> bytes | None:
+    return record.read_bytes() if record.exists() else None
+
+
+def _copy(parcel: Parcel, names: list[str], release: Path) -> None:
+    """A new release appears in one step, and one that is mended a file at a time."""
     draft = release.with_name(f".draft-{parcel.project}")
     shutil.rmtree(draft, ignore_errors=True)
-    for name in parcel.files:
+    for name in names:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(parcel.folder / name, draft / name)
-    if damaged := _differing(parcel, draft):
-        raise TidemillError(f"The folder {release.parent} gave back other bytes for {damaged}. Check the disk.")
-    move_into_place(draft, release)
+        if sha256_of(draft / name) != parcel.files[name]:
+            raise TidemillError(f"The folder {release.parent} gave back other bytes for {name}. Check the disk.")
+    merge_into_place(draft, release)
 
 
-def _differing(parcel: Parcel, folder: Path) -> str | None:
+def _differing(parcel: Parcel, folder: Path) -> list[str]:
     files = parcel.files.items()
-    return next((name for name, sha in files if not (folder / name).is_file() or sha256_of(folder / name) != sha), None)
+    return [name for name, sha in files if not (folder / name).is_file() or sha256_of(folder / name) != sha]

@@ -61,6 +61,11 @@ class Remote:
         entry = self._text("ls-tree", commit, "--", path).split() if commit else []
         return self._git("cat-file", "blob", entry[2]) if entry and entry[1] == "blob" else None
 
+    def holds(self, commit: str, path: str, data: bytes) -> bool:
+        """Whether the commit has this content at the path. It fetches no file."""
+        entry = self._text("ls-tree", commit, "--", path).split()
+        return entry[2:3] == [self._text("hash-object", "--stdin", input=data)]
+
     def commit(self, parent: str | None, files: Mapping[str, bytes], removals: Iterable[str], message: str) -> str:
         """A commit on top of the parent; the parent itself if it has all this already."""
         self._git("read-tree", parent or "--empty")

@@ -45,8 +45,7 @@ class GiteaDestination:
         branch = f"refs/heads/{self.target.branch}" if self.target.branch else default
         tag = self.target.tag(parcel.key, parcel.version)
         url = f"{self.server.url}/{self.target.repository}"
-        large = {name: sha for name, sha in parcel.files.items() if _belongs_in_lfs(parcel.folder / name)}
-        stored = False
+        large, stored = _large_files(parcel), False
         with self._remote() as remote:
             # It ends when the server's own branch is found to hold the release, which is the read-back.
             for _ in range(_ATTEMPTS):
@@ -66,6 +65,25 @@ class GiteaDestination:
                 remote.push(commit, behind)
         raise Outage(f"Gitea: others keep committing to {self.name}.")
 
+    def record(self) -> bytes | None:
+        with self._remote() as remote:
+            return remote.read(self._head(remote)[0], self.target.inside(RECORD))
+
+    def fault_in(self, parcel: Parcel) -> str | None:
+        large, tag = _large_files(parcel), self.target.tag(parcel.key, parcel.version)
+        with self._remote() as remote:
+            head, refs = self._head(remote)
+            if fault := parcel.fault_in_record(remote.read(head, self.target.inside(RECORD))):
+                return fault
+            api = GiteaApi(self.server, self.target.repository)
+            lost = api.lacks({sha: parcel.folder / name for name, sha in large.items()})
+
+            def holds(name: str) -> bool:
+                content = _in_git(parcel.folder / name, large.get(name))
+                return large.get(name) not in lost and remote.holds(str(head), self.target.inside(name), content)
+
+            return parcel.fault_in_tree(holds) or (None if f"refs/tags/{tag}" in refs else f"the tag {tag} is missing")
+
     def versions(self, key: str) -> set[int]:
         with self._remote() as remote:
             return versions_among(remote.refs(), f"refs/tags/{self.target.tag_prefix(key)}")
@@ -84,15 +102,19 @@ class GiteaDestination:
         with tempfile.TemporaryDirectory(prefix="tidemill-git-") as scratch:
             yield Remote(Path(scratch), url, authorization(), self.server.ca_bundle)
 
+    def _head(self, remote: Remote) -> tuple[str | None, dict[str, str]]:
+        """Return the commit of the destination's branch, if the repository and the branch exist, and all refs."""
+        if not (default := GiteaApi(self.server, self.target.repository).default_branch()):
+            return None, {}
+        refs, branch = remote.refs(), f"refs/heads/{self.target.branch or default}"
+        return remote.fetch(branch, refs[branch]) if branch in refs else None, refs
+
     def _commit(self, remote: Remote, head: str | None, parcel: Parcel, large: dict[str, str]) -> str:
         def read(name: str) -> bytes | None:
             return remote.read(head, self.target.inside(name))
 
         change = change_for(parcel, read, f"Gitea: {self.name}")
-        files = {
-            name: _pointer(path, large[name]) if name in large else path.read_bytes()
-            for name, path in change.files.items()
-        }
+        files = {name: _in_git(path, large.get(name)) for name, path in change.files.items()}
         files |= {RECORD: change.record, _ATTRIBUTES: _attributes(read(_ATTRIBUTES) or b"", list(large))}
         return remote.commit(
             head,
@@ -102,12 +124,19 @@ class GiteaDestination:
         )
 
 
+def _large_files(parcel: Parcel) -> dict[str, str]:
+    return {name: sha for name, sha in parcel.files.items() if _belongs_in_lfs(parcel.folder / name)}
+
+
 def _belongs_in_lfs(path: Path) -> bool:
     with path.open("rb") as file:
         return path.stat().st_size >= _LARGE or b"\0" in file.read(8000)
 
 
-def _pointer(path: Path, sha256: str) -> bytes:
+def _in_git(path: Path, sha256: str | None) -> bytes:
+    """What git holds of a file: its bytes, or given its SHA-256, a pointer into LFS."""
+    if not sha256:
+        return path.read_bytes()
     return f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {path.stat().st_size}\n".encode()
 
 

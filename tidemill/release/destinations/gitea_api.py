@@ -58,6 +58,11 @@ class GiteaApi:
     server: GiteaSettings
     repository: str
 
+    def default_branch(self) -> str | None:
+        """None if there is no such repository."""
+        found = self._call("GET", f"/api/v1/repos/{self.repository}", f"show {self.repository}", also=(404,))
+        return None if found.status_code == 404 else str(self._json(found)["default_branch"])
+
     def ensure_repository(self, private: bool) -> dict[str, Any]:
         path, doing = f"/api/v1/repos/{self.repository}", f"show {self.repository}"
         found = self._call("GET", path, doing, also=(404,))
@@ -76,13 +81,8 @@ class GiteaApi:
 
     def upload(self, files: dict[str, Path]) -> None:
         """Store the files, given by SHA-256, that the server lacks."""
-        if not files:
-            return
         # The addresses in the answer follow the server's ROOT_URL, which need not be how we reach it.
-        objects = [{"oid": oid, "size": path.stat().st_size} for oid, path in files.items()]
-        batch = {"operation": "upload", "transfers": ["basic"], "objects": objects}
-        answer = self._call("POST", f"{self._objects}/batch", "accept large files", json=batch, headers=_LFS)
-        for each in self._json(answer)["objects"]:
+        for each in self._batch("upload", files):
             path = files[each["oid"]]
             if each.get("error"):
                 raise TidemillError(f"Gitea refuses {path.name}: {each['error'].get('message')}.")
@@ -91,12 +91,24 @@ class GiteaApi:
                     "PUT", f"{self._objects}/{each['oid']}/{each['size']}", f"store {path.name}", data=_Upload(path)
                 )
 
+    def lacks(self, files: dict[str, Path]) -> set[str]:
+        """Return the SHA-256 of each of the files that the server cannot give back."""
+        return {each["oid"] for each in self._batch("download", files) if each.get("error")}
+
     def download(self, oid: str) -> Iterator[bytes]:
         with self._call("GET", f"{self._objects}/{oid}", "give a large file back", stream=True) as response:
             try:
                 yield from response.iter_content(_CHUNK)
             except requests.RequestException as error:
                 raise Outage(f"Gitea at {self.server.url} broke off a download.") from error
+
+    def _batch(self, operation: str, files: dict[str, Path]) -> list[dict[str, Any]]:
+        if not files:
+            return []
+        objects = [{"oid": oid, "size": path.stat().st_size} for oid, path in files.items()]
+        batch = {"operation": operation, "transfers": ["basic"], "objects": objects}
+        answer = self._call("POST", f"{self._objects}/batch", f"{operation} large files", json=batch, headers=_LFS)
+        return list(self._json(answer)["objects"])
 
     @property
     def _objects(self) -> str:

@@ -3,17 +3,32 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_session, hf_hub_url
-from huggingface_hub.errors import HfHubHTTPError, RemoteEntryNotFoundError, RepositoryNotFoundError
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile, get_session, hf_hub_url
+from huggingface_hub.errors import (
+    HfHubHTTPError,
+    RemoteEntryNotFoundError,
+    RepositoryNotFoundError,
+    RevisionNotFoundError,
+)
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
 from tidemill.errors import Outage, TidemillError
 from tidemill.models import hub_errors
-from tidemill.release.parcel import RECORD, Change, Parcel, change_for, check_read_back, claim, versions_among
+from tidemill.release.parcel import (
+    RECORD,
+    Change,
+    Parcel,
+    change_for,
+    check_read_back,
+    claim,
+    git_blob_id,
+    versions_among,
+)
 from tidemill.release.settings import Target
 from tidemill.xet import falling_back_to_http
 
@@ -48,6 +63,19 @@ class HubDestination:
         kind = "datasets/" if self._type == "dataset" else ""
         return f"{self._api.endpoint}/{kind}{repository}/tree/{tag}/{self.target.below}".rstrip("/")
 
+    def record(self) -> bytes | None:
+        with hub_errors(self.name), suppress(RepositoryNotFoundError, RevisionNotFoundError):
+            return self._read(self.target.branch or "main", RECORD)
+        return None
+
+    def fault_in(self, parcel: Parcel) -> str | None:
+        if fault := parcel.fault_in_record(self.record()):
+            return fault
+        tag = self.target.tag(parcel.key, parcel.version)
+        with hub_errors(self.name):
+            fault = self._fault_in_tree(parcel, self.target.branch or "main")
+        return fault or (None if parcel.version in self.versions(parcel.key) else f"the tag {tag} is missing")
+
     def versions(self, key: str) -> set[int]:
         with hub_errors(self.name):
             tags = self._api.list_repo_refs(self.target.repository, repo_type=self._type).tags
@@ -59,6 +87,20 @@ class HubDestination:
             with hub_errors(self.name):
                 claim(project, key, self._read(tag, RECORD), f"{self.name} on the Hub")
                 self._api.delete_tag(self.target.repository, tag=tag, repo_type=self._type)
+
+    def _fault_in_tree(self, parcel: Parcel, revision: str) -> str | None:
+        paths = list(map(self.target.inside, parcel.files))
+        found = self._api.get_paths_info(self.target.repository, paths, revision=revision, repo_type=self._type)
+        files = {each.path: each for each in found if isinstance(each, RepoFile)}
+
+        def holds(name: str) -> bool:
+            if not (file := files.get(self.target.inside(name))):
+                return False
+            if file.lfs:
+                return file.lfs.sha256 == parcel.files[name]
+            return file.blob_id == git_blob_id((parcel.folder / name).read_bytes())
+
+        return parcel.fault_in_tree(holds)
 
     def _prepare(self) -> None:
         repository = self.target.repository
@@ -77,7 +119,7 @@ class HubDestination:
         for _ in range(_ATTEMPTS):
             head = str(self._api.repo_info(repository, repo_type=self._type, revision=branch).sha)
             change = change_for(parcel, partial(self._read, head), f"{self.name} on the Hub")
-            if self._read(head, RECORD) == change.record:
+            if self._read(head, RECORD) == change.record and not self._fault_in_tree(parcel, head):
                 return head, change
             contents: dict[str, Path | bytes] = {**change.files, RECORD: change.record}
             operations: list[CommitOperationAdd | CommitOperationDelete] = [

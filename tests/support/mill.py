@@ -34,11 +34,11 @@ class Mill:
     def store(self):
         return self.project.load().store
 
-    def add(self, name, file=None):
+    def add(self, name, file=None, pages=1):
         chance = random.Random(name)
         words = ["".join(chance.choices("abdegiklmnoprstu", k=5)) for _ in range(12)]
-        lines = [f"The zq{name}qz {' '.join(chance.choices(words, k=7))}." for _ in range(24)]
-        return write_pdf(self.pdfs / (file or f"{name}.pdf"), "\n\n".join(lines))
+        lines = [f"The zq{name}qz {' '.join(chance.choices(words, k=7))}." for _ in range(24 * pages)]
+        return write_pdf(self.pdfs / (file or f"{name}.pdf"), *("\n\n".join(lines[at::pages]) for at in range(pages)))
 
     def build(self, selection="*", **options):
         result = self.project.materialize(selection, **options)
@@ -49,8 +49,12 @@ class Mill:
         return {fingerprint for each, fingerprint in self.store.contents() if each == key}
 
     def holding(self, name, folder=None):
-        """The files that have the document's word, plain, in a cache entry or in a corpus."""
-        word, found = f"zq{name}qz", []
+        """The files that have the document's word."""
+        return self.with_text(f"zq{name}qz", folder)
+
+    def with_text(self, word, folder=None):
+        """The files that have it: plain, in a cache entry or in a corpus."""
+        found = []
         for path in filter(lambda path: path.is_file(), (folder or self.home).rglob("*")):
             data = path.read_bytes()
             if path.suffix == ".parquet":

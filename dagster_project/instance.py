@@ -1,0 +1,26 @@
+"""Opening the Dagster instance. As a program, it creates it, and brings the pages of the keys given up to date."""
+
+import os
+import sys
+from pathlib import Path
+
+import dagster as dg
+
+from resources.release_page import update_page
+from tidemill.release.ledger import Shelf
+from tidemill.store.locks import locked
+from tidemill.tether import die_with_parent
+
+
+def open_instance() -> dg.DagsterInstance:
+    """Two processes that create its databases at once leave them unusable, so they take turns."""
+    folder = os.environ["DAGSTER_HOME"]
+    with locked(Path(folder if os.access(folder, os.W_OK) else os.environ["TIDEMILL_HOME"], ".opening.lock")):
+        return dg.DagsterInstance.get()
+
+
+if __name__ == "__main__":
+    die_with_parent()
+    with open_instance() as instance:
+        for key in sys.argv[1:]:
+            update_page(instance, Shelf(Path(os.environ["TIDEMILL_HOME"]), key))

@@ -1,0 +1,63 @@
+"""Keeping Dagster's page of a release asset in step with the ledger, which commands change outside any run."""
+
+from typing import Any
+
+import dagster as dg
+
+from tidemill.release.ledger import Ledger, Shelf
+from tidemill.views import markdown_table
+
+Event = dg.AssetMaterialization | dg.AssetObservation
+
+
+def page_metadata(shelf: Shelf, ledger: Ledger) -> dict[str, Any]:
+    """Return what the page shows: the current release, and what keeps the next one back."""
+    shown: dict[str, Any] = {"status": status_of(shelf.key, ledger)}
+    if not (release := ledger.release(ledger.current)):
+        return shown
+    gates = [(each.gate, each.mode, each.status, each.text) for each in release.verdicts]
+    shown |= {
+        "version": release.version,
+        "path": dg.MetadataValue.path(shelf.path(release.version)),
+        "fingerprint": release.fingerprint,
+        "gates": dg.MetadataValue.md(markdown_table(("gate", "mode", "result", "measured"), gates)),
+    }
+    places = release.destinations.items()
+    return shown | {name: dg.MetadataValue.url(where) if where.startswith("http") else where for name, where in places}
+
+
+def status_of(key: str, ledger: Ledger) -> str:
+    sentences = [
+        f"v{ledger.current} is current." if ledger.current else "There is no release.",
+        ledger.intent and f"v{ledger.intent} is not at every destination yet.",
+        ledger.held and f"After a rollback, releases are held until `tidemill approve {key}`.",
+        ledger.waiting and f"A candidate has passed, and waits for `tidemill approve {key}`.",
+        ledger.refusal and f"The last candidate was refused: {ledger.refusal}",
+    ]
+    return " ".join(str(each) for each in sentences if each)
+
+
+def missing_events(instance: dg.DagsterInstance, shelf: Shelf) -> list[Event]:
+    """Return the event that would bring the page up to date, if it is not."""
+    key, ledger = dg.AssetKey(f"{shelf.key}_release"), shelf.read()
+    materialized = instance.fetch_materializations(key, limit=1).records
+    observed = instance.fetch_observations(key, limit=1).records
+    last = max([*materialized, *observed], key=lambda record: record.storage_id, default=None)
+    metadata, current = page_metadata(shelf, ledger), ledger.release(ledger.current)
+    if current and _shown(materialized[0] if materialized else None, "version") != current.version:
+        tags = {"dagster/data_version": current.digest}
+        return [dg.AssetMaterialization(key, metadata["status"], metadata | {"outcome": "made current"}, tags=tags)]
+    if _shown(last, "status") == metadata["status"] or not (last or ledger.project):
+        return []
+    return [dg.AssetObservation(key, metadata["status"], metadata)]
+
+
+def update_page(instance: dg.DagsterInstance, shelf: Shelf) -> None:
+    """For use outside a run."""
+    for event in missing_events(instance, shelf):
+        instance.report_runless_asset_event(event)
+
+
+def _shown(record: dg.EventLogRecord | None, name: str) -> Any:
+    event = record and (record.asset_materialization or record.asset_observation)
+    return event.metadata[name].value if event and name in event.metadata else None

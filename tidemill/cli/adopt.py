@@ -1,0 +1,33 @@
+"""`tidemill adopt`."""
+
+from functools import partial
+
+from tidemill.cli.instance import dagster_environment, update_instance
+from tidemill.cli.terminal import plain, require_yes
+from tidemill.errors import Refused
+from tidemill.project.loading import load_project
+from tidemill.project.pins import owns_store, take_store
+from tidemill.project.products import RELEASED
+from tidemill.release.adoption import adopt as adopt_releases
+from tidemill.release.homes import original_of
+from tidemill.s3 import connect
+
+
+def adopt(yes: bool) -> None:
+    project = load_project()
+    releasers = [project.releaser(key, partial(connect, project.settings.s3)) for key in RELEASED.values()]
+    changes = [change for each in releasers for change in adopt_releases(each, dry_run=True)]
+    if not owns_store(project):
+        changes.append(f"This home becomes the one whose gc deletes in {project.settings.store.url}.")
+    if not changes:
+        print("There is nothing to adopt: the destinations are this home's, and its ledgers know all that they hold.")
+        return
+    print(plain("\n".join(changes)))
+    if not yes and (original := original_of(project.home)):
+        finding = f"This home is a copy of {plain(original)}, which still exists. Only one of them may be used."
+        require_yes(f"{finding} Go on with this one?", Refused(f"{finding} To go on with this one, add --yes."))
+    for each in releasers:
+        adopt_releases(each)
+    take_store(project)
+    update_instance(dagster_environment(project.file, project.home), project.settings.released_keys())
+    print("Done. Nothing is published until the next `tidemill build`.")

@@ -1,0 +1,70 @@
+"""Holding what a destination has against what the ledger says that it has."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from tidemill.errors import Refused
+from tidemill.release.homes import other_writer
+from tidemill.release.ledger import Ledger, Shelf
+from tidemill.release.packing import parcel
+from tidemill.release.parcel import RECORD, Destination, Parcel, claim
+from tidemill.store import Garbled
+
+
+class Diverged(Refused):
+    """Another home writes to the destination, or this one is an older state of the home that does."""
+
+
+def fault_at(destination: Destination, shelf: Shelf, ledger: Ledger) -> str | None:
+    """Return what publishing the current release again would mend there. Raise `Diverged` if that would do harm."""
+    if other_writer(shelf.home, destination.name):
+        # No path: a refusal is posted to the webhook.
+        raise Diverged(
+            f"{shelf.key}: this project is a copy of one that releases to {_public_name(destination)}. Give the copy "
+            "destinations of its own. If it is the original, moved or restored, run `tidemill adopt`."
+        )
+    version, fault = ledger.intent or ledger.current, None
+    expected = (
+        _parcel(shelf, ledger, version) if version and ledger.published.get(destination.name) == version else None
+    )
+    if expected and not (fault := destination.fault_in(expected)):
+        return None
+    if news := news_at(destination, shelf, ledger, record_at(destination, shelf, ledger)):
+        raise Diverged(
+            f"{shelf.key}: {_public_name(destination)} {news}. Restore the latest ledger, or run `tidemill adopt`."
+        )
+    return fault
+
+
+def record_at(destination: Destination, shelf: Shelf, ledger: Ledger) -> dict[str, Any]:
+    """Return the record of the release that is current there, which is empty if none is."""
+    return claim(ledger.project, shelf.key, destination.record(), destination.name)
+
+
+def news_at(destination: Destination, shelf: Shelf, ledger: Ledger, record: dict[str, Any]) -> str | None:
+    """Say what was done at the destination that the ledger has no record of, if anything was."""
+    if not record or record["digest"] == ledger.overruled.get(destination.name):
+        return None
+    known = ledger.release(record["version"])
+    if not known or known.digest != record["digest"]:
+        return f"holds a v{record['version']} that this ledger does not know"
+    # A destination that was itself put back to an earlier state lacks the later version.
+    settled = not ledger.intent and ledger.published.get(destination.name) == ledger.current
+    if settled and known.version < (ledger.current or 0) and ledger.current in destination.versions(shelf.key):
+        return f"was rolled back to v{known.version}, which this ledger does not know"
+    return None
+
+
+def _parcel(shelf: Shelf, ledger: Ledger, version: int) -> Parcel | None:
+    """None if the release lacks files at home, so that there is nothing to compare with."""
+    with suppress(Garbled, FileNotFoundError, ValueError):
+        packed = parcel(shelf, ledger, version)
+        json.loads((packed.folder / RECORD).read_bytes())
+        return packed if all((packed.folder / name).exists() for name in packed.files) else None
+    return None
+
+
+def _public_name(destination: Destination) -> str:
+    """Its name, unless that is a local path."""
+    return destination.name if "://" in destination.name else "its destination folder"

@@ -1,0 +1,78 @@
+"""A product's figures as tables and plots: against its baseline, against the last release, and over all releases."""
+
+from collections.abc import Iterator
+
+from tidemill.release.ledger import Ledger, Release
+from tidemill.report.baselines import Yardstick, numbers
+from tidemill.report.evidence import Evidence
+from tidemill.report.parts import Sheet, in_words, title_of
+from tidemill.report.plots import Plot, plot
+from tidemill.views import Chart
+
+
+def comparison(yardstick: Yardstick, label: str, candidate: Evidence, earlier: Release | None) -> Sheet:
+    before = yardstick.pairs(earlier.metrics) if earlier else {}
+    rows = []
+    for name, (ours, baseline) in yardstick.pairs(candidate.metrics).items():
+        row = {"figure": in_words(name), label: ours, yardstick.baseline: baseline}
+        row[f"against {yardstick.baseline}"] = _change(ours, baseline)
+        if earlier:
+            theirs = before[name].ours if name in before else None
+            row |= {f"v{earlier.version}": theirs, f"against v{earlier.version}": _change(ours, theirs)}
+        rows.append(row)
+    return Sheet("Against the baseline" + (" and the last release" if earlier else ""), rows, unfolded=True)
+
+
+def size_against_quality(yardstick: Yardstick, label: str, candidate: Evidence, earlier: Release | None) -> Plot | None:
+    points = yardstick.points(candidate.metrics)
+    series = {f"{label} {name}".strip(): [each] for name, each in points.items() if name != "baseline"}
+    series[yardstick.baseline] = [points["baseline"]] if points else []
+    if earlier:
+        theirs = yardstick.points(earlier.metrics)
+        series[f"v{earlier.version}"] = [each for name, each in theirs.items() if name != "baseline"]
+    return plot("Size against quality", Chart(x="MB", y=yardstick.quality, series=series, style="scatter"))
+
+
+def trends(ledger: Ledger, yardstick: Yardstick) -> Iterator[Plot]:
+    """Each figure beside its baseline's, as they were measured for each release."""
+    charts: dict[str, dict[str, list[tuple[float, float]]]] = {}
+    for release in (each for each in ledger.releases if each.state not in ("intended", "abandoned")):
+        for name, (ours, baseline) in yardstick.pairs(release.metrics).items():
+            series = charts.setdefault(name, {"release": [], yardstick.baseline: []})
+            series["release"].append((release.version, ours))
+            series[yardstick.baseline] += [] if baseline is None else [(release.version, baseline)]
+    for name, series in charts.items():
+        if len(series["release"]) > 1 and (drawn := plot(title_of(name), Chart(x="version", y="", series=series))):
+            yield drawn
+
+
+def history(ledger: Ledger) -> Sheet:
+    rows = [
+        {
+            "version": f"v{each.version}",
+            "state": "current" if each.version == ledger.current else each.state,
+            "made": f"{each.created:%Y-%m-%d %H:%M} UTC",
+            **{verdict.gate: verdict.figure for verdict in each.verdicts if verdict.figure is not None},
+            **({"published at": "\n".join(each.destinations.values())} if each.destinations else {}),
+        }
+        for each in reversed(ledger.releases)
+        if each.digest
+    ]
+    return Sheet("Releases", rows)
+
+
+def all_figures(label: str, candidate: Evidence, earlier: Release | None) -> Sheet:
+    before = numbers(earlier.metrics) if earlier else {}
+    rows = [
+        {"figure": name, label: value} | ({f"v{earlier.version}": before.get(name)} if earlier else {})
+        for name, value in numbers(candidate.metrics).items()
+    ]
+    return Sheet("All figures", rows)
+
+
+class Change(str):
+    """A signed percentage, which is set as a number is."""
+
+
+def _change(ours: float, theirs: float | None) -> Change | None:
+    return Change(f"{ours / theirs - 1:+.1%}") if theirs else None
