@@ -6,8 +6,8 @@ import resource
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, Protocol, TypeVar
@@ -73,6 +73,37 @@ def parallel_map(
 def isolated(function: Callable[[T], R], item: T, timeout: float | None, memory_mb: int) -> R | Lost:
     """One task of such a map, in a process that is kept for the next."""
     return _result(_lasting_pool(1, memory_mb).schedule(function, [item], timeout=timeout), timeout)
+
+
+def shared_map(
+    here: Callable[[T], R], elsewhere: Callable[[T], R], items: Sequence[T], helpers: int
+) -> Iterator[R | Lost]:
+    """Results in order, from this process and `helpers` more, for a task that finds itself long.
+
+    This process calls `here` from the first item on, and so does not wait for the others to start. They call
+    `elsewhere` from the last item backwards, and have its limit on memory.
+    """
+    if (helpers := min(helpers, len(items) - 1)) < 1:
+        yield from map(here, items)
+        return
+    pool, threads = _pool(helpers, 0), ThreadPoolExecutor(helpers)
+
+    def hand_over(item: T) -> R | Lost:
+        future = pool.schedule(elsewhere, [item])
+        while not future.done() and pool.active:  # a pool that is stopped leaves its futures pending
+            wait([future], timeout=0.2)
+        return _result(future, None) if future.done() else Lost("crashed", "its helpers were stopped")
+
+    handed = [threads.submit(hand_over, item) for item in reversed(items[1:])]
+    try:
+        yield here(items[0])
+        for item in items[1:]:
+            future = handed.pop()
+            yield here(item) if future.cancel() else future.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        pool.stop()
+        pool.join()
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int = 16) -> Iterator[R]:

@@ -155,6 +155,9 @@ def test_no_word_is_lost_or_repeated_wherever_it_stands(seed):
     document = read(pdf)
 
     found = " ".join([document.text, *(text for _, text in document.removals)]).split()
-    assert sorted(word for word in found if "ord" in word) == sorted(words)
+    assert {word for word in found if "ord" in word} == set(words)
+    # Only a table repeats, where a heading or a label spans several cells.
+    running = [word for line in document.text.splitlines() if line[:1] != "|" for word in line.split() if "ord" in word]
+    assert len(running) == len(set(running))
     assert document.page_starts == sorted(document.page_starts)
     assert len(document.page_starts) == len(pdf)

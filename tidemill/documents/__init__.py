@@ -6,7 +6,7 @@ from tidemill.documents.settings import ReadingSettings
 
 CORPUS = Build(
     key="pdf_corpus",
-    version=3,
+    version=4,
     description="Every readable PDF as Markdown in reading order, and the reason for each file that is not.",
     function="tidemill.documents.build:build_corpus",
     settings=ReadingSettings,

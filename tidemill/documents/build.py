@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from itertools import groupby
 from typing import Any
@@ -13,11 +13,12 @@ from tidemill.documents import CORPUS
 from tidemill.documents.corpus import Document, Rejected, write_documents
 from tidemill.documents.fetching import Fetcher
 from tidemill.documents.listing import Entry
-from tidemill.documents.masking import masking_summary
+from tidemill.documents.masking import Mask, masking_summary
 from tidemill.documents.passwords import VARIABLE, passwords
 from tidemill.documents.reader import Read, Reader
 from tidemill.documents.settings import ReadingSettings
 from tidemill.documents.tesseract import find_tesseract, ocr_version
+from tidemill.documents.titles import told_apart
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import write_jsonl
 from tidemill.parallel import Lost, cores
@@ -33,6 +34,7 @@ class _Tally:
     left_out: list[dict[str, Any]] = field(default_factory=list)
     methods: Counter[str] = field(default_factory=Counter)
     removed: Counter[str] = field(default_factory=Counter)
+    doubts: Counter[str] = field(default_factory=Counter)
     masked: Counter[str] = field(default_factory=Counter)
 
 
@@ -49,7 +51,7 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
         raise _nothing_usable(settings.source, rejections)
 
     tally = _Tally()
-    write_documents(work.out, _documents(names, reader, tally))
+    write_documents(work.out, _documents(names, _titles(names, reads, reader), reader, tally))
     write_jsonl(work.out / "left_out.jsonl", tally.left_out)
     left_out = [row | {"pages": _ranges(row["pages"])} for row in tally.left_out]
     for row in left_out[:5]:
@@ -82,6 +84,7 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
             "pages_read_as": dict(tally.methods),
             "languages": dict(Counter(row["language"] for row in rows).most_common()),
             "removed": dict(tally.removed),
+            "doubts": dict(tally.doubts),
             "masked": dict(tally.masked),
         },
         views={
@@ -134,8 +137,9 @@ def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Rea
     label = "Reading PDFs"
     while new:
         limits = reader.settings
+        share = max(sum(entry.size for entry in new), 1) / (limits.processes or cores())
         results = work.map(
-            reader,
+            replace(reader, bytes_per_process=share),
             new,
             processes=limits.processes or cores() * (2 if limits.source.startswith("s3://") else 1),
             timeout=limits.timeout_seconds,
@@ -149,7 +153,21 @@ def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Rea
     return dict(sorted(reads.items()))
 
 
-def _documents(names: dict[str, list[str]], reader: Reader, tally: _Tally) -> Iterator[Document]:
+def _titles(names: dict[str, list[str]], reads: dict[str, Read], reader: Reader) -> dict[str, str]:
+    """Each document's title: the one that the user gave it, or its own, with more where others have the same."""
+    settings, mask = reader.settings, Mask(reader.settings.mask)
+    if unknown := sorted(settings.titles.keys() - reads.keys()):
+        log.warning("documents.titles: %s is not in the source. Give its path below %s.", unknown[0], settings.source)
+    given = {read.id: settings.titles[source] for source, read in reads.items() if source in settings.titles}
+    own = {id: reads[sources[0]].title for id, sources in names.items() if id not in given}
+    sources = {id: names[id][0] for id in own}
+    details = told_apart(own, sources, lambda id: (reader.cached(id) or {}).get("text", ""))
+    return own | {id: f"{own[id]}: {mask(detail)}" for id, detail in details.items()} | given
+
+
+def _documents(
+    names: dict[str, list[str]], titles: dict[str, str], reader: Reader, tally: _Tally
+) -> Iterator[Document]:
     """The documents from the cache, one at a time, each added to the tally."""
     for id, cached in zip(sorted(names), reader.each(reader.cached, sorted(names)), strict=True):
         source, *copies = names[id]
@@ -157,8 +175,10 @@ def _documents(names: dict[str, list[str]], reader: Reader, tally: _Tally) -> It
             raise Outage(f"pdf_corpus: the text of {source} left the cache during the build. Build again.")
         tally.left_out += [{"source": source} | each for each in cached.pop("left_out")]
         tally.removed.update(cached.pop("removed"))
+        tally.doubts.update(cached.pop("doubts"))
         tally.masked.update(cached.pop("masked"))
         tally.methods.update(cached["page_methods"])
+        cached["title"] = titles[id]
         document = Document(id=id, source=source, copies=copies, **cached)
         size = {"pages": document.pages, "characters": len(document.text)}
         about = {"title": document.title, "language": document.language, "quality": document.quality}

@@ -1,10 +1,12 @@
 """One PDF to Markdown."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +15,20 @@ import pymupdf
 from tidemill.documents.corpus import Rejected
 from tidemill.documents.language import language_of
 from tidemill.documents.layout import flow
-from tidemill.documents.layout.blocks import blocks_of
 from tidemill.documents.layout.characters import UNKNOWN, cleaned
-from tidemill.documents.layout.furniture import without_furniture
 from tidemill.documents.layout.headings import mark_headings, outline_key
 from tidemill.documents.layout.markdown import render
-from tidemill.documents.layout.marks import remove_marks
 from tidemill.documents.layout.shapes import Block, Page
-from tidemill.documents.layout.spans import read_page
 from tidemill.documents.masking import Mask
 from tidemill.documents.ocr import Ocr
+from tidemill.documents.pages import FAILURES, Part, parts_of, read_part
 from tidemill.documents.passwords import VARIABLE, passwords
 from tidemill.documents.sections import find_sections
 from tidemill.documents.settings import ReadingSettings
-from tidemill.documents.truncation import lacks_content, require_ending, require_no_holes
+from tidemill.documents.titles import title_of
+from tidemill.documents.truncation import require_ending, require_no_holes
+from tidemill.parallel import Lost, shared_map
 from tidemill.views import counted
-
-_FAILURES = (RuntimeError, pymupdf.mupdf.FzErrorBase)
-_PAGES_BETWEEN_PURGES = 50
-_FILE_NAME = re.compile(r"(?i)^microsoft \w+ - |\.\w{3,4}$|^untitled|^\S*$|^(?:powerpoint|slide \d)")
 
 
 @contextmanager
@@ -52,7 +49,7 @@ def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Docu
                 raise Rejected("too_many_pages", detail)
             require_no_holes(path, pdf)
             yield pdf, locked
-    except (*_FAILURES, ValueError) as error:
+    except (*FAILURES, ValueError) as error:
         if "alloc" in str(error):
             raise MemoryError from error
         raise Rejected("damaged", str(error).replace(str(path), "the file")) from error
@@ -66,39 +63,56 @@ class _Tally:
     methods: list[str] = field(default_factory=list)
     qualities: list[float] = field(default_factory=list)
     removed: Counter[str] = field(default_factory=Counter)
+    doubts: Counter[str] = field(default_factory=Counter)
     left_out: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, page: Page) -> None:
         self.methods.append(page.method)
         self.removed.update(removal.reason for removal in page.removed)
+        self.doubts.update(doubt.reason for doubt in page.doubts)
         if page.method != "blank":
             self.qualities.append(page.quality)
         if page.method == "left_out":
             self.left_out[page.note].append(page.number)
 
+    @property
+    def quality(self) -> float:
+        """The mean over the pages. It is rounded down, so that one doubtful page in thousands still shows."""
+        return math.floor(1000 * sum(self.qualities) / max(len(self.qualities), 1)) / 1000
+
 
 def extract(
-    pdf: pymupdf.Document, settings: ReadingSettings, ocr: Ocr, watch: Callable[[Page], None] | None = None
+    pdf: pymupdf.Document,
+    settings: ReadingSettings,
+    ocr: Ocr,
+    watch: Callable[[Page], None] | None = None,
+    processes: int = 1,
 ) -> dict[str, Any]:
-    """The fields of a `Document` that follow from its bytes. `watch` sees each page when it is done."""
+    """The fields of a `Document` that follow from its bytes. `watch` sees each page when it is done.
+
+    A long PDF that was opened from a file may be shared among `processes`, with the same result.
+    """
     blocks: list[Block] = []
     tally, mask = _Tally(), Mask(settings.mask)
-    for page in without_furniture(_pages(pdf, ocr)):
-        flow.extend(blocks, blocks_of(page), page)
-        tally.add(page)
-        if watch:
-            watch(page)
+    for part in _parts(pdf, settings, ocr, processes):
+        for page, new in part.pages:
+            flow.extend(blocks, new, page)
+            tally.add(page)
+            if watch:
+                watch(page)
     mark_headings(blocks, _outline(pdf))
-    title = _title(pdf, blocks)
-    text, page_starts = render(blocks, len(tally.methods), str)
+    headings, first = _headings(blocks), blocks[0].page if blocks else 0
+    text, page_starts = render(blocks, len(tally.methods))
+    title = title_of(_about(pdf, "title"), headings, text[: [*page_starts, len(text), len(text)][first + 1]])
     return {
         "pages": len(tally.methods),
         **mask.fields({"text": text, "page_starts": page_starts, "title": title, "sections": find_sections(text)}),
         "language": language_of(text),
         "modified": "".join(re.findall(r"\d", _about(pdf, "modDate") or _about(pdf, "creationDate")))[:14],
         "page_methods": tally.methods,
-        "quality": round(sum(tally.qualities) / max(len(tally.qualities), 1), 3),
+        "quality": tally.quality,
         "removed": dict(sorted(tally.removed.items())),
+        "doubts": dict(sorted(tally.doubts.items())),
         "masked": dict(mask.counts),
         "left_out": [{"pages": pages, "detail": detail} for detail, pages in tally.left_out.items()],
     }
@@ -113,26 +127,18 @@ def require_text(pdf: pymupdf.Document, extracted: dict[str, Any]) -> None:
     raise Rejected("no_text", f"no usable text on its {counted(extracted['pages'], 'page')}{cause}")
 
 
-def _pages(pdf: pymupdf.Document, ocr: Ocr) -> Iterator[Page]:
-    for number in range(pdf.page_count):
-        try:
-            source = pdf[number]
-            page = _damaged(number) if lacks_content(source) else read_page(source)
-            if page.method != "left_out":
-                ocr.mend(page, source)
-        except (*_FAILURES, IndexError) as error:
-            if "alloc" in str(error):
-                raise MemoryError from error
-            page = _damaged(number)
-        remove_marks(page)
-        yield page
-        if number % _PAGES_BETWEEN_PURGES == _PAGES_BETWEEN_PURGES - 1:
-            pymupdf.TOOLS.store_shrink(100)
-            pymupdf.TOOLS.reset_mupdf_warnings()
+def _parts(pdf: pymupdf.Document, settings: ReadingSettings, ocr: Ocr, processes: int) -> Iterator[Part]:
+    here, elsewhere = partial(read_part, pdf, ocr), partial(_read_elsewhere, Path(pdf.name or ""), settings, ocr)
+    for part in shared_map(here, elsewhere, parts_of(pdf.page_count), helpers=processes - 1):
+        if isinstance(part, Lost):
+            raise Rejected(part.reason, part.detail, passing=True)
+        ocr.needed |= part.needed_ocr
+        yield part
 
 
-def _damaged(index: int) -> Page:
-    return Page(index + 1, [], method="left_out", quality=0, note="it is damaged")
+def _read_elsewhere(path: Path, settings: ReadingSettings, ocr: Ocr, indices: range) -> Part:
+    with opened(path, settings) as (pdf, _):
+        return read_part(pdf, ocr, indices)
 
 
 def _outline(pdf: pymupdf.Document) -> dict[int, set[str]]:
@@ -140,7 +146,7 @@ def _outline(pdf: pymupdf.Document) -> dict[int, set[str]]:
     try:
         for _, title, page in pdf.get_toc():
             titles[page].add(outline_key(title))
-    except (*_FAILURES, ValueError):  # broken bookmarks cost no text
+    except (*FAILURES, ValueError):  # broken bookmarks cost no text
         return {}
     return titles
 
@@ -149,13 +155,8 @@ def _about(pdf: pymupdf.Document, name: str) -> str:
     return cleaned((pdf.metadata or {}).get(name) or "").replace(UNKNOWN, "")
 
 
-def _title(pdf: pymupdf.Document, blocks: list[Block]) -> str:
-    """The stated title if the first pages bear it out, else their largest heading: many files state another's."""
-    stated = _about(pdf, "title")[:300]
-    front = [block for block in blocks[:60] if block.page <= blocks[0].page + 1]
-    if len(key := outline_key(stated)) >= 6 and key in outline_key("".join(block.text for block in front)):
-        return stated
-    headings = [block for block in front if block.kind == "heading" and block.page == front[0].page]
-    if headings:
-        return render([Block("paragraph", max(headings, key=lambda block: block.size).text, 1, 0)], 1, str)[0]
-    return "" if _FILE_NAME.search(stated) else stated
+def _headings(blocks: list[Block]) -> list[str]:
+    """Those of the first page with text, the largest first."""
+    found = [block for block in blocks[:60] if block.kind == "heading" and block.page == blocks[0].page]
+    found.sort(key=lambda block: -block.size)
+    return [render([Block("paragraph", block.text, 1, 0)], 1)[0] for block in found]

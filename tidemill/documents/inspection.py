@@ -3,7 +3,6 @@
 import base64
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib import resources
 from itertools import pairwise
 from pathlib import Path
@@ -41,6 +40,13 @@ _WHY = {
     "struck_text": "crossed out",
     "wrong_text_layer": "not what the page shows",
 }
+_DOUBTS = {
+    "unknown_sign": "a glyph in or beside a number that neither its font nor its shape names",
+    "merged_cells": "two figures in one cell of a table",
+    "column_without_heading": "figures with no heading, in a table whose other columns have one",
+    "heading_over_empty_column": "its figures may stand under another heading",
+    "ragged_rows": "no row of the table fills its columns",
+}
 
 
 def write_inspection(task: tuple[Path, Path, ReadingSettings]) -> str | Rejected:
@@ -51,7 +57,7 @@ def write_inspection(task: tuple[Path, Path, ReadingSettings]) -> str | Rejected
         require_size(file.stat().st_size, settings.max_megabytes)
         with opened(file, settings) as (pdf, _):
             ocr = Ocr(settings.ocr_languages, find_tesseract())
-            document = extract(pdf, settings, ocr, lambda page: pages.append(replace(page, lines=[], drawings=[])))
+            document = extract(pdf, settings, ocr, pages.append)
             summary = _summary(pdf, document)
             source = resources.files(__package__).joinpath("inspection.html").read_text(encoding="utf-8")
             template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
@@ -73,7 +79,8 @@ def _summary(pdf: pymupdf.Document, document: dict[str, Any]) -> list[str]:
         f"Language {document['language']}, quality {document['quality']:.2f}."
     ]
     kinds = Counter(section["kind"] for section in document["sections"])
-    for what, counts in (("Removed", document["removed"]), ("Masked", document["masked"]), ("Marked as lists", kinds)):
+    tallies = {"Removed": document["removed"], "Doubtful": document["doubts"], "Masked": document["masked"]}
+    for what, counts in (*tallies.items(), ("Marked as lists", kinds)):
         if counts:
             lines.append(f"{what}: {', '.join(f'{_spoken(name)} {count:,}' for name, count in counts.items())}.")
     lines += [f"{counted(len(each['pages']), 'page')} left out: {each['detail']}." for each in document["left_out"]]
@@ -97,6 +104,7 @@ def _pages(pdf: pymupdf.Document, document: dict[str, Any], pages: list[Page], m
         for removal in page.removed:
             removed.setdefault(removal.reason, []).append(mask(removal.text))
         shown["removed"] = [(_spoken(reason), _WHY[reason], texts) for reason, texts in removed.items()]
+        shown["doubts"] = [(_spoken(each.reason), _DOUBTS[each.reason], mask(each.text)) for each in page.doubts]
         try:
             source = pdf[page.number - 1]
             zoom = _PIXELS / max(source.rect.width, source.rect.height)
@@ -105,7 +113,8 @@ def _pages(pdf: pymupdf.Document, document: dict[str, Any], pages: list[Page], m
             yield shown  # its note says that it is damaged
             continue
         boxes = [(_spoken(each.reason), _placed(each.box, source, page)) for each in page.removed if each.box]
-        yield shown | {"picture": base64.b64encode(picture).decode(), "boxes": boxes}
+        doubted = [(_spoken(each.reason), _placed(each.box, source, page)) for each in page.doubts if each.box]
+        yield shown | {"picture": base64.b64encode(picture).decode(), "boxes": boxes, "doubted": doubted}
 
 
 def _parts(document: dict[str, Any], start: int, end: int) -> list[tuple[str, str]]:

@@ -27,19 +27,27 @@ _SCAN = Damage("it is a picture")
 Remember = Callable[[Any, Callable[[], Any]], Any]
 
 
+def _compute(key: Any, compute: Callable[[], Any]) -> Any:
+    return compute()
+
+
 @dataclass
 class Ocr:
     """Reads the pages of one document."""
 
     languages: list[str]
     engine: Tesseract | None
-    remember: Remember = lambda key, compute: compute()
+    remember: Remember = _compute
     """Gives a value that was kept under the key, or computes and keeps it."""
     deadline: float = math.inf
     """On the monotonic clock. After it no other page is begun."""
     needed: bool = field(default=False, init=False)
     _script: str = field(default="Latin", init=False)
     _progressed: bool = field(default=False, init=False)
+
+    def forget_script(self) -> None:
+        """Read the next page as if it were the first."""
+        self._script = "Latin"
 
     def mend(self, page: Page, source: pymupdf.Page) -> None:
         """Replace the page's lines if they are missing or wrong; leave them out if that cannot be done."""
@@ -53,7 +61,7 @@ class Ocr:
         result = self._read(source, damage.script)
         if not isinstance(result, str) and result.confidence >= _LEGIBLE and result.lines:
             if damage is not _SCAN or sum(len(line.text) for line in result.lines) > 1.5 * sum(map(len, texts)):
-                page.lines, page.drawings, page.removed = result.lines, [], []
+                page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, [], [], [], []
                 page.method, page.quality, page.note = "ocr", result.confidence, damage.sign
         elif damage is _SCAN and not isinstance(result, str) and result.confidence * len(result.lines) < 4:
             page.method = "text" if texts else "blank"  # a photograph

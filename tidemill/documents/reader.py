@@ -1,5 +1,6 @@
 """Reading one listed file at most once: by its version if that is known, else by its content."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from tidemill.documents.listing import Entry
 from tidemill.documents.settings import ReadingSettings
 from tidemill.documents.tesseract import Tesseract
 from tidemill.files import digest_of, sha256_of
-from tidemill.parallel import in_threads
+from tidemill.parallel import cores, in_threads
 from tidemill.store import Cache
 
 T = TypeVar("T")
@@ -25,6 +26,7 @@ class Read:
 
     id: str = ""
     rejected: Rejected | None = None
+    title: str = ""
     fetched: bool = False
     extracted: bool = False
     unfinished: bool = False
@@ -42,6 +44,8 @@ class Reader:
     """All that decides what any file's bytes extract to."""
     conditions: dict[str, Any]
     """The versions of `ocr` and `passwords`. They count only for the files that called for them."""
+    bytes_per_process: float = math.inf
+    """Each process's share of what is to be read. A larger file is shared among as many as it would keep busy."""
 
     def each(self, look_up: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Look-ups in the caches, many at once where each is a request to S3."""
@@ -60,7 +64,7 @@ class Reader:
             return Read(rejected=rejected)
         id = self.ids.get(self._name(entry), [entry.size, entry.version])
         cached = self.cached(id) if id else None
-        return Read(id, _rejection(cached)) if id and cached else None
+        return Read(id, _rejection(cached), cached.get("title", "")) if id and cached else None
 
     def __call__(self, entry: Entry) -> Read:
         """Runs in a process of its own, which the file may hang or crash."""
@@ -79,7 +83,7 @@ class Reader:
         if not cached:
             self.texts.put(id, self._key(needs), result)
         self.ids.put(self._name(entry), [entry.size, entry.version], id)
-        return Read(id, _rejection(result), fetched=True, extracted=not cached)
+        return Read(id, _rejection(result), result.get("title", ""), fetched=True, extracted=not cached)
 
     def _extract(self, id: str, path: Path) -> tuple[dict[str, Any], list[str]]:
         """The result, and the conditions that it depends on."""
@@ -92,7 +96,8 @@ class Reader:
         ocr, locked = Ocr(self.settings.ocr_languages, self.engine, remember, deadline), False
         try:
             with opened(path, self.settings) as (pdf, locked):
-                result = extract(pdf, self.settings, ocr)
+                processes = min(math.ceil(path.stat().st_size / self.bytes_per_process), cores())
+                result = extract(pdf, self.settings, ocr, processes=processes)
                 require_text(pdf, result)
         except Rejected as rejected:
             if rejected.passing:

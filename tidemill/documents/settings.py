@@ -37,6 +37,7 @@ class ReadingSettings(MaskSettings):
     ocr_languages: list[str] = setting(
         ["eng", "hin"], "Tesseract's languages, among which each page's script chooses; [] turns OCR off."
     )
+    titles: dict[str, str] = setting({}, "Titles to use instead of those found, by the file's path below the source.")
     max_megabytes: float = setting(500, "A larger file is rejected unread.", ge=0.001, le=100_000)
     max_pages: int = setting(10_000, "A file with more pages is rejected.", ge=1, le=1_000_000)
     timeout_seconds: float = setting(

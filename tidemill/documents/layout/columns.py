@@ -12,10 +12,10 @@ from itertools import accumulate, pairwise
 from operator import attrgetter
 
 from tidemill.documents.layout.characters import runs_on
+from tidemill.documents.layout.figures import is_figure
 from tidemill.documents.layout.rows import rows_of
 from tidemill.documents.layout.rules import Rules
 from tidemill.documents.layout.shapes import Line, Row, body_size
-from tidemill.documents.layout.tables import is_figure
 
 _MOST_EDGES = 10
 _MOST_PASSES = 7  # a map has labels all over, and no order worth finding
@@ -181,7 +181,11 @@ def _paired(left: list[Line], right: list[Line]) -> bool:
     """A table drawn column by column: short entries or figures, each level with one across the gap."""
     ours, theirs = ({round(line.base / 2) for line in side} for side in (left, right))
     level = sum(bool({base - 1, base, base + 1} & theirs) for base in ours)
-    if level < 0.75 * max(len(ours), len(theirs)) or _is_prose(left) or _is_prose(right):
+    if _is_prose(left) or _is_prose(right):
+        return False
+    if 10 * sum(is_figure(line.text) for line in right) >= 8 * len(right) and level >= 0.6 * len(theirs):
+        return True  # its labels may wrap, or be subheads
+    if level < 0.75 * max(len(ours), len(theirs)):
         return False
     figures = any(2 * sum(is_figure(line.text) for line in side) >= len(side) for side in (left, right))
     return figures or all(line.x1 - line.x0 < 1.5 * _PROSE_WIDTH * line.size for line in left + right)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tidemill.documents.layout.content import Content, Raw, text_of
 from tidemill.documents.layout.picture import Picture, contrast
-from tidemill.documents.layout.shapes import Box, holds, middle
+from tidemill.documents.layout.shapes import THICKEST_RULE, Box, holds, middle, thickness
 
 _SMALLEST, LARGEST = 5.5, 22  # points
 MOST_SHAPES = 1000  # a page with more is a plot or a plan
@@ -55,7 +55,7 @@ def _squares(content: Content) -> list[Box]:
     """What is about square and as large as a letter, stands free and has text on its line; the largest first."""
     if len(content.shapes) > MOST_SHAPES:
         return []
-    boxes = [each["bbox"] for each in (*content.shapes, *content.images)]
+    boxes = [each["bbox"] for each in content.shapes if not _is_tint(each)] + [each["bbox"] for each in content.images]
     edges = defaultdict(list)
     for x0, y0, x1, y1 in boxes:
         if y1 - y0 < 2.5 and _SMALLEST <= x1 - x0 <= LARGEST:
@@ -68,6 +68,11 @@ def _squares(content: Content) -> list[Box]:
     squares = {box for box in boxes if _is_square(box, LARGEST)}
     largest_first = sorted(squares, key=lambda box: (-side_of(box), box))[: 2 * MOST_BOXES]
     return [box for box in _standing_free(largest_first, content.shapes) if _has_label(content, box)]
+
+
+def _is_tint(shape: Raw) -> bool:
+    pale = min(shape["color"].to_bytes(4)[1:]) > 170
+    return pale and not shape["stroked"] and thickness(shape["bbox"]) > THICKEST_RULE
 
 
 def _standing_free(squares: list[Box], shapes: list[Raw]) -> list[Box]:
@@ -127,6 +132,10 @@ def _looked_at(picture: Picture, box: Box) -> _Drawn | None:
     corner = max(round(0.12 * len(ink[within])), 1)
     corners = [ink[within][::down, ::across][:corner, :corner].any() for down in (1, -1) for across in (1, -1)]
     inside = _central(_central(pixels[within], 0.54).swapaxes(0, 1), 0.54)
+    ground = np.median(inside, axis=(0, 1))
+    edge = _central(pixels[:band].swapaxes(0, 1), 0.3)[:, rows[0] :]
+    if ground.mean() > 150 and not (edge.size and np.abs(edge - ground).max() > 50):
+        return None  # a tint with no outline, as between the columns of a shaded row
     coloured = bool((np.ptp(inside, axis=2) > 50).mean() > 0.5)
     if contrast(inside) > 60:
         return _Drawn(box, "marked", sum(corners) < 2, coloured)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import accumulate
 
 from tidemill.documents.layout.characters import UNKNOWN
 from tidemill.documents.layout.shapes import Line, Row
@@ -17,6 +18,7 @@ _YEAR = re.compile(rf"\(?(?:19|20)\d\d(?:[-–/](?:19|20)?\d\d)?[a-zA-Z]?\)?{_NO
 _OPENER = re.compile(rf"{_CURRENCY} ?\(?|\( ?{_CURRENCY}?")
 _CLOSER = re.compile(r"\)? ?%\)?|\)")
 _TRAILING_OPENER = re.compile(r"(?<=\S) ?((?:[A-Z]{1,3}\$|[$€£¥₹]) ?\(?)$")
+_AMOUNTS = re.compile(r"[$€£¥₹] ?[\d(—][\d,.)]*(?: [$€£¥₹] ?[\d(—][\d,.)]*)+(?: [$€£¥₹])?")
 _LOOSE = re.compile(r"(?:(?<=[$€£¥₹(]) (?=[-–—−(\d.])|(?<=[\d)—]) (?=[)%]))")
 _FARTHEST_OPENER = 14  # ems
 _FARTHEST_CLOSER = 2
@@ -39,6 +41,7 @@ def is_value(text: str) -> bool:
 
 def with_signs_attached(row: Row) -> Row:
     """The row with `$`, `(`, `)` and `%` joined to their figures, where they stand in columns of their own."""
+    row = [piece for line in row for piece in _amounts(line)] if len(row) > 1 else row
     if len(row) == 1 or not any(line.text[-1] in "$€£¥₹₩₽₪()%.FRDP" for line in row):
         return row
     lines: Row = []
@@ -64,13 +67,27 @@ def words_of(line: Line) -> Row:
     """The line's words. Spans do not say where each character is, so the places are estimates."""
     if line.halves and line.text == " ".join(half.text for half in line.halves) and line.text.count(" ") < 60:
         return [word for half in line.halves for word in words_of(half)]
-    widths = [1 if line.mono else _NARROW.get(each, 1.25 if each.isupper() else 1) for each in line.text]
+    text = line.verbatim if line.verbatim.split() == line.text.split() else line.text
+    widths = [1 if line.mono else _NARROW.get(each, 1.25 if each.isupper() else 1) for each in text]
     unit = (line.x1 - line.x0) / sum(widths)
-    places = [line.x0 + unit * sum(widths[:at]) for at in range(len(widths) + 1)]
+    places = [line.x0 + unit * width for width in accumulate(widths, initial=0)]
     return [
         replace(line, text=word[0], x0=places[word.start()], x1=places[word.end()], halves=None, verbatim="")
-        for word in re.finditer(r"\S+", line.text)
+        for word in re.finditer(r"\S+", text)
     ]
+
+
+def _amounts(line: Line) -> Row:
+    """Several amounts in one line, such as `$ 4,106 $ 1,271`, each by itself."""
+    if not _AMOUNTS.fullmatch(line.text):
+        return [line]
+    amounts: Row = []
+    for word in words_of(line):
+        if word.text[0] in "$€£¥₹":
+            amounts.append(word)
+        else:
+            amounts[-1] = replace(amounts[-1], text=amounts[-1].text + word.text, x1=word.x1)
+    return amounts
 
 
 def _takes_opener(text: str) -> bool:

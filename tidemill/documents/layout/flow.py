@@ -1,6 +1,7 @@
 """Paragraphs and tables that go on in the next column or on the next page."""
 
 from tidemill.documents.layout.characters import PAGE_TURN, ends_sentence, joint
+from tidemill.documents.layout.figures import is_value
 from tidemill.documents.layout.paragraphs import CAPTION
 from tidemill.documents.layout.shapes import Block, Page, Removal
 
@@ -81,7 +82,7 @@ def _table_goes_on(before: Block, block: Block, page: Page) -> bool:
     if rows[0] == before.cells[0] and len(rows) > 1:
         page.removed.append(Removal("repeated_table_header", " ".join(rows[0])))
         rows = rows[1:]
-    elif block.bold:  # a heading of its own
+    elif block.bold or (block.headed and any(map(is_value, rows[-1][1:]))):  # a header of its own
         return False
     rows[0][0] = PAGE_TURN + rows[0][0]
     before.cells += rows

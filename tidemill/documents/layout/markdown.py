@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from tidemill.documents.layout.characters import BULLETS, EMPTY_BOX, PAGE_TURN, TICKED_BOX
 from tidemill.documents.layout.hyphens import Hyphens
@@ -14,17 +14,14 @@ _NUMBER = re.compile(r"[0-9]+[.)] ")
 _MARKUP = re.compile(r"#{1,6}(?: |$)|[>|]|```|~~~")
 
 
-def render(blocks: list[Block], pages: int, edit: Callable[[str], str]) -> tuple[str, list[int]]:
-    """The text, and where each page starts in it. It empties the blocks.
-
-    `edit` may change a block's text, but must keep page turns.
-    """
+def render(blocks: list[Block], pages: int) -> tuple[str, list[int]]:
+    """The text, and where each page starts in it. It empties the blocks."""
     hyphens = Hyphens(map(_plain, blocks))
     parts: list[str] = []
     starts: list[int] = []
     length = 0
     for block, gap, markdown in _marked_up(blocks):
-        text = unicodedata.normalize("NFC", edit(_with_boxes(hyphens.resolved(markdown))))
+        text = unicodedata.normalize("NFC", _with_boxes(hyphens.resolved(markdown)))
         block.text, block.cells = "", None  # a long document is not held twice
         length += len(gap)
         parts.append(gap)

@@ -9,12 +9,12 @@ from statistics import median
 
 from tidemill.documents.layout.characters import BULLETS, UNKNOWN, runs_on
 from tidemill.documents.layout.figures import is_figure
+from tidemill.documents.layout.leaders import remove_leaders
 from tidemill.documents.layout.rows import rows_of
 from tidemill.documents.layout.shapes import Box, Doubt, Frame, Line, Page, Removal, body_size
 
 _MARGIN = 0.09
 _LEADING_NUMBER = re.compile(r"(\d{1,4})(?: |$)")
-_LEADERS = re.compile(r" ?(?:[.·․‧・…_] ?){5,}| ?(?:… ?){3,}")
 _LOOSE_UNKNOWN = re.compile(rf"((?<=\d) ?{UNKNOWN}{{1,3}}|{UNKNOWN}{{1,3}}(?= ?[.,]?\d))|{UNKNOWN}+")
 _MOST_LINES = 2000
 _KANA = re.compile("[\u3041-\u30ff ]+")
@@ -28,7 +28,7 @@ def remove_marks(page: Page) -> None:
     page.remove(_stamps(page.lines, body), "margin_stamp")
     page.remove(_ruby(page.lines), "ruby")
     _remove_line_numbers(page)
-    _remove_leaders(page)
+    remove_leaders(page)
     _remove_unknown_glyphs(page)
 
 
@@ -147,27 +147,6 @@ def _line_numbers(stack: list[tuple[Line, int]], lines: list[Line]) -> list[Line
     if pitch < 0.8 * first.size or not (beside or ruled):
         return []
     return numbers if small or ruled or (flowing and every_line and not tabular) else []
-
-
-def _remove_leaders(page: Page) -> None:
-    dots = [line for line in page.lines if len(line.text) < 5 and not line.text.strip(". ")]
-    runs: list[list[Line]] = []
-    for row in rows_of(dots):
-        runs.append(row[:1])
-        for before, dot in pairwise(row):
-            if dot.x0 - before.x1 > 1.6 * dot.size:
-                runs.append([])
-            runs[-1].append(dot)
-    # A dot alone may be a table's "no data", unless the page is full of leaders.
-    if any(len(run) >= 3 for run in runs):
-        page.remove(dots, "leaders")
-        for line in page.lines:
-            line.text = line.text.removesuffix(" .")
-    for line in page.lines:
-        if len(line.text) >= 3 and (leaders := _LEADERS.findall(line.text)):
-            page.removed.append(Removal("leaders", "".join(leaders).strip(), line.paper_box))
-            line.text, line.alone = _LEADERS.sub(" ", line.text).strip(), "_" not in leaders[-1]
-    page.lines = [line for line in page.lines if line.text]
 
 
 def _remove_unknown_glyphs(page: Page) -> None:

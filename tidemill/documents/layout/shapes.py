@@ -130,14 +130,22 @@ class Doubt:
     box: Box | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Table:
+    cells: list[list[str]]
+    headed: bool
+    """Its first row is known to be a header."""
+    doubts: list[Doubt]
+
+
 @dataclass(slots=True, eq=False)
 class Page:
     number: int
     lines: list[Line]
     drawings: list[Box] = field(default_factory=list)
     """Rules, and the four sides of each stroked rectangle."""
-    fills: list[Box] = field(default_factory=list)
-    """Tinted rectangles, which shade a table's rows or cells."""
+    fills: list[tuple[Box, int]] = field(default_factory=list)
+    """Tinted rectangles with their colours, which shade a table's rows or cells."""
     curves: list[Box] = field(default_factory=list)
     """Shapes that are no rectangles, as charts have them and tables do not."""
     comments: list[Line] = field(default_factory=list)
@@ -172,6 +180,8 @@ class Block:
     level: int = 0
     left: float = 0
     cells: list[list[str]] | None = None
+    headed: bool = False
+    """A table's first row is known to be a header."""
     turns: tuple[int, ...] = ()
     """The later page that begins at each `PAGE_TURN` in it."""
 

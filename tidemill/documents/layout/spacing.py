@@ -1,4 +1,4 @@
-"""Where MuPDF's spaces mislead: between the letters of a spaced-out word, and between cells that a rule divides."""
+"""Where MuPDF's spaces mislead: between the letters of a spaced-out word, and between the cells of a table."""
 
 import re
 from itertools import pairwise
@@ -7,10 +7,12 @@ from statistics import median
 from tidemill.documents.layout.characters import RIGHT_TO_LEFT, UNSPACED
 from tidemill.documents.layout.content import Content, Raw, glyphs_of, is_slanted, line_of, text_of, turn_of
 from tidemill.documents.layout.rules import Rules
-from tidemill.documents.layout.shapes import Box, Frame
+from tidemill.documents.layout.shapes import Frame, Page
 
 _THREE_SPACED_LETTERS = re.compile(r"(?<!\S)[^\W\d_] [^\W\d_] [^\W\d_](?!\w)")
 _SPACED_RUN = re.compile(r"(?<!\S)(?:\S{1,2} +){3,}\S{1,2}(?!\S)")
+_NEXT_FIGURE = re.compile(r"\d[)%]* +[-−–]?[$€£(]*(?<=[$€£]) ?\d|\d[)%]* +[-−–(]?\d[\d.,]*[)%]*(?: +[-−–(]?\d| *$)")
+_BEFORE_FIGURE = re.compile(r"[\d)%.]( +)(?=[-−–]?[$€£(]* ?\d)")
 _VOWEL = re.compile(r"(?i)[aeiouy]|[^\x00-\x7f]")
 _WORD_GAP = 1.45  # times the gap between letters
 
@@ -59,9 +61,28 @@ def _letter_gaps(glyphs: list[tuple[Raw, Raw]], run: re.Match[str], frame: Frame
     return [at for between, end in zip(spaces, ends, strict=True) for at in between[end:]]
 
 
-def cut_at_rules(content: Content, drawings: list[Box]) -> None:
+def cut_between_figures(content: Content) -> None:
+    """Cut lines between figures that follow one another, so that a table of them knows just where each stands."""
+    texts = [text_of(line) for line in content.lines]
+    if not (tight := {at for at, text in enumerate(texts) if _NEXT_FIGURE.search(text)}):
+        return
+    content.load_glyphs(content.lines[at] for at in tight)
+    lines = []
+    for at, line in enumerate(content.lines):
+        if at not in tight or is_slanted(line) or len(glyphs := glyphs_of(line)) != len(texts[at]):
+            lines.append(line)
+            continue
+        gaps = [found.span(1) for found in _BEFORE_FIGURE.finditer(texts[at])]
+        edges = [0, *(edge for gap in gaps for edge in gap), len(glyphs)]
+        lines += [line_of(line, glyphs[start:stop]) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+    content.lines = lines
+
+
+def cut_at_rules(content: Content, page: Page) -> None:
     """Cut lines where an upright rule passes between two glyphs, and mark each line that follows a rule as `walled`."""
-    rules = [Rules(drawings, Frame(content.paper, turn)) for turn in range(4)]
+    rules = [Rules(page, Frame(content.paper, turn)) for turn in range(4)]
+    if not rules[0].upright and not any(map(turn_of, content.lines)):
+        return
     lines = []
     for line in content.lines:
         frame, size = content.frame_of(line), line["spans"][0]["size"]

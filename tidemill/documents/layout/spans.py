@@ -12,13 +12,14 @@ from tidemill.documents.layout.characters import GAP, RIGHT_TO_LEFT, UNSPACED, c
 from tidemill.documents.layout.checkboxes import mark_checkboxes
 from tidemill.documents.layout.comments import set_comments_apart
 from tidemill.documents.layout.content import Content, Raw, is_slanted, text_of, turn_of, unrotated
+from tidemill.documents.layout.drawings import add_drawings
 from tidemill.documents.layout.fractions import join_fractions
 from tidemill.documents.layout.hidden import remove_hidden
 from tidemill.documents.layout.indices import Run, with_indices
 from tidemill.documents.layout.rows import TOUCHING, all_fused, level, rows_of
-from tidemill.documents.layout.shapes import THICKEST_RULE, Box, Frame, Line, Page, holds, middle
+from tidemill.documents.layout.shapes import Frame, Line, Page
 from tidemill.documents.layout.signs import recognise_signs
-from tidemill.documents.layout.spacing import close_letter_spacing, cut_at_rules
+from tidemill.documents.layout.spacing import close_letter_spacing, cut_at_rules, cut_between_figures
 from tidemill.documents.layout.struck import remove_struck
 from tidemill.documents.layout.symbols import spell_symbols
 
@@ -37,10 +38,11 @@ def read_page(source: pymupdf.Page) -> Page:
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
         recognise_signs(content)
-        _add_drawings(page, content, checkboxes=mark_checkboxes(content))
+        add_drawings(page, content.shapes, checkboxes=mark_checkboxes(content))
         close_letter_spacing(content)
+        cut_between_figures(content)
         if page.drawings:
-            cut_at_rules(content, page.drawings)
+            cut_at_rules(content, page)
         join_fractions(content)
         page.lines = _lines(content.lines, content.paper)
         right_to_left = any(RIGHT_TO_LEFT.search(line.text) for line in page.lines if not line.text.isascii())
@@ -136,25 +138,6 @@ def _is_bold(font: str, flags: int) -> bool:
 @lru_cache(maxsize=1024)
 def _is_mono(font: str, flags: int) -> bool:
     return bool(flags & pymupdf.TEXT_FONT_MONOSPACED or _MONO.search(font)) and font != "GlyphLessFont"
-
-
-def _add_drawings(page: Page, content: Content, checkboxes: list[Box]) -> None:
-    """Sort the page's own shapes into rules, fills and curves."""
-    ticked = [(x0 - 1, y0 - 1, x1 + 1, y1 + 1) for x0, y0, x1, y1 in checkboxes]
-    for shape in content.shapes:
-        x0, y0, x1, y1 = box = shape["bbox"]
-        thin, long = sorted((x1 - x0, y1 - y0))
-        if "annotation" in shape or (ticked and long < 60 and any(holds(each, middle(box)) for each in ticked)):
-            continue
-        if thin <= THICKEST_RULE:
-            if long > 1.5 * THICKEST_RULE and shape["alpha"]:
-                page.drawings.append(box)
-        elif not shape["isrect"]:
-            page.curves.append(box)
-        elif shape["stroked"]:
-            page.drawings += (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
-        elif shape["color"] != 0xFFFFFF and shape["alpha"]:
-            page.fills.append(box)
 
 
 def _overprinted(lines: list[Line]) -> bool:

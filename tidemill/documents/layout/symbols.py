@@ -44,6 +44,7 @@ _FONTS = [
     (re.compile(r"Webdings", re.IGNORECASE), _WEBDINGS),
     (re.compile(r"Dingbats|^ZaDb", re.IGNORECASE), _DINGBATS),
     (re.compile(r"Math(?:ematical)?Pi(?:LTStd)?-?(?:One|1)|GreekwithMathP", re.IGNORECASE), _MATHEMATICAL_PI),
+    (re.compile(r"Rupee", re.IGNORECASE), {ord("`"): "₹"}),
     (re.compile(r"^AdvP4C4E74|^AdvMacMthSy|^TeX_CM_Maths_Symbols"), _TEX_SIGNS),
 ]
 
