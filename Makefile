@@ -4,6 +4,8 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 # uv's name for a build of torch. With `auto` it takes the newest CUDA that the driver can run.
 TORCH_BACKEND ?= $(shell if nvidia-smi -L >/dev/null 2>&1; then echo auto; elif [ -e /dev/kfd ]; then echo rocm7.2; else echo cpu; fi)
 UV_INSTALL := $(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python --constraint constraints.txt
+CONDA = $(or $(shell command -v micromamba mamba conda | head -n 1),$(error Install micromamba first))
+CONDA_CREATE = $(CONDA) create --yes --quiet --override-channels --channel conda-forge
 
 .PHONY: install demo ui test test-quick lint services docs constraints
 
@@ -45,15 +47,14 @@ test: lint
 test-quick: lint
 	$(BIN)/pytest --numprocesses 2 -m 'not slow'
 
-# The programs that the tests run against, and OCR.
+# The programs that the tests run against, and OCR. Ollama lies apart, or it would load llama.cpp's libraries.
 services: .services/.installed
 
 .services/.installed: Makefile
 	rm -rf .services
-	$(or $(shell command -v micromamba mamba conda | head -n 1),$(error Install micromamba first)) \
-		create --yes --quiet --prefix $(CURDIR)/.services --override-channels --channel conda-forge \
-		minio-server gitea git-lfs tesseract 'llama.cpp=*=cpu*' kubernetes-server etcd kubernetes-helm \
-		'postgresql=17' docker-compose 'ollama=*=cpu*'
+	$(CONDA_CREATE) --prefix $(CURDIR)/.services minio-server gitea git-lfs tesseract 'llama.cpp=*=cpu*' \
+		kubernetes-server etcd 'postgresql=17' docker-compose
+	$(CONDA_CREATE) --prefix $(CURDIR)/.services/ollama 'ollama=*=cpu*'
 	touch $@
 
 docs: install

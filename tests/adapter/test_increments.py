@@ -89,7 +89,7 @@ def test_anything_but_a_harmless_addition_leads_to_a_full_run(released, change):
 
 
 def test_further_outputs_train_nothing_and_compute_what_the_adapter_does(released, tiny_llama, tmp_path):
-    shown = release(released, outputs=["merged", "gguf"])
+    shown = release(released, outputs=["merged", "gguf", "ollama"])
 
     assert (shown["steps"], released.releases("qlora_adapter")) == (0, [1, 2])
     folder, ids = released.load().shelf("qlora_adapter").path(2), list(range(260, 290))
@@ -108,7 +108,8 @@ def test_further_outputs_train_nothing_and_compute_what_the_adapter_does(release
         asked = {"prompt": ids, "n_predict": 1, "n_probs": 20, "temperature": 0, "logit_bias": [["a", 100]]}
         reply = requests.post(f"{server.url}/completion", json=asked).json()
     served = {each["id"]: each["logprob"] for each in reply["completion_probabilities"][0]["top_logprobs"]}
-    assert served == pytest.approx({id: adapted[id].item() for id in served}, abs=0.03)
+    assert served == pytest.approx({id: adapted[id].item() for id in served}, abs=0.08)  # the base is in Q8_0
+    assert "You know the team's documents well." in (folder / "ollama/Modelfile").read_text()
     assert "vllm serve tiny-llama --enable-lora --max-lora-rank 16" in (folder / "README.md").read_text()
 
 

@@ -55,6 +55,8 @@ _OUTPUTS = {
     "`vllm serve path/to/this/folder/merged {vllm_options}`.\n",
     "gguf": "\nWith a GGUF of the same base model: `llama-server --model base.gguf --lora adapter.gguf "
     "--chat-template-file chat_template.jinja`.\n",
+    "ollama": "\n`ollama/` is the merged model in Q8_0, which llama.cpp reads too: "
+    "`ollama create my-model --file path/to/this/folder/ollama/Modelfile`.\n",
 }
 _VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _BYTES_FOR_WEIGHTS = 0.7 * 72 * 2**30

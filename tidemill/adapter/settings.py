@@ -26,8 +26,10 @@ class IncrementSettings(Section):
 
 
 class OutputSettings(Section):
-    outputs: list[Literal["merged", "gguf"]] = setting(
-        [], 'Released beside the adapter: "merged" is the whole model with it; "gguf" is it for llama.cpp and Ollama.'
+    outputs: list[Literal["merged", "gguf", "ollama"]] = setting(
+        [],
+        'Released beside the adapter: "merged" is the whole model with it; "gguf" is the adapter for llama.cpp; '
+        '"ollama" is the merged model in 8 bits, with a Modelfile.',
     )
 
 

@@ -43,7 +43,7 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
     curves = {name: _curve(fit.history, key) for name, key in (("training", "loss"), ("validation", "eval_loss"))}
     results = _results(result, curves, training.dataset, parent)
     save(work.out, fit.checkpoint, base, training.chat, settings, results)
-    write_outputs(settings, base, work.out)
+    write_outputs(settings, base, work.out, training.dataset.manifest.settings["system_prompt"])
     if 0 < fit.epochs < 1 <= settings.epochs and not settings.max_steps:
         log.warning(
             "Training saw %.0f%% of the samples. Set adapter.max_training_tokens = 0 to train on all.", fit.epochs * 100
