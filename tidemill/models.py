@@ -11,6 +11,7 @@ from typing import Any
 from tidemill.build import Lookup
 from tidemill.errors import Outage, TidemillError
 from tidemill.files import digest_of, files_below, read_text, sha256_of
+from tidemill.miniature import Miniature, folder_of, miniature_in
 from tidemill.release.parcel import RECORD
 from tidemill.settings import Record, incidental
 from tidemill.xet import falling_back_to_http
@@ -29,6 +30,8 @@ class PinnedModel(Record):
     revision: str
     """The Hub commit, or a digest of the folder's content."""
     folder: Path | None = incidental(None)
+    miniature: Miniature | None = incidental(None)
+    """In a rehearsal, what stands in for its weights."""
 
     @property
     def front_matter(self) -> str:
@@ -37,6 +40,8 @@ class PinnedModel(Record):
 
     def fetch(self, *, weights: bool = True, also: Sequence[str] = ()) -> Path:
         """A local folder with the config, the tokenizer and, unless declined, the PyTorch weights."""
+        if weights and self.miniature:
+            return folder_of(self.miniature, self.fetch(weights=False))
         if self.folder:
             if not self.folder.is_dir():
                 raise TidemillError(f"The model folder {self.folder} is gone. Put it back, or build again.")
@@ -138,8 +143,13 @@ def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
 
     When the Hub is down, the revision last resolved stands, with a warning.
     """
-    if Path(model).is_absolute():
-        return _pin_folder(setting, Path(model), lookup)
+    pinned = (
+        _pin_folder(setting, Path(model), lookup) if Path(model).is_absolute() else _pin_commit(setting, model, lookup)
+    )
+    return pinned.model_copy(update={"miniature": miniature_in(lookup.store.root, setting)})
+
+
+def _pin_commit(setting: str, model: str, lookup: Lookup) -> PinnedModel:
     from huggingface_hub import HfApi
 
     name, _, revision = model.partition("@")

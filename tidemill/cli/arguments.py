@@ -57,7 +57,10 @@ def parser() -> ArgumentParser:
     plan.add_argument("keys", nargs="*", metavar="KEY", help="an asset or a product; default: all")
     plan.add_argument("--json", dest="as_json", action="store_true", help="for programs")
 
-    command("doctor", "doctor:doctor", "check settings, source, destinations, models, devices, disk and OCR")
+    doctor = command("doctor", "doctor:doctor", "check settings, source, destinations, models, devices, disk and OCR")
+    doctor.add_argument(
+        "--rehearse", action="store_true", help="then build every product where it is placed, on two-layer models"
+    )
 
     ask = command("ask", "ask:ask", "answer a question from the current releases, with file and page")
     ask.add_argument("question", metavar="QUESTION")

@@ -17,7 +17,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from tidemill.cli.instance import dagster_environment
 from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.project.journal import JOURNAL_VARIABLE
-from tidemill.project.loading import load_project
+from tidemill.project.loading import Project, load_project
 from tidemill.store.locks import locked
 from tidemill.tether import tethered
 from tidemill.views import duration
@@ -28,11 +28,15 @@ _FULL_BYTES = 2**20
 
 
 def build(keys: list[str], upstream: bool = True) -> int:
-    project = load_project()
+    started = time.monotonic()
+    return _summarise(*run_dagster(load_project(), keys, upstream), time.monotonic() - started)
+
+
+def run_dagster(project: Project, keys: list[str], upstream: bool) -> tuple[list[Event], int, Path]:
+    """Show the run's progress. Returns its other events, its exit status and its log."""
     log = project.home / "logs" / f"build-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.log"
     journal = log.with_suffix(".jsonl")
     log.parent.mkdir(parents=True, exist_ok=True)
-    started = time.monotonic()
     try:
         journal.touch()
         with (
@@ -49,7 +53,7 @@ def build(keys: list[str], upstream: bool = True) -> int:
             events = _show_progress(_follow(journal, dagster))
     finally:
         journal.unlink(missing_ok=True)
-    return _summarise(events, dagster.returncode, log, time.monotonic() - started)
+    return events, dagster.returncode, log
 
 
 def _follow(journal: Path, dagster: "subprocess.Popen[bytes]") -> Iterator[Event]:
@@ -85,7 +89,7 @@ def _show_progress(events: Iterator[Event]) -> list[Event]:
     return kept
 
 
-def _unexplained(status: int, log: Path) -> str:
+def unexplained(status: int, log: Path) -> str:
     """On a full disk the run can write its reason nowhere."""
     if shutil.disk_usage(log.parent).free < _FULL_BYTES:
         return f"The disk of {log.parents[1]} is full. Free some space, as with `tidemill gc`, and build again."
@@ -118,6 +122,6 @@ def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> i
     for error in errors:
         print(plain(error["text"]), file=sys.stderr)
     if status and not errors:
-        print(_unexplained(status, log), file=sys.stderr)
+        print(unexplained(status, log), file=sys.stderr)
     blocked = any(event.get("status") == "failed" for event in events)
     return max([int(bool(status) or blocked), *(error["status"] for error in errors)])

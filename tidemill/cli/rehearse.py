@@ -1,0 +1,57 @@
+"""`tidemill doctor --rehearse`: builds every product in a project of its own, which is removed afterwards."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from tidemill.cli.build import run_dagster, unexplained
+from tidemill.cli.init import toml_value
+from tidemill.doctor.findings import Finding
+from tidemill.doctor.rehearsal import stage
+from tidemill.project.loading import SETTINGS_FILE, Project, load_project
+from tidemill.project.settings import Settings
+from tidemill.project.step import Step
+from tidemill.store.locks import locked
+from tidemill.views import duration
+
+_FOLDER = "rehearsal"
+
+
+def rehearse(project: Project, graph: dict[str, Step]) -> list[Finding]:
+    """After a failure its folder stays, for the logs, until the next rehearsal."""
+    home, bucket = project.home / _FOLDER, project.store.bucket and project.store.bucket.below(_FOLDER)
+    with locked(project.home / "locks" / _FOLDER):
+        shutil.rmtree(home, ignore_errors=True)
+        try:
+            if bucket:
+                bucket.clear()  # of one that was killed
+            table = stage(project, graph, home, bucket)
+            text = "".join(f"{name} = {toml_value(value)}\n" for name, value in table.items())
+            (home / SETTINGS_FILE).write_text(text, encoding="utf-8")
+            _forget_the_project()
+            os.environ["TIDEMILL_HOME"] = str(home)
+            findings = list(_findings(load_project(file=home / SETTINGS_FILE)))
+        finally:
+            if bucket:
+                bucket.clear()
+        if not any(each.state == "failed" for each in findings):
+            shutil.rmtree(home)
+    return findings
+
+
+def _findings(rehearsal: Project) -> Iterator[Finding]:
+    events, status, log = run_dagster(rehearsal, [], upstream=True)
+    for event in events:
+        if event["kind"] == "artifact" and not event["reused"]:
+            yield Finding("ok", "rehearsal", f"{event['key']} ({duration(event['seconds'])})")
+    errors = [event["text"] for event in events if event["kind"] in ("failed", "refused")]
+    for text in errors or ([unexplained(status, log)] if status else []):
+        yield Finding("failed", "rehearsal", text)
+
+
+def _forget_the_project() -> None:
+    """Its variables are in the rehearsal's settings already, and would bring its destinations and its store back."""
+    for name in list(os.environ):
+        section = name.removeprefix("TIDEMILL_").partition("__")[0].lower()
+        if name == "DAGSTER_HOME" or (name.startswith("TIDEMILL_") and section in Settings.model_fields):
+            del os.environ[name]

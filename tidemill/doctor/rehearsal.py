@@ -1,0 +1,104 @@
+"""A project like the user's that builds in minutes: the same placements and recipes, on miniatures and made-up PDFs."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tidemill.adapter import TRAIN
+from tidemill.doctor.placements import foresee
+from tidemill.files import write_json
+from tidemill.miniature import MINIATURES, Miniature, copy_without_weights
+from tidemill.project.loading import Project
+from tidemill.project.step import Step
+from tidemill.store import Bucket
+
+_MODELS = {
+    "adapter.base_model": "AutoModelForCausalLM",
+    "embedder.model": "AutoModel",
+    "reranker.model": "AutoModelForSequenceClassification",
+    "classifier.model": "AutoModelForSequenceClassification",
+}
+_CORPUS_ALONE = {"documents": {"sources": ["corpus"]}}
+_REPLACED: dict[str, dict[str, Any]] = {
+    "documents": {"include": [], "exclude": []},
+    "instructions": {"teacher": "", "mix": {}, "chats": [], "general": [], "min_quality": 0, "min_passage_tokens": 0},
+    "adapter": {"questions": None, "max_steps": 2, "eval_steps": 1},
+    "tokenizer": {"languages": _CORPUS_ALONE},
+    "calibration": {"mix": _CORPUS_ALONE, "notes": {}, "pairs_source": "corpus"},
+    "benchmark": {"source": "corpus"},
+    "answering": {"questions": ""},
+    "automation": {"approval": []},
+    "mlflow": {"enabled": False},
+}
+_AT_MOST = {
+    "adapter": {"selection_samples": 2, "validation_samples": 2, "max_new_tokens": 4},
+    "calibration": {"samples": 8, "pairs": 4},
+    "benchmark": {"tuning_queries": 4, "tuning_passages": 8, "max_queries": 4, "derived_passages": 8},
+    "embedder": {"sensitivity_texts": 2, "observer_grid": 4},
+    "reranker": {"candidates": 4, "sensitivity_pairs": 2, "speed_pairs": 2, "tuning_spearman": 0},
+    "classifier": {"max_examples": 8},
+    "answering": {"measured_questions": 4, "measured_answers": 2, "max_new_tokens": 4, "candidates": 4},
+}
+_DOCUMENTS, _PAGES, _SENTENCES = 6, 4, 16
+_WORDS = (
+    "amber bent brass cold copper damp grey inner lower narrow outer spare steep upper wide worn",
+    "barrel basin bridge cable chute ditch gate hatch kiln ladder lever pulley sluice tank valve wheel",
+    "cleans cools drains feeds follows guards holds lifts marks moves seals turns",
+)
+
+
+def stage(project: Project, graph: dict[str, Step], home: Path, bucket: Bucket | None) -> dict[str, Any]:
+    """Put the rehearsal's models and PDFs in its home, or its bucket, and return its settings.
+
+    It has no destinations, and its gates are off, since random weights would pass none.
+    """
+    table = project.settings.model_dump(mode="json", exclude={"destinations"})
+    for section, values in _REPLACED.items():
+        table[section] |= values
+    for section, limits in _AT_MOST.items():
+        table[section] |= {name: min(limit, table[section][name]) for name, limit in limits.items()}
+    table["gates"] = {key: {gate.name: "off" for gate in step.gates} for key, step in graph.items()}
+    table["store"]["url"] = bucket.below("store").url if bucket else ""
+    table["documents"]["source"] = _with_pdfs(home / "pdfs", bucket and bucket.below("pdfs"))
+    if TRAIN.key in graph and foresee(project, graph, graph[TRAIN.key])[1].figures.get("shards", 1) > 1:
+        table["adapter"]["parallelism"] = "fsdp"  # as the whole model would be, though its miniature fits one GPU
+    write_json(home / MINIATURES, [each.model_dump() for each in _miniatures(table, home / "models")])
+    return table
+
+
+def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
+    """A model in a folder is named by a copy without its weights, which are then neither hashed nor shipped."""
+    for setting, auto_class in _MODELS.items():
+        product, name = setting.split(".")
+        if product not in table["products"]:
+            continue
+        if (source := Path(table[product][name])).is_absolute() and source.is_dir():
+            copy_without_weights(source, folder / product / source.name)
+            table[product][name] = str(folder / product / source.name)
+        trusted = table[product].get("trust_remote_code", False)
+        yield Miniature(setting=setting, auto_class=auto_class, trust_remote_code=trusted)
+
+
+def _with_pdfs(folder: Path, bucket: Bucket | None) -> str:
+    """Returns the source. A cluster's workers can read only one on S3."""
+    folder.mkdir(parents=True)
+    for number in range(_DOCUMENTS):
+        (path := folder / f"rehearsal-{number}.pdf").write_bytes(_pdf(random.Random(number)))
+        if bucket:
+            bucket.upload(path.name, path)
+    return bucket.url if bucket else str(folder)
+
+
+def _pdf(chance: random.Random) -> bytes:
+    import pymupdf
+
+    def sentence() -> str:
+        first, second, third = (" ".join(chance.choice(words.split()) for words in _WORDS[:2]) for _ in range(3))
+        return f"The {first} {chance.choice(_WORDS[2].split())} the {second} beside the {third}."
+
+    with pymupdf.open() as pdf:
+        for _ in range(_PAGES):
+            text = " ".join(sentence() for _ in range(_SENTENCES))
+            pdf.new_page().insert_textbox(pymupdf.Rect(60, 80, 535, 770), text, fontsize=11)
+        return bytes(pdf.tobytes())
