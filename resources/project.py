@@ -34,7 +34,7 @@ def project_resource(file: Path, check: Callable[[Settings], None]) -> dg.Resour
             # Dagster would wrap any other error in this one, under a message of its own and above a stack trace.
             bare = UsageError(redact(str(error)))
             raise dg.DagsterResourceFunctionError(
-                str(bare), user_exception=bare, original_exc_info=(UsageError, bare, None)
+                str(bare), user_exception=bare, original_exc_info=(UsageError, bare, error.__traceback__)
             ) from None
         with alive(project.store, context.run.run_id) if context.run else nullcontext():
             yield project

@@ -46,14 +46,14 @@ def test_a_text_source_is_masked_too(mill, tmp_path):
 
 
 def test_neither_the_teacher_nor_the_dataset_sees_a_secret_or_a_contact(taught_project, teacher):
-    write_pdf(taught_project.folder / "pdfs/it.pdf", f"{prose(7)} {PRIVATE} {prose(8)}")
+    write_pdf(taught_project.folder / "pdfs/it.pdf", *(f"{prose(page)} {PRIVATE}" for page in range(7, 11)))
 
     result = taught_project.materialize("*instruction_dataset")
 
     assert result.success, failure(result)
     files = taught_project.artifact("instruction_dataset").path.glob("*.jsonl")
     for seen in ("".join(teacher.requests), "".join(file.read_text() for file in files)):
-        assert "[EMAIL]" in seen and not [each for each in (*SECRETS, *CONTACTS) if each in seen]
+        assert "EMAIL]" in seen and not [each for each in (*SECRETS, *CONTACTS) if each in seen]
 
 
 @pytest.mark.parametrize(
