@@ -13,7 +13,7 @@ def _resolve(settings: QuantizationSettings, lookup: Lookup) -> dict[str, Any]:
 
 QUANTIZE = Build(
     key="nvfp4_checkpoint",
-    version=1,
+    version=2,
     description="The embedding model with 4-bit weights and activations in its MLP layers, as vLLM loads it.",
     function="tidemill.embedder.quantize:quantize",
     settings=QuantizationSettings,
