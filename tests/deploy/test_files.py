@@ -1,7 +1,11 @@
 import re
+import subprocess
+import sysconfig
 
+import pytest
 import yaml
 
+from tests.support.compose import deploy_folder, rendered
 from tests.support.project import ROOT
 from tidemill.execution.pods import pod_spec
 from tidemill.project.loading import load_project
@@ -36,3 +40,28 @@ def test_the_helm_release_names_only_what_is_shipped_beside_it():
     assert ("ServiceAccount", values["serviceAccount"]["name"]) in shipped
     for pod in (worker, *values["deployments"]):
         assert ("PersistentVolumeClaim", pod["volumes"][0]["persistentVolumeClaim"]["claimName"]) in shipped
+
+
+@pytest.mark.parametrize("files", [[], ["compose.nvidia.yaml"]])
+def test_no_two_services_build_one_tag_and_builds_get_what_they_need(tmp_path, files):
+    with (deploy_folder(tmp_path / "deploy") / ".env").open("a") as file:
+        file.write("TIDEMILL_TEACHER_API_KEY=key\n")
+
+    services = rendered(tmp_path / "deploy", *files)
+
+    tags = [each.get("image", name) for name, each in services.items() if "build" in each]
+    assert len(set(tags)) == len(tags)
+    assert services["daemon"]["environment"]["TIDEMILL_TEACHER_API_KEY"] == "key"
+    assert int(services["daemon"]["shm_size"]) >= 2**30
+
+
+@pytest.mark.parametrize("name", ["Dockerfile", "worker.Dockerfile"])
+def test_each_dockerfile_passes_hadolint_and_installs_a_compiler(name):
+    file = ROOT / "deploy" / name
+    # Debian keeps only the latest version of a package, so a pinned one would stop the build.
+    command = [f"{sysconfig.get_path('scripts')}/hadolint", "--no-color", "--ignore", "DL3008", file]
+
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout
+    assert re.search(r"apt-get install .*(gcc .*libc6-dev|g\+\+)", file.read_text())

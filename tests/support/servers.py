@@ -34,11 +34,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, what, seconds=180):
+def wait_until(condition, what, seconds=180, pause=0.1):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return result
 
 
@@ -69,7 +69,7 @@ class Server:
     def _answers(self):
         assert self.process.poll() is None, self.log.read_text()[-2000:]
         try:
-            return requests.get(self.url + self.health, timeout=5).ok
+            return self.health is None or requests.get(self.url + self.health, timeout=5).ok
         except requests.RequestException:
             return False
 
