@@ -1,11 +1,12 @@
 """How well and how fast PDFs are read, beside `get_text()` and pymupdf4llm.
 
-    python -m benchmarks.reading DATA_FOLDER [awkward|speed|words|cores ...]
+    python -m benchmarks.reading DATA_FOLDER [awkward|speed|cost|words|cores|long ...]
 
 The folder holds `pdfs/corpus/*.pdf`, and `pdfs/expect.json` with the phrases that hard files must and
 must not yield. pymupdf4llm is not a dependency: `pip install pymupdf4llm` first.
 """
 
+import itertools
 import json
 import os
 import re
@@ -16,6 +17,8 @@ import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Any
+
+import pymupdf
 
 from benchmarks.harness import build, print_table
 from benchmarks.reading_rivals import layout_tool, plain_text
@@ -30,6 +33,7 @@ from tidemill.documents.tesseract import find_tesseract
 
 SETTINGS = ReadingSettings()
 COPIES = 4
+LONG = 2000
 
 
 def read(path: Path, ocr: Ocr, pages: list[Page] | None = None) -> dict[str, Any]:
@@ -101,6 +105,18 @@ def speed(pdfs: Path) -> None:
     )
 
 
+def cost(pdfs: Path) -> None:
+    """CPU time over that of `get_text()`. They take turns, file by file, so that other work slows both alike."""
+    ours = plain = 0.0
+    for path in sorted(pdfs.glob("corpus/*.pdf")):
+        started = time.process_time()
+        read(path, Ocr([], None))
+        between = time.process_time()
+        plain_text(path)
+        ours, plain = ours + between - started, plain + time.process_time() - between
+    print_table([{"tidemill, s": ours, "get_text(), s": plain, "times get_text()": ours / plain}])
+
+
 def words(pdfs: Path) -> None:
     """Which of `get_text()`'s words each English document keeps. Each occurrence has to be found for itself."""
     rows, engine = [], find_tesseract()
@@ -141,13 +157,28 @@ def cores(pdfs: Path) -> None:
     print_table(rows)
 
 
+def long(pdfs: Path) -> None:
+    """The build of one PDF of 2,000 pages, made of the corpus's, on one process and on two."""
+    with tempfile.TemporaryDirectory() as folder, pymupdf.open() as book:
+        source = Path(folder, "pdfs")
+        source.mkdir()
+        for path in itertools.cycle(sorted(pdfs.glob("corpus/*.pdf"))):
+            if len(book) >= LONG:
+                break
+            with pymupdf.open(path) as pdf:
+                book.insert_pdf(pdf, to_page=min(len(pdf), LONG - len(book)) - 1, links=False, widgets=False)
+        book.save(source / "long.pdf")
+        one, two = (_build_seconds(Path(folder, str(count)), source, count) for count in (1, 2))
+    print_table([{"pages": LONG, "one process, s": one, "two, s": two, "speed-up": one / two}])
+
+
 def _build_seconds(folder: Path, source: Path, processes: int) -> float:
-    documents = {"source": source, "ocr_languages": [], "processes": processes}
+    documents = {"source": source, "ocr_languages": [], "processes": processes, "max_lost_share": 1}
     project, _ = build(folder, {"documents": documents}, "pdf_corpus")
     return project.store.find("pdf_corpus", project.store.latest("pdf_corpus").fingerprint).manifest.seconds
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (awkward, speed, words, cores)}
+    parts = {part.__name__: part for part in (awkward, speed, cost, words, cores, long)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1], "pdfs").absolute())

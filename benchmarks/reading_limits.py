@@ -54,6 +54,17 @@ def drawing(pdf: pymupdf.Document) -> None:
     pdf.update_stream(stream, pdf.xref_stream(stream) + b"".join(strokes))
 
 
+def overlapping(pdf: pymupdf.Document, spans: int) -> None:
+    page, rng = pdf.new_page(), random.Random(0)
+    page.insert_text((60, 40), "A page of words on top of one another.")
+    place = (
+        b"BT /helv 8 Tf %.1f %.1f Td (w%d) Tj ET\n" % (rng.uniform(60, 500), rng.uniform(60, 760), n % 50)
+        for n in range(spans)
+    )
+    stream = page.get_contents()[0]
+    pdf.update_stream(stream, pdf.xref_stream(stream) + b"".join(place))
+
+
 def read(path: Path) -> dict[str, object]:
     """All that a build's process does for one file."""
     settings = ReadingSettings()
@@ -74,6 +85,8 @@ def read(path: Path) -> dict[str, object]:
 MAKERS = {
     "500 pages": lambda pdf: book(pdf, 500),
     "5,000 pages": lambda pdf: book(pdf, 5000),
+    "10,000 spans": lambda pdf: overlapping(pdf, 10_000),
+    "100,000 spans": lambda pdf: overlapping(pdf, 100_000),
     "poster": poster,
     "scanned poster": scanned_poster,
     "a million strokes": drawing,
@@ -97,8 +110,10 @@ def main() -> None:
             read, [path], processes=1, timeout=limits.timeout_seconds, memory_mb=limits.max_memory_mb
         )
         rows.append({"file": name} | ({"outcome": result.detail} if isinstance(result, Lost) else result))
-    ratios = {column: rows[1][column] / rows[0][column] for column in ("CPU seconds", "peak MB")}
-    print_table([*rows, {"file": "5,000 pages over 500"} | ratios])
+    for small, large in (rows[0:2], rows[2:4]):
+        ratios = {column: large[column] / small[column] for column in ("CPU seconds", "peak MB")}
+        rows.append({"file": f"{large['file']} over {small['file']}"} | ratios)
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tidemill.parallel import parallel_map
+from tidemill.parallel import Lost, parallel_map, shared_map
 
 
 def task(order):
@@ -31,3 +31,16 @@ def test_a_task_that_hangs_or_crashes_costs_only_itself(monkeypatch, request):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
 def test_a_task_cannot_take_more_memory_than_allowed():
     assert list(parallel_map(task, ["eat"], processes=1, memory_mb=512)) == ["stopped"]
+
+
+def test_helpers_take_the_last_items_of_a_shared_map_and_a_crash_among_them_is_reported(monkeypatch, request):
+    monkeypatch.syspath_prepend(request.config.rootpath)
+
+    def here(order):
+        time.sleep(0.2)  # for the helpers to take theirs
+        return order
+
+    first, second, third = shared_map(here, task, ["first", "second", "crash"], helpers=2)
+
+    assert (first, second) == ("first", "SECOND")
+    assert isinstance(third, Lost)

@@ -138,3 +138,26 @@ def test_a_charts_slanted_labels_and_a_covers_year_stay():
     put(pdf[0], 200, 500, "January", 9, morph=(pymupdf.Point(200, 500), pymupdf.Matrix(45)))
 
     assert read(pdf).text.endswith("January\n\n2024")
+
+
+@pytest.mark.parametrize("line", ["Amount payable: {}.50 pounds", "Litres drawn this week: {}", "{}"])
+def test_each_pages_own_figure_at_the_edge_stays(line):
+    figures = [412, 388, 97, 250]
+    pdf, _ = book(4, lambda page, number: put(page, 60, 800, line.format(figures[number - 1])))
+
+    assert read(pdf).removed == {}
+
+
+def test_the_period_over_each_pages_table_stays():
+    pdf = pymupdf.open()
+    for number in range(3):
+        put(pdf.new_page(), 60, 40, "Years ended December 31")
+        grid(pdf[-1], (60, 300, 400), 75, [["", "2031", "2030"], *([f"Cost {n}", "120", str(number)] for n in "ABCD")])
+
+    assert read(pdf).text.count("Years ended December 31") == 3
+
+
+def test_a_page_number_goes_wherever_the_text_ends():
+    pdf, text = book(3, lambda page, number: put(page, 280, 200 + 90 * number, f"F-{number + 4}"))
+
+    assert read(pdf).text == text

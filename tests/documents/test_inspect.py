@@ -1,7 +1,7 @@
 import pymupdf
 import pytest
 
-from tests.documents.typesetting import body, put
+from tests.documents.typesetting import body, grid, put
 from tidemill.cli import main
 
 
@@ -26,6 +26,26 @@ def test_inspect_shows_each_page_beside_its_text_and_what_was_removed(tmp_path, 
     assert "<del>&lt;b&gt;Annual report" in page
     assert "<script>" not in page
     assert "Removed: running header 2." in capsys.readouterr().out
+
+
+def test_inspect_shows_hidden_text_and_what_is_doubtful(tmp_path, capsys):
+    pdf = pymupdf.open()
+    rows = [
+        ["Tank", "Drawn", "Lost", "Left"],
+        ["Upper", "120", "", "14"],
+        ["Lower", "95", "", "11"],
+        ["Side", "7", "", "2"],
+    ]
+    grid(pdf.new_page(), (60, 220, 320, 420), 200, rows)
+    put(pdf[0], 60, 400, "Draft figures", render_mode=3)
+    pdf.save(tmp_path / "report.pdf")
+
+    assert main(["inspect", "report.pdf"]) == 0
+
+    page = (tmp_path / "report.pdf.html").read_text()
+    assert "<del>Draft figures</del>" in page
+    assert "Doubtful: heading over empty column</b>" in page
+    assert "quality 0.800" in capsys.readouterr().out
 
 
 def test_inspect_names_the_cause_when_there_is_nothing_to_show(tmp_path, capsys):

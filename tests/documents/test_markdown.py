@@ -1,18 +1,13 @@
 import pymupdf
 import pytest
 
-from tests.documents.typesetting import body, grid, put, read, stack, wrapped
+from tests.documents.typesetting import body, grid, put, read, stack, table, wrapped
 from tests.support.pdfs import prose
 from tidemill.documents.corpus import Document
 from tidemill.documents.layout.characters import BREAK, cleaned
 from tidemill.documents.layout.hyphens import Hyphens
 
 TANKS = [["Tank", "Place", "Litres"], *([f"Tank {n}", f"Ridge {'ABC'[n % 3]}", str(900 + 7 * n)] for n in range(12))]
-
-
-def table(rows):
-    lines = [f"| {' | '.join(row)} |" for row in rows]
-    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
 
 
 def test_headings_have_levels_and_text_knows_the_one_above_it():

@@ -110,6 +110,13 @@ def test_right_to_left_text_is_in_logical_order(text):
     assert read(pdf).text == text
 
 
+def test_an_english_line_on_a_right_to_left_page_keeps_its_order():
+    pdf, hebrew, english = pymupdf.open(), "המים נאספים מן הערפל בכל לילה " * 6, "Press the button הפעלה and wait."
+    pdf.new_page().insert_htmlbox((60, 200, 520, 400), f'<p dir="rtl">{hebrew}</p><p dir="ltr">{english}</p>')
+
+    assert read(pdf).text.endswith(english)
+
+
 def test_right_to_left_columns_start_on_the_right():
     pdf, first, second = pymupdf.open(), "המים נאספים מן הערפל בכל לילה " * 6, "השומר מסרק את החוטים בכל בוקר " * 6
     page = pdf.new_page()

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pymupdf
 import pytest
 
-from tests.documents.typesetting import scan_of, stack, wrapped
+from tests.documents.typesetting import body, put, scan_of, stack, wrapped
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import checks, failure
 from tests.support.servers import program
@@ -50,7 +50,7 @@ def test_a_locked_file_is_read_once_its_password_is_given_and_the_password_is_ke
     assert documents["owner.pdf"].text == prose(1)
     assert rejected["user.pdf"]["reason"] == "encrypted"
     assert VARIABLE in rejected["user.pdf"]["detail"]
-    assert checks(result) == {"little_is_lost": "warned"}
+    assert checks(result) == {"little_is_lost": "failed"}
 
     monkeypatch.setenv(VARIABLE, f"another\r\n\r\n{SECRET}\r\n")
     result, corpus, documents, _ = build(project)
@@ -152,3 +152,18 @@ def test_ocr_languages_are_read_as_people_write_them(project):
     assert ReadingSettings(ocr_languages="ENG+hin, eng").ocr_languages == ["eng", "hin"]
     with pytest.raises(UsageError, match='"english" is no Tesseract language'):
         project.configure(documents={"ocr_languages": ["english"]}).load()
+
+
+def test_titles_tell_documents_apart_and_the_users_own_come_first_without_reading_again(project, pdfs):
+    for name in ("upper", "lower", "side"):
+        pdf = pymupdf.open()
+        put(pdf.new_page(), 60, 100, "Log of the works", 20)
+        put(pdf[0], 60, 140, f"The {name} tank")
+        body(pdf[0], name, y=180)
+        pdf.save(pdfs / f"{name}.pdf")
+    assert build(project)[2]["upper.pdf"].title == "Log of the works: The upper tank"
+
+    _, corpus, documents, _ = build(project, titles={"side.pdf": "Side log"})
+
+    assert documents["side.pdf"].title == "Side log"
+    assert corpus.manifest.metrics["extracted"] == 0

@@ -56,3 +56,30 @@ def read(pdf, ocr=None, **settings):
     with pymupdf.open(stream=pdf.tobytes()) as saved:
         fields = extract(saved, ReadingSettings(**settings), ocr or Ocr([], None), pages.append)
     return SimpleNamespace(**fields, removals=[(each.reason, each.text) for page in pages for each in page.removed])
+
+
+def runs(page, x, y, *parts):
+    """Set the parts of one line side by side, and return the box of each. A part is text, or text with options."""
+    boxes = []
+    for part in parts:
+        text, options = (part, {}) if isinstance(part, str) else (part[0], dict(part[1]))
+        size, rise = options.setdefault("size", 10), options.pop("rise", 0)
+        put(page, x, y - rise, text, **options)
+        width = pymupdf.get_text_length(text, options.get("fontname", "helv"), size)
+        boxes.append(pymupdf.Rect(x, y - 0.9 * size, x + width, y + 0.25 * size))
+        x += width
+    return boxes
+
+
+def flush_right(page, x, y, text, **options):
+    put(page, x - pymupdf.get_text_length(text, fontsize=10), y, text, **options)
+
+
+def centred(page, x, y, text, **options):
+    put(page, x - pymupdf.get_text_length(text, fontsize=10) / 2, y, text, **options)
+
+
+def table(rows):
+    """The Markdown of the rows."""
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])

@@ -76,7 +76,7 @@ def _summary(pdf: pymupdf.Document, document: dict[str, Any]) -> list[str]:
     methods = ", ".join(f"{count} {_READ_AS[method]}" for method, count in Counter(document["page_methods"]).items())
     lines = [
         f"{counted(document['pages'], 'page')}: {methods}. "
-        f"Language {document['language']}, quality {document['quality']:.2f}."
+        f"Language {document['language']}, quality {document['quality']:.3f}."
     ]
     kinds = Counter(section["kind"] for section in document["sections"])
     tallies = {"Removed": document["removed"], "Doubtful": document["doubts"], "Masked": document["masked"]}

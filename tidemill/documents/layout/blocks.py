@@ -35,7 +35,7 @@ def blocks_of(page: Page) -> list[Block]:
             continue
         lines, grids = _with_stand_ins(lines, rules, page)
         lines = [line for row in rows_of(_with_initials(lines)) for line in _with_markers(closed_up(row))]
-        for rows in regions(lines, rules):
+        for rows in [rows_of(lines)] if page.is_plan else regions(lines, rules):
             found = list(_region(rows, rules, page, grids, typed=fixed))
             found[0].opens_region = True
             blocks += found
@@ -130,6 +130,9 @@ def _region(rows: list[Row], rules: Rules, page: Page, grids: dict[str, Block], 
         return paragraphs([as_line(row) for row in rows], page.number, left, right, typed)
 
     def between_grids(rows: list[Row]) -> Iterator[Block]:
+        if page.is_plan and sum(is_figure(line.text) for row in rows for line in row) < 0.6 * sum(map(len, rows)):
+            yield from running_text(rows)
+            return
         rows = [_without_false_cells(with_signs_attached(closed_up(row)), typed, rules) for row in rows]
         cut, done = with_figures_apart(rows), 0
         for taken, table in find_tables(cut, rules):

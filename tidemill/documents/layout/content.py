@@ -24,6 +24,7 @@ _MOST_LINES_SINGLY = 20  # for more, the whole page's glyphs cost less
 _TEXT = pymupdf.TEXT_MEDIABOX_CLIP
 _EVERYTHING = _TEXT | pymupdf.TEXT_COLLECT_VECTORS | pymupdf.TEXT_PRESERVE_IMAGES
 _MOST_BYTES_WITH_DRAWINGS = 8_000_000  # some 50,000 shapes: a map or a plot, whose strokes rule no table
+_MOST_CURVES = 80
 _UNPAINTED = (mupdf.PDF_ANNOT_LINK, mupdf.PDF_ANNOT_POPUP, mupdf.PDF_ANNOT_WIDGET)
 
 
@@ -60,8 +61,12 @@ class Content:
         self.images = _take_images(self._texts[0])
         page = self._texts[0].extractDICT()
         self.paper: tuple[float, float] = page["width"], page["height"]
-        self.shapes = with_exact_strokes([block for block in page["blocks"] if "stroked" in block], source)
+        self.shapes: list[Raw] = [block for block in page["blocks"] if "stroked" in block]
         self.lines = _numbered_lines(page["blocks"])
+        self.is_plan = _is_plan(self.shapes, self.lines)
+        """It is a diagram, a map or a plot, in which no check box or column is worth looking for."""
+        if not self.is_plan:
+            self.shapes = with_exact_strokes(self.shapes, source)
         if self.annotations:
             self._add_comments()
         self._frames = [Frame(self.paper, turn) for turn in range(4)]
@@ -172,6 +177,12 @@ def _take_images(text: pymupdf.TextPage) -> list[Raw]:
             box.x0, box.y0, box.x1, box.y1 = -2e6, -2e6, -1e6, -1e6
         block, number = block.next, number + 1
     return images
+
+
+def _is_plan(shapes: list[Raw], lines: list[Raw]) -> bool:
+    """Whether it has many curves, and only labels of a few characters for text."""
+    curves = sum(not shape["isrect"] for shape in shapes)
+    return curves > _MOST_CURVES and sum(len(text_of(line)) for line in lines) < 6 * len(lines)
 
 
 def _numbered_lines(blocks: list[Raw]) -> list[Raw]:

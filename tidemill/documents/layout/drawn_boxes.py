@@ -53,7 +53,7 @@ def drawn_boxes(content: Content) -> list[tuple[Box, bool]]:
 
 def _squares(content: Content) -> list[Box]:
     """What is about square and as large as a letter, stands free and has text on its line; the largest first."""
-    if len(content.shapes) > MOST_SHAPES:
+    if content.is_plan or not 0 < len(content.shapes) + len(content.images) <= MOST_SHAPES:
         return []
     boxes = [each["bbox"] for each in content.shapes if not _is_tint(each)] + [each["bbox"] for each in content.images]
     edges = defaultdict(list)

@@ -47,7 +47,10 @@ class Picture:
         scale = min(scale, math.sqrt(_MOST_PIXELS / max(abs(area), 1)))
         left, top = math.floor(area.x0 * scale), math.floor(area.y0 * scale)
         right, bottom = max(math.ceil(area.x1 * scale), left + 1), max(math.ceil(area.y1 * scale), top + 1)
-        pixmap = pymupdf.Pixmap(pymupdf.csRGB, (left, top, right, bottom), False)
+        # PyMuPDF's own constructor adds separations, which send every colour through CMYK.
+        place = mupdf.FzIrect(left, top, right, bottom)
+        blank = mupdf.fz_new_pixmap_with_bbox(mupdf.fz_device_rgb(), place, mupdf.FzSeparations(), 0)
+        pixmap = pymupdf.Pixmap("raw", blank)
         pixmap.clear_with(255)
         painter = mupdf.fz_new_draw_device(mupdf.FzMatrix(scale, 0, 0, scale, 0, 0), pixmap.this)
         culled = mupdf.vector_fz_rect([_EVERYWHERE.internal()])

@@ -152,6 +152,8 @@ class Page:
     """Notes that were written over the page's text."""
     shapes: int = 0
     """How many things are drawn on it that are not text."""
+    is_plan: bool = False
+    """It is a diagram, a map or a plot, with only labels for text."""
     method: str = "text"
     quality: float = 1.0
     note: str = ""

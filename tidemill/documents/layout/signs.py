@@ -1,7 +1,6 @@
 """Signs beside a number that their font names wrongly or not at all, recognised by their shape."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 
 from tidemill.documents.layout.characters import UNKNOWN, UNREADABLE
 from tidemill.documents.layout.content import Content, Raw, respell, text_of
-from tidemill.documents.layout.picture import Picture
+from tidemill.documents.layout.picture import Patch, Picture
+from tidemill.documents.layout.shapes import Box
 from tidemill.documents.layout.symbols import is_known_font
 
 _SIGNS = "−+±×÷=<>≤≥≈∼°μ%•□"
@@ -57,6 +57,8 @@ def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
     """Spans of upright lines, each with the positions of the glyphs to look at."""
     upright = [line for line in content.lines if line["dir"][0] > 0.99]
     texts = [text_of(line) for line in upright]
+    if len(UNREADABLE.findall("".join(texts))) > 2 * _MOST_GLYPHS:
+        return []
     suspects = []
     for number, (line, text) in enumerate(zip(upright, texts, strict=True)):
         if text.isprintable() and UNKNOWN not in text:
@@ -74,32 +76,25 @@ def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
 
 def _stand_ins(lines: list[Raw]) -> list[tuple[Raw, list[int]]]:
     """The spans of each font that draws only single characters, one of them next to a number in another font."""
+    everything = [span for line in lines for span in line["spans"]]
+    lone_fonts = {span["font"] for span in everything} - {s["font"] for s in everything if len(s["text"].strip()) > 1}
     beside_numbers = {
         lone["font"]
-        for line in lines
-        if len(line["spans"]) > 1
+        for line in (lines if lone_fonts else ())
+        if len(line["spans"]) > 1 and any(span["font"] in lone_fonts for span in line["spans"])
         for pair in pairwise(span for span in line["spans"] if not span["text"].isspace())
         for lone, other, edge in ((*pair, 0), (*pair[::-1], -1))
         if _STAND_IN.fullmatch(lone["text"].strip()) and lone["font"] != other["font"]
         if other["text"].strip()[edge].isdigit()
     }
-    spans = defaultdict(list)
-    for line in lines if beside_numbers else ():
-        for span in line["spans"]:
-            if span["font"] in beside_numbers and not is_known_font(span["font"]) and span["size"] >= 3:
-                spans[span["font"]].append(span)
-    return [
-        (span, [found.start()])
-        for same_font in spans.values()
-        if all(len(span["text"].strip()) <= 1 for span in same_font)
-        for span in same_font
-        if (found := _STAND_IN.search(span["text"]))
-    ]
+    fonts = {font for font in beside_numbers & lone_fonts if not is_known_font(font)}
+    spans = [span for span in everything if span["font"] in fonts and span["size"] >= 3] if fonts else []
+    return [(span, [found.start()]) for span in spans if (found := _STAND_IN.search(span["text"]))]
 
 
 def _sign_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
     """The sign that the glyph looks like, if it looks more like that than like any letter or digit."""
-    if not (shape := _shape(picture, glyph, size)):
+    if not (shape := _shape(picture.patch(_room(glyph, size), _PIXELS_TO_THE_EM / size), glyph, size)):
         return None
     if shape.height < 0.14 and 0.3 < shape.width < 1.1 and 0.15 < shape.rise < 0.45:
         return "−"
@@ -112,11 +107,13 @@ def _likeness(one: _Shape, other: _Shape) -> float:
     return float(one.ink @ other.ink) - 0.25 * apart
 
 
-def _shape(picture: Picture, glyph: Raw, size: float) -> _Shape | None:
+def _room(glyph: Raw, size: float) -> Box:
     base = glyph["origin"][1]
-    box = glyph["bbox"][0], base - 0.78 * size, glyph["bbox"][2], base + 0.22 * size
-    patch = picture.patch(box, _PIXELS_TO_THE_EM / size)
-    grey = patch.within(box).mean(axis=2)
+    return glyph["bbox"][0], base - 0.78 * size, glyph["bbox"][2], base + 0.22 * size
+
+
+def _shape(patch: Patch, glyph: Raw, size: float) -> _Shape | None:
+    grey = patch.within(_room(glyph, size)).mean(axis=2)
     if grey.shape[1] < 4 or not grey.size:
         return None
     ink = np.abs(grey - np.median(grey))[:, 1:-1]
@@ -130,6 +127,7 @@ def _shape(picture: Picture, glyph: Raw, size: float) -> _Shape | None:
     return _Shape(grid / np.linalg.norm(grid), ink.shape[1] / em, ink.shape[0] / em, rise)
 
 
+@cache
 def _blur(length: int) -> NDArray[np.float64]:
     """The matrix that takes that many pixels to the cells of the grid."""
     distances = (np.arange(_GRID)[:, None] + 0.5) / _GRID - (np.arange(length) + 0.5) / length
@@ -151,6 +149,6 @@ def _models() -> list[tuple[str, _Shape]]:
                         (character, {"origin": (x, y), "bbox": (x, y, x + font.text_length(character, size), y)})
                     )
         writer.write_text(page)
-        picture = Picture(page)
-        models = [(character, _shape(picture, glyph, size)) for character, glyph in glyphs]
+        patch = Picture(page).patch((0, 0, page.rect.width, 130), _PIXELS_TO_THE_EM / size)
+        models = [(character, _shape(patch, glyph, size)) for character, glyph in glyphs]
     return [(character, shape) for character, shape in models if shape]

@@ -81,7 +81,7 @@ def cut_between_figures(content: Content) -> None:
 def cut_at_rules(content: Content, page: Page) -> None:
     """Cut lines where an upright rule passes between two glyphs, and mark each line that follows a rule as `walled`."""
     rules = [Rules(page, Frame(content.paper, turn)) for turn in range(4)]
-    if not rules[0].upright and not any(map(turn_of, content.lines)):
+    if not any(rules[turn].upright for turn in set(map(turn_of, content.lines if page.drawings else ()))):
         return
     lines = []
     for line in content.lines:

@@ -33,7 +33,7 @@ def read_page(source: pymupdf.Page) -> Page:
     """The lines that a reader sees on the page, and what is drawn around them."""
     with unrotated(source):
         content = Content(source)
-        page = Page(source.number + 1, [], shapes=len(content.shapes))
+        page = Page(source.number + 1, [], shapes=len(content.shapes), is_plan=content.is_plan)
         spell_symbols(content)
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
@@ -41,9 +41,9 @@ def read_page(source: pymupdf.Page) -> Page:
         add_drawings(page, content.shapes, checkboxes=mark_checkboxes(content))
         close_letter_spacing(content)
         cut_between_figures(content)
-        if page.drawings:
+        if not page.is_plan:
             cut_at_rules(content, page)
-        join_fractions(content)
+            join_fractions(content)
         page.lines = _lines(content.lines, content.paper)
         right_to_left = any(RIGHT_TO_LEFT.search(line.text) for line in page.lines if not line.text.isascii())
         if right_to_left or _overprinted(page.lines):

@@ -22,12 +22,21 @@ def with_exact_strokes(shapes: list[dict[str, Any]], source: pymupdf.Page) -> li
     if len(shapes) > _MOST_SHAPES or not any(s["stroked"] and thickness(s["bbox"]) > THICKEST_RULE for s in shapes):
         return shapes
     paths = (path for path in source.get_cdrawings() if "s" in path["type"])
-    return [shape for shape in shapes if not shape["stroked"]] + [part for path in paths for part in _parts(path)]
+    exact = [part for path in paths for part in _parts(path)]
+    numbers = {_place(shape): shape["number"] for shape in shapes if shape["stroked"]}
+    for part in exact:
+        part["number"] = numbers.get(_place(part), LAST)
+    return [shape for shape in shapes if not shape["stroked"]] + exact
+
+
+def _place(shape: dict[str, Any]) -> tuple[int, int]:
+    x0, y0, x1, y1 = shape["bbox"]
+    return round(x0 + x1), round(y0 + y1)
 
 
 def _parts(path: dict[str, Any]) -> Iterator[dict[str, Any]]:
     red, green, blue = (round(255 * channel) for channel in path.get("color") or (0, 0, 0))
-    paint = {"color": red << 16 | green << 8 | blue, "alpha": round(255 * path["stroke_opacity"]), "number": LAST}
+    paint = {"color": red << 16 | green << 8 | blue, "alpha": round(255 * path["stroke_opacity"])}
     half, bars, bent = path["width"] / 2, [], False
     for kind, *points in path["items"]:
         if kind == "re" or (kind == "qu" and pymupdf.Quad(points[0]).is_rectangular):

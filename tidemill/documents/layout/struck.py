@@ -24,7 +24,7 @@ def remove_struck(content: Content) -> list[Removal]:
     """Take out what the author has crossed out."""
     marks = [box for each in content.annotations if each.kind == mupdf.PDF_ANNOT_STRIKE_OUT for box in each.boxes]
     strokes: dict[int, list[_Stroke]] = {}
-    for turn in {turn_of(line) for line in content.lines}:
+    for turn in {turn_of(line) for line in content.lines} if content.shapes and not content.is_plan else ():
         strokes |= _strokes_through(content, Frame(content.paper, turn))
     lines, removed = [], []
     for at, line in enumerate(content.lines):

@@ -31,6 +31,8 @@ def body_rows(strips: list[Strip], columns: Columns) -> list[list[Strip]]:
         len(bands) < 3 or simple < 0.6 * len(bands) or sum(map(len, open_rows)) > 1.6 * len(bands)
     ):
         return [row for rows in open_rows for row in rows]
+    if len(bands) == 1 and sum(len(strip.cells) == len(columns) > 2 for strip in strips) > 1 < len(open_rows[0]):
+        return open_rows[0]  # only its columns are ruled
     return [
         row
         for band, rows in zip(bands, open_rows, strict=True)
@@ -65,6 +67,10 @@ class _Judge:
     def _starts_in_box(self, strip: Strip, last: dict[int, Line], band: list[Strip]) -> bool:
         if 0 not in strip.cells or strip.gap < _INTERLEAVED:
             return False
+        if 0 in last and (
+            last[0].alone or (is_value(last[0].text) and is_value(strip.lead.text) and not _dangles(last[0]))
+        ):
+            return True
         if last.keys() == {0}:  # a subhead
             return last[0].text[-1] == ":" or last[0].bold > strip.cells[0].bold
         if strip.gap > _BLANK_LINE * self._leading and (len(strip.cells) > 1 or strip.lead.text[-1] == ":"):
@@ -101,6 +107,8 @@ class _Judge:
 
     def _wraps(self, above: Line, label: Line, gap: float, after_figures: bool) -> bool:
         """Whether the label is the rest of the one above it."""
+        if above.alone or abs(label.x0 - above.x0) > 8 * label.size:  # it has leaders, or one is a centred subhead
+            return False
         if above.text[-1] == ":" or label.labelled or (MARKER.match(label.text) and not _dangles(above)):
             return False
         if _runs_on(above, label):

@@ -13,12 +13,13 @@ from tidemill.documents.layout.tables.shapes import Columns, Strip
 from tidemill.documents.layout.tables.spans import body_cells
 from tidemill.documents.layout.tables.tight import parted
 
-_TWO_FIGURES = re.compile(r"[$€£(]*\d[\d,.]*[)%]* [$€£]*(?!\d{3}\b(?![,.]\d{3}))\d[\d,.]*%?(?: |$)")
+_TWO_FIGURES = re.compile(r"[$€£(]*\d[\d,.]*(?<![,.])[)%]* [$€£]*(?!\d{3}\b(?![,.]\d{3}))\d[\d,.]*%?(?: |$)")
 
 
 def read_table(rows: list[Row], columns: Columns) -> Table:
     length = min(header_length(rows, columns), len(rows) - 1)
     strips = [_strip(row, columns) for row in rows[length:]]
+    _move_subheads(strips)
     columns.extents = _extents(strips, rows, columns)
     for above, strip in pairwise(strips):
         strip.gap = (strip.lead.base - above.lead.base) / strip.lead.size
@@ -48,6 +49,23 @@ def _strip(row: Row, columns: Columns) -> Strip:
             found.setdefault(columns.at(x), []).append(piece)
     cells = {column: as_line(lines) for column, lines in found.items()}
     return Strip(cells, cells[min(cells)])
+
+
+def _move_subheads(strips: list[Strip]) -> None:
+    """Words that stand alone among the figures head the rows below them, and go to the first column."""
+    for at, strip in enumerate(strips[:-1]):
+        column, line = min(strip.cells), strip.lead
+        if (
+            column
+            and len(strip.cells) == 1
+            and len(line.text) > 3
+            and line.text[0].isupper()
+            and not is_value(line.text)
+        ):
+            others = [each.cells[column].text for each in strips[max(at - 5, 0) : at + 6] if column in each.cells]
+            apart = all(abs(each.lead.base - line.base) > line.size for each in strips[at - 1 : at + 2 : 2])
+            if apart and sum(map(is_value, others)) > max(1, 0.65 * len(others)):
+                strip.cells = {0: line}
 
 
 def _extents(strips: list[Strip], rows: list[Row], columns: Columns) -> list[tuple[float, float]]:

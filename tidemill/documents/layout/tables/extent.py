@@ -40,8 +40,10 @@ def _extent(rows: list[Row], start: int, rules: Rules) -> int:
     for at in range(start + 1, len(rows)):
         line, model = rows[at][0], rows[widest]
         gap = (line.base - rows[at - 1][0].base) / line.size
-        boxed = gap > _FARTHEST_ROW and rules.down(0, line.frame.width, rows[at - 1][0].base, line.base)
-        if (gap > _FARTHEST_ROW and not boxed) or at - last > _MOST_LINES_BETWEEN:
+        tied = gap > _FARTHEST_ROW and bool(rules.down(0, line.frame.width, rows[at - 1][0].base, line.base))
+        if _FARTHEST_ROW < gap < 6 and at - start < 7 and len(rows[at]) > 3 and has_data(rows[at]):
+            tied = len(model) > 2 and not any(map(has_data, rows[start:at]))  # the first row, far below its header
+        if (gap > _FARTHEST_ROW and not tied) or at - last > _MOST_LINES_BETWEEN:
             break
         crossed = sum(any(each.x0 < a.x1 and each.x1 > b.x0 for each in rows[at]) for a, b in pairwise(model))
         if len(rows[at]) > 1:
@@ -120,7 +122,13 @@ def _with_wrapped_cells(rows: list[Row], floor: int, start: int, stop: int, colu
             return False
         if len(rows[at]) > 1:
             return not has_data(rows[at]) and all(len(each.text) < 60 for each in rows[at]) and line.x0 > labels
-        return line.x0 > labels and line.x1 < right and not is_value(line.text) and line.text[-1] != "."
+        return (
+            line.x0 > labels
+            and line.x1 < right
+            and not is_value(line.text)
+            and line.text[-1] != "."
+            and len(line.text) < 70
+        )
 
     table = rows[start:stop]
     labels = max((row[0].x1 for row in table if len(row) > 1 and row[0].x1 < borders[0]), default=borders[0])

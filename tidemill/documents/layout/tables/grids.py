@@ -23,11 +23,13 @@ def find_grids(lines: list[Line], rules: Rules) -> Iterator[tuple[list[Line], Ta
     """Each ruled table, after the lines that it takes up. The innermost comes first, and no line is in two."""
     for box, level, upright in sorted(_meshes(rules), key=lambda mesh: mesh[0][3] - mesh[0][1]):
         x0, y0, x1, y1 = box
+        if not (walls := [rule for rule in upright if x0 + _REACH < rule[0] < x1 - _REACH]):
+            continue
         inside = [line for line in lines if y0 < line.base - 0.3 * line.size < y1 and x0 < (line.x0 + line.x1) / 2 < x1]
         if len(inside) < 4 or _is_chart(box, inside, rules):
             continue
-        rows = _without_notes([with_signs_attached(closed_up(row)) for row in rows_of(inside)], upright, box)
-        borders = ruled_borders(rows, [rule for rule in upright if x0 + _REACH < rule[0] < x1 - _REACH])
+        rows = _without_notes([with_signs_attached(closed_up(row)) for row in rows_of(inside)], walls)
+        borders = ruled_borders(rows, walls)
         if borders and _is_table(rows, borders, level) and _is_whole(rows, lines, box):
             top, bottom = (
                 rows[0][0].base - rows[0][0].size / 2,
@@ -55,6 +57,10 @@ def _meshes(rules: Rules) -> Iterator[tuple[Box, list[Rule], list[Rule]]]:
         if levels.sum() > 1:
             level = [rules.level[at] for at in np.flatnonzero(levels)]
             upright = [rules.upright[at] for at in np.flatnonzero(ups)]
+            # The rules of a table cross at most of the places where they could; those of a form or a plan do not.
+            places = len({rule[0] for rule in level}) * len({rule[0] for rule in upright})
+            if meet[np.ix_(levels, ups)].sum() < 0.35 * places:
+                continue
             xs = [end for rule in level for end in rule[1:]]
             ys = [end for rule in upright for end in rule[1:]]
             yield (min(xs), min(ys), max(xs), max(ys)), level, upright
@@ -69,10 +75,9 @@ def _is_chart(box: Box, lines: list[Line], rules: Rules) -> bool:
     return large > len(lines) / 12
 
 
-def _without_notes(rows: list[Row], upright: list[Rule], box: Box) -> list[Row]:
+def _without_notes(rows: list[Row], walls: list[Rule]) -> list[Row]:
     """The rows less a title or a note that shares the table's frame, above or below all its inner walls."""
-    inner = [rule for rule in upright if box[0] + _REACH < rule[0] < box[2] - _REACH]
-    top, bottom = min((rule[1] for rule in inner), default=0), max((rule[2] for rule in inner), default=0)
+    top, bottom = min(wall[1] for wall in walls), max(wall[2] for wall in walls)
     kept = [at for at, row in enumerate(rows) if len(row) > 1 or top < row[0].base - 0.3 * row[0].size < bottom]
     return rows[kept[0] : kept[-1] + 1] if kept else []
 
@@ -89,12 +94,13 @@ def _is_table(rows: list[Row], borders: list[float], level: list[Rule]) -> bool:
     edges = [0, *(rule[0] for rule in level), float("inf")]
     tallest = max(sum(top < row[0].base < bottom for row in rows) for top, bottom in pairwise(edges))
     wordy = sum(len(line.text) for line in lines) > 28 * len(lines)
-    return not (wordy and tallest > _MOST_LINES_IN_A_BOX and len(borders) < 3)
+    return not (wordy and len(borders) < 3 and tallest > min(_MOST_LINES_IN_A_BOX, max(len(rows) - 1, 8)))
 
 
 def _shares_a_box(row: Row, borders: list[float]) -> bool:
     return any(
-        is_value(right.text) and bisect(borders, (left.x0 + left.x1) / 2) == bisect(borders, (right.x0 + right.x1) / 2)
+        (is_value(right.text) or right.x0 - left.x1 > 3 * right.size)
+        and bisect(borders, (left.x0 + left.x1) / 2) == bisect(borders, (right.x0 + right.x1) / 2)
         for left, right in pairwise(row)
     )
 

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from statistics import median
 
-from tidemill.documents.layout.figures import is_value, is_year
-from tidemill.documents.layout.shapes import Row
+from tidemill.documents.layout.figures import is_value, is_year, words_of
+from tidemill.documents.layout.shapes import Line, Row
 from tidemill.documents.layout.tables.headings import Heading, spans_of
 from tidemill.documents.layout.tables.shapes import Columns, has_data
 from tidemill.documents.layout.tables.tight import parted
@@ -33,6 +33,7 @@ def header_length(rows: list[Row], columns: Columns) -> int:
     )
     if not length:
         return ruled[0] if ruled and ruled[0] == 1 and len(ruled) < 3 else 0
+    length = next((at for at in ruled if at < length and _are_subheads(rows[at:length])), length)
     # Below a rule across the table, a line with a label and words is a row, not a second level of the header.
     labelled = [columns.at(row[0].x0 + 1) == 0 for row in rows[:length]]
     complete = [label and 2 * len(row) > len(columns) for label, row in zip(labelled, rows, strict=False)]
@@ -40,6 +41,10 @@ def header_length(rows: list[Row], columns: Columns) -> int:
     if not dated and (early := [at for at in ruled if at < length and labelled[at] and any(complete[:at])]):
         return early[0]
     return next((at for at in ruled if length <= at <= min(data, length + 2)), length)
+
+
+def _are_subheads(rows: list[Row]) -> bool:
+    return all(len(row) == 1 and row[0].text[0].isupper() and not any(map(str.isdigit, row[0].text)) for row in rows)
 
 
 def _words(row: Row) -> int:
@@ -81,6 +86,7 @@ def header_cells(rows: list[Row], columns: Columns) -> list[str]:
     for row in reversed(rows):
         lines = [piece for line in row for piece in parted(line, columns)]
         below = [stack[-1] if stack else None for stack in stacks]
+        lines = [piece for line in lines for piece in _word_by_column(line, columns, below)]
         for line, (first, last) in zip(lines, spans_of(lines, columns, below), strict=True):
             under = stacks[first][-1] if stacks[first] else None
             if under and (under.first, under.last) == (first, last):
@@ -91,3 +97,14 @@ def header_cells(rows: list[Row], columns: Columns) -> list[str]:
                 for stack in stacks[first : last + 1]:
                     stack.append(heading)
     return [" ".join(each.text for each in reversed(stack)) for stack in stacks]
+
+
+def _word_by_column(line: Line, columns: Columns, below: list[Heading | None]) -> Row:
+    """The line's words, if it fills several columns that have no other heading, and has a word for each."""
+    first, last = columns.at(line.x0 + line.size), columns.at(line.x1 - line.size)
+    if line.text.count(" ") != last - first or first == last or any(below[first : last + 1]) or columns.frame:
+        return [line]
+    words = words_of(line)
+    fills = line.x1 - line.x0 > columns.extents[last][1] - columns.extents[first][0] - line.size
+    placed = [columns.at((word.x0 + word.x1) / 2) for word in words] == list(range(first, last + 1))
+    return words if fills and placed and not any(word.text[0].islower() for word in words) else [line]

@@ -43,7 +43,8 @@ def spans_of(lines: list[Line], columns: Columns, below: list[Heading | None]) -
         if drawn and (not at or low <= drawn[0]) and drawn[0] <= drawn[1] <= max(high, span[1]):
             choices.append([drawn])
         elif span[0] and any(below[span[0] : span[1] + 1]):
-            choices.append(_centred(line, span, range(low, high + 1), columns, below))
+            wraps = _may_wrap(at, lines, spans, below)
+            choices.append(_centred(line, span, range(low, high + 1), columns, below, wraps))
         else:
             choices.append([span])
     return _widest_apart(choices)
@@ -106,7 +107,22 @@ def _underlined(line: Line, row: Row, columns: Columns) -> Span | None:
     return None
 
 
-def _centred(line: Line, span: Span, free: range, columns: Columns, below: list[Heading | None]) -> list[Span]:
+def _may_wrap(at: int, lines: list[Line], spans: list[Span], below: list[Heading | None]) -> bool:
+    """Whether the line could be the start of the heading below it, and not a level above that one and its fellows."""
+    line, under = lines[at], below[spans[at][0]]
+    if not under or (len(lines) == 1 and under.lines[0].base - line.base > 1.5 * line.size):
+        return False
+    texts = ["", *(each.text if each else "" for each in below), ""]
+    around = [texts[first : first + 3] for first, _ in spans]
+    return not any(
+        other.text != line.text and (below[first] is not below[last] or theirs == around[at])
+        for other, (first, last), theirs in zip(lines, spans, around, strict=True)
+    )
+
+
+def _centred(
+    line: Line, span: Span, free: range, columns: Columns, below: list[Heading | None], may_wrap: bool
+) -> list[Span]:
     """The span, and each run of free columns around it that the heading is centred over."""
     x, under = (line.x0 + line.x1) / 2, below[span[0]]
     if under and under.first <= span[0] <= span[1] <= under.last:
@@ -115,7 +131,9 @@ def _centred(line: Line, span: Span, free: range, columns: Columns, below: list[
         span = under.first, under.last
         years = sum(bool(each and is_year(each.text)) for each in below[free.start : free.stop])
         wraps = abs(x - columns.middle(*span)) < 1.5 * line.size or abs(line.x1 - under.lines[0].x1) < 2
-        if under.first < under.last or (wraps and (years < 2 or len(free) == 1) and not is_year(line.text)):
+        if under.first < under.last or (
+            may_wrap and wraps and (years < 2 or len(free) == 1) and not is_year(line.text)
+        ):
             return [span]
     fitting = [span]
     for first, last in product(range(free.start, span[0] + 1), range(span[1], free.stop)):
