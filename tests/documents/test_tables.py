@@ -192,3 +192,30 @@ def test_a_table_that_may_be_misread_lowers_the_quality(header, row, doubt):
     document = read(pdf)
 
     assert (document.doubts, document.quality) == ({doubt: 1}, 0.8)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [["Test", "Result", "Limit"], ["Colour", "Clear", "None"]],
+        [["School", "Opened", "Pupils"], ["Hill", "1990", "n/a"]],
+        [["", "2031", "2030"], ["Grants", "-", "-"]],
+    ],
+)
+def test_a_first_row_without_figures_is_no_part_of_the_header(top):
+    pdf, rows = pymupdf.open(), [*top, ["Lead", "4", "10"], ["Iron", "12", "200"], ["Zinc", "1", "20"]]
+    grid(pdf.new_page(), XS[:3], 200, rows)
+
+    assert read(pdf).text == table(rows)
+
+
+def test_a_currency_sign_after_its_figure_stays_with_that_figure():
+    pdf = pymupdf.open()
+    rows = [
+        ["", "2031", "", "2030", ""],
+        ["Miete", "234,50", "£", "100,00", "£"],
+        ["Lohn", "900,00", "£", "850,00", "£"],
+    ]
+    grid(pdf.new_page(), (60, 200, 245, 300, 345), 200, rows)
+
+    assert "| Miete | 234,50 £ | 100,00 £ |" in read(pdf).text

@@ -15,6 +15,7 @@ _FIGURE = re.compile(
 )
 _NO_FIGURE = re.compile(rf"(?i){_CURRENCY}? ?(?:[-–—−‒―]+|n/?[am]|n\.[am]\.?|nil|[*†‡#]+) ?%?")
 _YEAR = re.compile(rf"\(?(?:19|20)\d\d(?:[-–/](?:19|20)?\d\d)?[a-zA-Z]?\)?{_NOTE}")
+_SIGN = re.compile("[€£₽₪]|CHF|EUR")
 _OPENER = re.compile(rf"{_CURRENCY} ?\(?|\( ?{_CURRENCY}?")
 _CLOSER = re.compile(r"\)? ?%\)?|\)")
 _TRAILING_OPENER = re.compile(r"(?<=\S) ?((?:[A-Z]{1,3}\$|[$€£¥₹]) ?\(?)$")
@@ -45,6 +46,13 @@ def with_signs_attached(row: Row) -> Row:
     if len(row) == 1 or not any(line.text[-1] in "$€£¥₹₩₽₪()%.FRDP" for line in row):
         return row
     lines: Row = []
+    if _SIGN.fullmatch(row[-1].text) and is_value(row[-2].text):  # as in 12 € | 15 €, the sign follows its figure
+        for line in row:
+            if lines and _SIGN.fullmatch(line.text) and is_value(lines[-1].text):
+                lines[-1] = replace(lines[-1], text=f"{lines[-1].text} {line.text}", x1=line.x1, halves=None)
+            else:
+                lines.append(line)
+        return lines
     for line in _with_openers_freed(row):
         last = lines[-1] if lines else None
         gap = (line.x0 - last.x1) / line.size if last else 0

@@ -99,7 +99,8 @@ class _Judge:
             return not all(_runs_on(a, b) for a, b, _ in stacked) if stacked else len(strip.cells) == 1
         if len(stacked) > 1:
             full = " " in above.text and not self._has_room(above, label, 0)
-            wrapped = _dangles(above) or (full and _runs_on(above, label))
+            partial = len(strip.cells) < len(last) and all(_runs_on(one, other) for one, other, _ in stacked)
+            wrapped = _dangles(above) or partial or (full and _runs_on(above, label))
             return not wrapped or any(self._is_fresh(*each) for each in stacked)
         if following and 0 in following.cells and _looks_ahead(last, strip, following):
             return True

@@ -34,13 +34,35 @@ def header_length(rows: list[Row], columns: Columns) -> int:
     if not length:
         return ruled[0] if ruled and ruled[0] == 1 and len(ruled) < 3 else 0
     length = next((at for at in ruled if at < length and _are_subheads(rows[at:length])), length)
-    # Below a rule across the table, a line with a label and words is a row, not a second level of the header.
-    labelled = [columns.at(row[0].x0 + 1) == 0 for row in rows[:length]]
-    complete = [label and 2 * len(row) > len(columns) for label, row in zip(labelled, rows, strict=False)]
-    dated = any(is_year(line.text) for line in rows[length - 1])
-    if not dated and (early := [at for at in ruled if at < length and labelled[at] and any(complete[:at])]):
-        return early[0]
+    for at in range(1, length):
+        if _is_first_row(rows, at, columns, ruled):
+            return at
     return next((at for at in ruled if length <= at <= min(data, length + 2)), length)
+
+
+def _is_first_row(rows: list[Row], at: int, columns: Columns, ruled: list[int]) -> bool:
+    """Whether a line without figures is a row all the same: it has a label, and the header above it is complete."""
+    row, above = rows[at], rows[at - 1]
+    if columns.at(row[0].x0 + 1) or len(row) == 1:
+        return False
+    dated = any(is_year(line.text) for line in above[1:])
+    complete = any(not columns.at(each[0].x0 + 1) and 2 * len(each) > len(columns) for each in rows[:at])
+    if not (complete or (dated and len(above) >= len(columns) - 1)):
+        return False
+    if (
+        not dated
+        and all(is_year(line.text) for line in row[1:])
+        and not any(is_year(each.text) for each in rows[-1][1:])
+    ):
+        return False
+    if at in ruled:
+        return True
+    bold = all(line.bold for line in row) and not all(line.bold for line in rows[-1])
+    lower = sum(line.text[0].islower() or line.text[0] == "(" for line in row if not is_value(line.text))
+    steps = [below[0].base - each[0].base for each, below in pairwise(rows[at:])]
+    tight = row[0].base - above[0].base < 0.9 * median(steps) if steps else False
+    underlined = any(at < each <= at + 3 for each in ruled) and not any(each <= at for each in ruled)
+    return not (bold or tight or underlined or 2 * lower >= len(row))
 
 
 def _are_subheads(rows: list[Row]) -> bool:
