@@ -26,10 +26,8 @@ class Miniature(Record):
     auto_class: str
     """The class of transformers that the build loads it with."""
     trust_remote_code: bool
-
-    @property
-    def opt_in(self) -> str:
-        return f"{self.setting.partition('.')[0]}.trust_remote_code"
+    opt_in: str
+    """The setting that allows the model's own code; empty if its product has none."""
 
 
 def miniature_in(home: Path, setting: str) -> Miniature | None:

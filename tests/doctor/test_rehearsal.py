@@ -3,18 +3,21 @@
 import json
 
 import pytest
+from transformers import AutoModelForCausalLM
 
 from assets import graph_of
 from benchmarks.classifier_models import new_extractor, shipped_tokenizer
 from tests.embedder.models import save_tiny_embedder
 from tests.reranker.tiny import save_cross_encoder
 from tests.support import configs
-from tests.support.families import DISAGREEING_TEMPLATE, FAMILIES, save_tokenizer
+from tests.support.families import DISAGREEING_TEMPLATE, FAMILIES, save_tiny_model, save_tokenizer
 from tests.support.pdfs import write_corpus
 from tests.support.project import Project, checks, failure
+from tests.support.servers import S3_KEY, S3_SECRET
 from tidemill.doctor.rehearsal import stage
+from tidemill.errors import TidemillError
 from tidemill.files import files_below, write_json
-from tidemill.miniature import cut
+from tidemill.miniature import Miniature, folder_of
 
 pytestmark = pytest.mark.slow
 NARROW = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 512}
@@ -90,7 +93,12 @@ def test_every_product_of_the_production_preset_builds_on_miniatures(project, pr
     assert "vLLM 0.14 or later" in card
 
 
-def test_it_builds_in_real_workers_and_leaves_nothing_anywhere(rehearsed, project, bucket):
+def test_it_builds_in_the_clusters_workers_and_leaves_nothing_anywhere(rehearsed, project, bucket, namespace):
+    secrets = {"AWS_ACCESS_KEY_ID": S3_KEY, "AWS_SECRET_ACCESS_KEY": S3_SECRET}
+    namespace.create({"kind": "Secret", "metadata": {"name": "workers"}, "stringData": secrets})
+    pods = {"image": "worker", "secrets": ["workers"]}
+    quiet = {"AWS_EC2_METADATA_DISABLED": "true", "OMP_NUM_THREADS": "1"}
+    project.configure(execution={"adapter": "kubernetes", "kubernetes": pods, "environment": quiet})
     store = {"s3": {"endpoint_url": bucket.endpoint}, "store": {"url": f"{bucket.url}/store"}}
 
     done = rehearsed({"TIDEMILL_DESTINATIONS__QLORA_ADAPTER": f"{bucket.url}/releases"}, **store)
@@ -98,6 +106,7 @@ def test_it_builds_in_real_workers_and_leaves_nothing_anywhere(rehearsed, projec
     assert done.returncode == 0, done.stdout + done.stderr
     assert "rehearsal  qlora_adapter_evaluation (" in done.stdout
     assert f"{bucket.url}/releases: can be written" in done.stdout
+    assert len(namespace.processes) >= 3
     assert bucket.keys() == []
     assert list(files_below(project.load().home)) == ["locks/rehearsal"]
 
@@ -122,10 +131,26 @@ def test_it_catches_a_missing_compiler_and_a_gpu_too_small_for_the_whole_model(r
         assert text in done.stdout
 
 
-def test_a_cut_config_keeps_a_layer_of_each_kind_in_each_tower():
-    text = {"num_hidden_layers": 6, "layer_types": ["sliding"] * 5 + ["full"], "eos_token_id": list(range(6))}
+def test_a_miniature_runs_no_code_of_the_models_without_the_opt_in(tmp_path):
+    write_json(tmp_path / "config.json", {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}})
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    own = Miniature(setting="embedder.model", auto_class="AutoModel", trust_remote_code=False, opt_in="it")
 
-    assert cut({"text_config": text, "vision_config": {"num_hidden_layers": 27}}) == {
-        "text_config": text | {"num_hidden_layers": 2, "layer_types": ["sliding", "full"]},
-        "vision_config": {"num_hidden_layers": 2},
-    }
+    with pytest.raises(TidemillError, match="comes with Python code of its own"):
+        folder_of(own, tmp_path)
+
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("family", ["gemma-3", "gpt-oss"])
+def test_a_model_with_towers_or_packed_experts_has_a_whole_miniature(tmp_path, family):
+    config = json.loads((save_tiny_model(tmp_path, FAMILIES[family]) / "config.json").read_text())
+    deep = {"num_hidden_layers": 6, "layer_types": ["sliding_attention"] * 5 + ["full_attention"]}
+    config.get("text_config", config).update(deep)
+    write_json(tmp_path / "config.json", config | {"quantization_config": {"quant_method": "mxfp4"}})
+    base = Miniature(setting="base", auto_class="AutoModelForCausalLM", trust_remote_code=False, opt_in="")
+
+    model, report = AutoModelForCausalLM.from_pretrained(folder_of(base, tmp_path), output_loading_info=True)
+
+    assert model.config.get_text_config().layer_types == ["sliding_attention", "full_attention"]
+    assert not report["missing_keys"]

@@ -41,9 +41,9 @@ def rehearse(project: Project, graph: dict[str, Step]) -> list[Finding]:
 
 def _findings(rehearsal: Project) -> Iterator[Finding]:
     events, status, log = run_dagster(rehearsal, [], upstream=True)
-    for event in events:
-        if event["kind"] == "artifact" and not event["reused"]:
-            yield Finding("ok", "rehearsal", f"{event['key']} ({duration(event['seconds'])})")
+    built = {each["key"]: each["seconds"] for each in events if each["kind"] == "artifact" and not each["reused"]}
+    for key, seconds in built.items():
+        yield Finding("ok", "rehearsal", f"{key} ({duration(seconds)})")
     errors = [event["text"] for event in events if event["kind"] in ("failed", "refused")]
     for text in errors or ([unexplained(status, log)] if status else []):
         yield Finding("failed", "rehearsal", text)

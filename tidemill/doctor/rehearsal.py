@@ -76,8 +76,9 @@ def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
         if (source := Path(table[product][name])).is_absolute() and source.is_dir():
             copy_without_weights(source, folder / product / source.name)
             table[product][name] = str(folder / product / source.name)
-        trusted = table[product].get("trust_remote_code", False)
-        yield Miniature(setting=setting, auto_class=auto_class, trust_remote_code=trusted)
+        trusted = table[product].get("trust_remote_code")
+        opt_in = "" if trusted is None else f"{product}.trust_remote_code"
+        yield Miniature(setting=setting, auto_class=auto_class, trust_remote_code=bool(trusted), opt_in=opt_in)
 
 
 def _with_pdfs(folder: Path, bucket: Bucket | None) -> str:
