@@ -45,6 +45,7 @@ _DOUBTS = {
     "merged_cells": "two figures in one cell of a table",
     "column_without_heading": "figures with no heading, in a table whose other columns have one",
     "heading_over_empty_column": "its figures may stand under another heading",
+    "figures_without_header": "a table that starts with figures, so its header may have been read as text",
     "ragged_rows": "no row of the table fills its columns",
 }
 

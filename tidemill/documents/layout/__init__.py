@@ -1,5 +1,10 @@
 """From glyphs on a page to Markdown in reading order.
 
-spans -> marks, furniture -> columns -> tables, paragraphs -> flow -> headings, hyphens -> markdown.
+1. `spans` makes a page's lines. It has `content` corrected on the way: `symbols` and `signs` name glyphs, `hidden` and
+   `struck` take text out, and `checkboxes`, `spacing`, `fractions` and `indices` write what shapes and places mean.
+2. `marks` and `furniture` remove what is no part of the text.
+3. `blocks` divides the page, by way of `columns`, into `tables`, `paragraphs` and `code`.
+4. `flow` joins the pages, `headings` and `hyphens` judge by the whole document, and `markdown` writes it.
+
 Distances are in ems of the text concerned, so that no rule depends on the size of type or paper.
 """

@@ -8,7 +8,7 @@ from tidemill.documents.layout.characters import BULLETS, MARKER
 from tidemill.documents.layout.code import code_block, is_program
 from tidemill.documents.layout.columns import regions
 from tidemill.documents.layout.comments import comment_blocks
-from tidemill.documents.layout.figures import is_figure, with_signs_attached
+from tidemill.documents.layout.figures import is_figure, is_value, with_signs_attached
 from tidemill.documents.layout.marks import main_frame
 from tidemill.documents.layout.paragraphs import CAPTION, paragraphs
 from tidemill.documents.layout.rows import as_line, closed_up, fused, rows_of
@@ -21,6 +21,7 @@ from tidemill.documents.layout.tables.tight import with_figures_apart
 _FIRST_STAND_IN = 0xE000  # a private character, which `cleaned` leaves in no text
 _STAND_IN = re.compile("[\ue000-\uf8ff]")
 _LABEL = re.compile(r"(?:[A-Z]\.?)?\d{1,3}(?:\.\d{1,3})*\.?|[A-Zo]\.?|[IVX]+\.")
+_WORDS = re.compile(r"[^\W\d_]{3}[\w ,.’'&/()-]*")
 _EQUATION_NUMBER = re.compile(r"\(\d{1,3}(?:\.\d{1,3})?[a-z]?\)")
 
 
@@ -162,6 +163,11 @@ def _without_false_cells(row: Row, typed: bool, rules: Rules) -> Row:
         return row if is_figure(last.text) else [_labelled(first, last)]
     if len(row) == 2 and len(first.text) < 16 and CAPTION.match(first.text) and len(last.text) > 20:
         return [_labelled(first, last)]
-    equation = _EQUATION_NUMBER.fullmatch(last.text) and not is_figure(row[-2].text)
+    equation = _EQUATION_NUMBER.fullmatch(last.text) and not is_value(row[-2].text) and not _is_label(row)
     code = not typed and all(line.mono for line in row) and sum(is_figure(line.text) for line in row) < 2
     return [as_line(row)] if equation or code else row
+
+
+def _is_label(row: Row) -> bool:
+    """Whether words alone stand before the row's last cell, and no formula."""
+    return len(row) == 2 and bool(_WORDS.fullmatch(row[0].text))

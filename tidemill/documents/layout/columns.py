@@ -140,7 +140,9 @@ def _touches_table(rows: list[Row], part: range, em: float) -> bool:
     """A table's heading is drawn cell by cell, which looks like a few short columns."""
     beside = [(at, near) for at, near in ((part.start - 1, part[0]), (part.stop, part[-1])) if 0 <= at < len(rows)]
     close = [rows[at] for at, near in beside if abs(rows[at][0].base - rows[near][0].base) < 3 * em]
-    return any(len(row) > 2 for row in close) or any(len(rows[at]) > 4 for at in part)
+    below = [row for row in rows[part.stop : part.stop + 3] if row[0].base - rows[part[-1]][0].base < 5 * em]
+    heads = any(sum(is_figure(line.text) for line in row) > 1 for row in below)  # a subhead may stand between
+    return heads or any(len(row) > 2 for row in close) or any(len(rows[at]) > 4 for at in part)
 
 
 def _drawn_in_turn(orders: list[list[int]], zone: range) -> list[range]:

@@ -1,9 +1,7 @@
 """Sorting a page's shapes into rules, tints and curves."""
 
 from tidemill.documents.layout.content import Raw
-from tidemill.documents.layout.shapes import THICKEST_RULE, Box, Page, holds, middle, thickness
-
-_WHITE = 0xFFFFFF
+from tidemill.documents.layout.shapes import THICKEST_RULE, WHITE, Box, Page, holds, middle, thickness
 
 
 def add_drawings(page: Page, shapes: list[Raw], checkboxes: list[Box]) -> None:
@@ -17,14 +15,14 @@ def add_drawings(page: Page, shapes: list[Raw], checkboxes: list[Box]) -> None:
             continue
         if thin <= THICKEST_RULE:
             # A narrow cell of a shaded row is as high as its neighbours, and has their colour.
-            spacer = y1 - y0 == long and (shape["color"] == _WHITE or (shape["color"] and _band(shape) in bands))
+            spacer = y1 - y0 == long and (shape["color"] == WHITE or (shape["color"] and _band(shape) in bands))
             if long > 1.5 * THICKEST_RULE and not spacer:
                 page.drawings.append(box)
         elif not shape["isrect"]:
             page.curves.append(box)
         elif shape["stroked"]:
             page.drawings += (x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)
-        elif shape["color"] != _WHITE:
+        elif shape["color"] != WHITE:
             page.fills.append((box, shape["color"]))
 
 

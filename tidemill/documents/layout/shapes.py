@@ -7,6 +7,7 @@ from typing import Literal
 
 Box = tuple[float, float, float, float]
 THICKEST_RULE = 3.5  # points
+WHITE = 0xFFFFFF
 
 
 def around(boxes: Iterable[Box]) -> Box:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from tidemill.documents.layout.figures import is_value
 from tidemill.documents.layout.rules import Rule
-from tidemill.documents.layout.shapes import Row
+from tidemill.documents.layout.shapes import Line, Row
 from tidemill.documents.layout.tables.shapes import has_data
 
 _CHANNEL = 0.35  # ems
@@ -57,7 +57,7 @@ def ruled_borders(rows: list[Row], walls: list[Rule]) -> list[float]:
 def _channels(rows: list[Row], narrowest: float) -> list[float]:
     """The middle of each gap that runs down through the rows. A few cells may span it."""
     least, spanning = narrowest * rows[0][0].size, len(rows) // 5
-    events = sorted(event for row in rows for line in row for event in ((line.x0, 1), (line.x1, -1)))
+    events = sorted(event for row in rows for line in row for event in zip(_core(line), (1, -1), strict=True))
     channels: list[list[tuple[int, float, float]]] = [[]]
     depth = 0
     for (x, change), (until, _) in pairwise(events):
@@ -73,6 +73,13 @@ def _channels(rows: list[Row], narrowest: float) -> list[float]:
             clear = [min(channel, key=lambda each: (each[0], each[1] - each[2]))]
         borders += [(x + until) / 2 for _, x, until in clear]
     return borders
+
+
+def _core(line: Line) -> tuple[float, float]:
+    """From where to where the line runs, less a currency sign or a bracket, which may hang into the next column."""
+    start = line.x0 + 0.5 * line.size * (line.text[0] in "$€£¥₹")
+    end = line.x1 - 0.3 * line.size * (line.text[-1] in ")%")
+    return (start, end) if start < end else (line.x0, line.x1)
 
 
 def _with_headed_columns(borders: list[float], rows: list[Row], first: int) -> list[float]:

@@ -31,10 +31,14 @@ def read_table(rows: list[Row], columns: Columns) -> Table:
     used = [column for column in range(len(columns)) if any(row[column] for row in (header, *body))]
     header, *body = ([row[column] for column in used] for row in (header, *body))
     box = around(line.paper_box for row in rows for line in (row[0], row[-1]))
+    doubts = list(_doubts(header, body, ruled=bool(columns.frame)))
+    # At the top of a page it may go on from the page before.
+    if not length and sum(map(is_figure, body[0][1:])) > 1 and rows[0][0].base > 0.2 * rows[0][0].frame.height:
+        doubts.append(("figures_without_header", " ".join(filter(None, body[0]))))
     return Table(
         [header, *body] if length else body,
         bool(length),
-        [Doubt(*each, box) for each in _doubts(header, body, ruled=bool(columns.frame))],
+        [Doubt(*each, box) for each in doubts],
     )
 
 

@@ -58,13 +58,17 @@ def _extent(rows: list[Row], start: int, rules: Rules) -> int:
 
 
 def _is_subhead(rows: list[Row], at: int, model: Row) -> bool:
-    """Whether a long line is followed at once by figures in the table's own columns."""
+    """Whether a long line is soon followed by figures in the table's own columns."""
     if ends_sentence(rows[at][0].text) and rows[at][0].text[-1] != ":":
         return False
-    following = next((row for row in rows[at + 1 : at + 3] if len(row) > 1), None)
-    if not following or not has_data(following) or len(model) < 3:
+    following = next((row for row in rows[at + 1 : at + 4] if len(row) > 1), None)
+    if not following or not has_data(following) or len(model) < 2:
         return False
-    return all(any(line.x0 < each.x1 and each.x0 < line.x1 for each in model) for line in following[1:])
+    if not has_data(model) and rows[at][0].text[0] == "(":  # the units, at the foot of the header
+        return True
+    return len(model) > 2 and all(
+        any(line.x0 < each.x1 and each.x0 < line.x1 for each in model) for line in following[1:]
+    )
 
 
 def _before_next_header(rows: list[Row], start: int, stop: int) -> int:
