@@ -5,10 +5,8 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections import defaultdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import RESULTS, print_table, remembered
@@ -17,12 +15,13 @@ from tests.support.project import ROOT
 _SEEDED = ("INSTRUCTIONS", "ADAPTER", "TOKENIZER", "CALIBRATION", "BENCHMARK")
 
 
-def build(seed: int) -> dict[str, Any]:
-    """Return the demo's exit status, and each verdict by asset and gate."""
-    with tempfile.TemporaryDirectory(prefix="tidemill-seed-") as home:
-        environment = os.environ | {"TIDEMILL_HOME": home} | {f"TIDEMILL_{name}__SEED": str(seed) for name in _SEEDED}
-        status = subprocess.run([sys.executable, ROOT / "examples/demo.py", "build"], env=environment).returncode
-        stored = {path.stem: json.loads(path.read_bytes()) for path in sorted(Path(home).glob("verdicts/*.json"))}
+def build(seed: int, first: bool) -> dict[str, Any]:
+    """Return the demo's exit status, and each verdict by asset and gate. The classifier has no seed, and runs once."""
+    home = RESULTS / f"seeds/home-{seed}"
+    environment = os.environ | {"TIDEMILL_HOME": str(home)} | {f"TIDEMILL_{name}__SEED": str(seed) for name in _SEEDED}
+    environment |= {} if first else {"TIDEMILL_PRODUCTS": "adapter,tokenizer,embedder,reranker"}
+    status = subprocess.run([sys.executable, ROOT / "examples/demo.py", "build"], env=environment).returncode
+    stored = {path.stem: json.loads(path.read_bytes()) for path in sorted(home.glob("verdicts/*.json"))}
     verdicts = {f"{key}.{each['gate']}": each for key, judged in stored.items() for each in judged["verdicts"]}
     return {"status": status, "verdicts": verdicts}
 
@@ -30,7 +29,8 @@ def build(seed: int) -> dict[str, Any]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", nargs="*", type=int, default=[42, 1, 2, 3, 4])
-    runs = [remembered(RESULTS / f"seeds/{seed}.json", partial(build, seed)) for seed in parser.parse_args().seeds]
+    seeds = parser.parse_args().seeds
+    runs = [remembered(RESULTS / f"seeds/{seed}.json", partial(build, seed, seed == seeds[0])) for seed in seeds]
     by_gate = defaultdict(list)
     for run in runs:
         for name, verdict in run["verdicts"].items():
