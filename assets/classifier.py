@@ -1,10 +1,6 @@
-"""A text classifier to Core ML packages."""
+"""A text classifier to Core ML packages.
 
-from tidemill import classifier
-from tidemill.classifier import gates
-from tidemill.project.settings import Settings
-from tidemill.project.step import Step
+coreml_packages → coreml_packages_release
+"""
 
-
-def declare(settings: Settings) -> Step:
-    return Step(classifier.PACKAGES, gates=gates.ALL, group="classifier")
+KINDS = {"coreml_packages": {"pytorch", "coreml"}}

@@ -1,7 +1,6 @@
-"""The corpus, which every product may draw on."""
+"""The corpus, which every product may draw on.
 
-from tidemill import documents
-from tidemill.documents import gates
-from tidemill.project.step import Step
+the source's PDFs → pdf_corpus
+"""
 
-pdf_corpus = Step(documents.CORPUS, gates=[gates.little_is_lost], group="documents")
+KINDS = {"pdf_corpus": {"pdf", "parquet"}}

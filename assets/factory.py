@@ -7,33 +7,31 @@ from typing import Any
 
 import dagster as dg
 
-from assets import graph_of, metadata
+from assets import metadata
 from resources.project import failing_plainly
 from resources.release_page import missing_events, page_metadata
 from tidemill.errors import TidemillError
 from tidemill.project import journal
+from tidemill.project.graph import Graph, release_of
 from tidemill.project.history import attempting
 from tidemill.project.run import Run
-from tidemill.project.step import Step
-from tidemill.redaction import redact
+from tidemill.step import Step
 
 _RESOURCES = {"settings", "executor", "s3", "mlflow"}
 
 
-def assets_of(step: Step) -> list[dg.AssetsDefinition]:
-    return [_build_asset(step), *([_release_asset(step)] if step.released else [])]
+def build_asset(graph: Graph, step: Step, kinds: set[str]) -> dg.AssetsDefinition:
+    """Return the asset that builds and evaluates a step, with a check for each of its gates."""
 
-
-def _build_asset(step: Step) -> dg.AssetsDefinition:
     # The checks do not block in Dagster's sense: whatever consumes the artifact judges them again, and
     # a release step that will refuse must still run, to finish what an earlier one left open.
     @dg.asset(
         name=step.key,
         description=step.build.description,
         group_name=step.group,
-        kinds=set(step.build.kinds),
-        deps=[*(upstream.key for upstream in step.upstream), *step.awaited_releases],
-        op_tags={"dagster/priority": "1"} if step.urgent else None,
+        kinds=kinds,
+        deps=graph.dependencies[step.key],
+        op_tags={"dagster/priority": str(graph.priority(step.key))},
         check_specs=[dg.AssetCheckSpec(gate.name, asset=step.key, description=gate.description) for gate in step.gates],
         code_version=str(step.build.version),
         required_resource_keys=_RESOURCES,
@@ -52,8 +50,9 @@ def _build_asset(step: Step) -> dg.AssetsDefinition:
     return build
 
 
-def _release_asset(step: Step) -> dg.AssetsDefinition:
-    key = f"{step.key}_release"
+def release_asset(graph: Graph, step: Step) -> dg.AssetsDefinition:
+    """Return the asset that releases a step's artifact, and whose page shows the current release."""
+    key = release_of(step.key)
 
     @dg.asset(
         name=key,
@@ -61,7 +60,8 @@ def _release_asset(step: Step) -> dg.AssetsDefinition:
         "to every destination and reads it back.",
         group_name=step.group,
         kinds={"release"},
-        deps=[step.key],
+        deps=graph.dependencies[key],
+        op_tags={"dagster/priority": str(graph.priority(key))},
         output_required=False,
         required_resource_keys={*_RESOURCES, "destinations"},
     )
@@ -89,44 +89,8 @@ def _release_asset(step: Step) -> dg.AssetsDefinition:
                 if isinstance(event, dg.AssetMaterialization):  # the step has finished an earlier release
                     context.log_event(event)
             yield dg.AssetObservation(key, description=text, metadata=shown)
-        for follower in graph_of(run.project.settings).values():
-            if follower.urgent and step.key in follower.releases:
-                _catch_up(context, run, follower)
 
     return release
-
-
-def _catch_up(context: dg.AssetExecutionContext, run: Run, step: Step) -> None:
-    """Build an urgent step again for a release that has moved.
-
-    It cannot simply depend on the release, since Dagster would then skip it whenever a candidate is refused.
-    """
-    store = run.store
-    reference = store.latest(step.key)
-    if not reference or not (last := store.manifest(step.key, reference.fingerprint)):
-        return
-    had = {name: each.digest for name, each in last.inputs.items()}
-    if all(had.get(name) == each.manifest.digest for name, each in step.released_inputs(run.project).items()):
-        return
-    for upstream in step.inputs:
-        ours, latest = store.pinned(run.id, upstream.key), store.latest(upstream.key)
-        if ours and latest and ours.fingerprint != latest.fingerprint:
-            return  # a later run has read the source, and this one must not bring back what was deleted
-    try:
-        made = run.materialize(step)
-    except TidemillError as error:  # the release stands, and so does the step's last artifact
-        text = redact(f"{step.key} could not follow the release. {error}")
-        context.log.warning(text)
-        journal.record("warning", step.key, text)
-        return
-    manifest = made.artifact.manifest
-    # The terminal shows each key once, as it first came up.
-    journal.record(
-        "artifact", f"{step.key}, again", manifest.metrics["summary"], reused=made.reused, seconds=manifest.seconds
-    )
-    shown = metadata.of_artifact(made, run.judge(step), context.resources.mlflow)
-    tags = {"dagster/data_version": manifest.digest}
-    context.log_event(dg.AssetMaterialization(step.key, metadata=shown, tags=tags))
 
 
 def _run_of(context: dg.AssetExecutionContext) -> Run:

@@ -24,18 +24,18 @@ from llmcompressor.modifiers.quantization import QuantizationModifier
 from torch.utils.data import DataLoader
 from transformers import AutoModel, AutoTokenizer
 
-from assets.embedder import declare
 from benchmarks.harness import RESULTS, build, print_table, remembered
 from tidemill.embedder.encoder import float32_products, load
 from tidemill.embedder.evaluate import compare, embed_all, texts_of, weight_bytes
+from tidemill.embedder.product import PRODUCT
 from tidemill.embedder.serving import write_serving_files
 from tidemill.embedder.settings import QuantizationSettings
 from tidemill.files import digest_of, read_jsonl, write_atomically
 from tidemill.models import PinnedModel
 from tidemill.project.loading import load_project
 from tidemill.project.run import Run
-from tidemill.project.step import with_upstream
 from tidemill.retrieval.beir import Beir, read_beir
+from tidemill.step import with_upstream
 from tidemill.store import Artifact
 from tidemill.worker.perform import perform
 
@@ -53,7 +53,9 @@ def ours(**embedder: Any) -> dict[str, Artifact]:
     """Built in this process, so that the seconds are the method's and not the imports'."""
     project, log = load_project({"embedder": embedder}, HERE / "tidemill.toml"), logging.getLogger(__name__)
     run = Run(project, uuid.uuid4().hex, lambda request, lock: perform(request).manifest.fingerprint, object, log)
-    return {key: run.materialize(step).artifact for key, step in with_upstream([declare(project.settings)]).items()}
+    return {
+        key: run.materialize(step).artifact for key, step in with_upstream([PRODUCT.steps(project.settings)]).items()
+    }
 
 
 def recipe(data: Path, original: Path) -> tuple[Path, float]:

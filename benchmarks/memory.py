@@ -13,15 +13,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from assets import graph_of
 from benchmarks.harness import RESULTS, build, print_table, remembered
 from tidemill.adapter import TRAIN
 from tidemill.build import Lookup
 from tidemill.execution.gpus import GB
 from tidemill.instructions import DATASET
+from tidemill.project.graph import Graph
 from tidemill.project.loading import Project, load_project
 from tidemill.project.plan import Planned, plan_of
-from tidemill.project.requests import request_for
+from tidemill.project.requests import request_for, resolved_for
 from tidemill.s3 import connect
 from tidemill.worker.perform import perform
 
@@ -43,7 +43,7 @@ def project_for(name: str) -> Project:
 
 
 def planned(project: Project) -> dict[str, Planned]:
-    return {each.key: each for each in plan_of(project, graph_of(project.settings), [TRAIN.key]).builds}
+    return {each.key: each for each in plan_of(project, [TRAIN.key]).builds}
 
 
 def train(name: str) -> None:
@@ -51,7 +51,8 @@ def train(name: str) -> None:
     project = project_for(name)
     inputs = {DATASET.key: planned(project)[DATASET.key].artifact}
     lookup = Lookup(project.store, partial(connect, project.settings.s3), print)
-    project.store.discard(perform(request_for(project, TRAIN, "adapter", inputs, lookup)))
+    step = Graph.of(project.settings).steps[TRAIN.key]
+    project.store.discard(perform(request_for(project, step, TRAIN, inputs, resolved_for(project, TRAIN, lookup))))
     usage = resource.getrusage(resource.RUSAGE_SELF)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps({"peak GB": peak / GB, "CPU seconds": usage.ru_utime + usage.ru_stime}))

@@ -4,40 +4,37 @@ import dagster as dg
 
 from sensors.alerts import alert_sensor
 from sensors.arrivals import arrival_sensor
-from sensors.pacing import Target
+from sensors.following import following_sensor
 from sensors.runs import launch_tag, runs_in_flight
 from tidemill.answering import INDEX, MEASURE
 from tidemill.documents import CORPUS
 from tidemill.errors import UsageError
+from tidemill.project.graph import Graph
 from tidemill.project.loading import Project
-from tidemill.project.products import RELEASED, Product
-from tidemill.project.step import Step, with_upstream
 
 
-def automation_of(project: Project, graph: dict[str, Step]) -> dg.Definitions:
-    assets = {product: assets_for(product, graph) for product in project.settings.products}
+def automation_of(project: Project, graph: Graph) -> dg.Definitions:
+    selections = {product: graph.select([product]) for product in graph.products}
     jobs = [
-        dg.define_asset_job(product, keys, description=f"Builds, judges and releases the {product}.")
-        for product, keys in assets.items()
+        dg.define_asset_job("everything", description="Builds, judges and releases every product."),
+        *(
+            dg.define_asset_job(product, keys, description=f"Builds, judges and releases the {product}.")
+            for product, keys in selections.items()
+        ),
     ]
-    everything = dg.define_asset_job("everything", description="Builds, judges and releases every product.")
-    on_corpus: dict[Target, list[str]] = {product: keys for product, keys in assets.items() if CORPUS.key in keys}
-    last = []
-    if INDEX.key in graph:
-        on_corpus["index"], last = [*with_upstream([graph[INDEX.key]])], [MEASURE.key]
+    on_corpus = {product: keys for product, keys in selections.items() if CORPUS.key in keys}
+    sensors, last = [alert_sensor(project)], []
+    if INDEX.key in graph.steps:
+        on_corpus["index"], last = graph.select([INDEX.key]), [MEASURE.key]
         about = "Refreshes the index of `tidemill ask`, and measures the current releases as one stack."
-        jobs.append(dg.define_asset_job("answering", [*with_upstream([graph[MEASURE.key]])], description=about))
+        jobs.append(dg.define_asset_job("answering", [*on_corpus["index"], *last], description=about))
+    for follower, releases in graph.followers.items():
+        sensors += (following_sensor(project, graph.steps[follower], release) for release in releases)
     return dg.Definitions(
-        jobs=[everything, *jobs],
+        jobs=jobs,
         schedules=[_schedule(project)] if project.settings.automation.schedule else [],
-        sensors=[alert_sensor(project), *([arrival_sensor(project, on_corpus, last)] if on_corpus else [])],
+        sensors=[*sensors, *([arrival_sensor(project, on_corpus, last)] if on_corpus else [])],
     )
-
-
-def assets_for(product: Product, graph: dict[str, Step]) -> list[str]:
-    """Its release and all before it. Whatever reads the source anew refreshes the index too."""
-    keys = [*with_upstream([graph[RELEASED[product]]]), f"{RELEASED[product]}_release"]
-    return [*keys, INDEX.key] if CORPUS.key in keys and INDEX.key in graph else keys
 
 
 def _schedule(project: Project) -> dg.ScheduleDefinition:

@@ -4,23 +4,23 @@ from functools import partial
 
 import dagster as dg
 
-from assets import check_same_graph, graph_of
-from assets.factory import assets_of
+from assets import assets_of
 from dagster_project.automation import automation_of
 from dagster_project.upkeep import upkeep_of
 from resources.executor import WorkerExecutor
 from resources.mlflow import mlflow_resource
 from resources.project import project_resource
 from resources.services import destinations_resource, s3_resource
+from tidemill.project.graph import Graph, require_same_shape
 from tidemill.project.loading import Project
 
 
 def definitions_of(project: Project) -> dg.Definitions:
-    graph = graph_of(project.settings)
+    graph = Graph.of(project.settings)
     builds = dg.Definitions(
-        assets=[asset for step in graph.values() for asset in assets_of(step)],
+        assets=assets_of(graph),
         resources={
-            "settings": project_resource(project.file, check=partial(check_same_graph, graph)),
+            "settings": project_resource(project.file, check=partial(require_same_shape, graph)),
             "executor": WorkerExecutor(),
             "s3": s3_resource,
             "destinations": destinations_resource,

@@ -16,7 +16,7 @@ from tidemill.project.freshness import is_built_from, source_now, source_of
 from tidemill.project.history import last_attempt
 from tidemill.project.loading import Project, load_project
 from tidemill.project.losses import last_confirmation
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import PRODUCTS
 from tidemill.redaction import redact
 
 _RUN_KEY_TAG = "tidemill/arrival"
@@ -95,6 +95,6 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
 
 def _is_built(project: Project, target: Target, listing: str) -> bool:
     if target != "index":
-        return is_built_from(project, RELEASED[target], listing)
+        return is_built_from(project, PRODUCTS[target].key, listing)
     measuring = last_attempt(project.store, MEASURE.key)
     return is_built_from(project, INDEX.key, listing) and not (measuring and measuring.state == "failed")

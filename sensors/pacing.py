@@ -2,16 +2,14 @@
 
 import uuid
 from collections.abc import Collection, Sequence
-from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from tidemill.project.automation import AutomationSettings
-from tidemill.project.products import Product
 from tidemill.views import duration
 
-Target = Literal[Product, "index"]
-"""The index of `tidemill ask` is paced by itself, so that no product's interval holds up a deletion."""
+Target = str
+"""A product's name, or "index". The index of `tidemill ask` is paced by itself, so no interval holds up a deletion."""
 
 
 class Flight(BaseModel):

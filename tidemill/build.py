@@ -23,6 +23,8 @@ class Lookup:
     store: Store
     s3: Callable[[], Any]
     warn: Callable[[str], None]
+    models: Mapping[str, Artifact] = field(default_factory=dict)
+    """The input artifacts that stand in for models, by the setting that would name each."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,6 @@ class Build(Generic[S]):
     """The build sees only these, so it cannot depend on a setting that its fingerprint lacks."""
     sections: tuple[str, ...]
     """The tables of the settings file that they are picked from. Gates get the first."""
-    kinds: tuple[str, ...] = ()
     resolve: Callable[[S, Lookup], Mapping[str, Any]] | None = None
     """The versions of whatever else it reads, as JSON values or `Record`s. Runs before every reuse."""
     keep: Callable[[S, Inputs, Artifact], bool] | None = None

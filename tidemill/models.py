@@ -14,6 +14,7 @@ from tidemill.files import digest_of, files_below, read_text, sha256_of
 from tidemill.miniature import Miniature, folder_of, miniature_in
 from tidemill.release.parcel import RECORD
 from tidemill.settings import Record, incidental
+from tidemill.store.artifact import Input
 from tidemill.xet import falling_back_to_http
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py")
@@ -30,6 +31,8 @@ class PinnedModel(Record):
     revision: str
     """The Hub commit, or a digest of the folder's content."""
     folder: Path | None = incidental(None)
+    stored: Input | None = incidental(None)
+    """The artifact that it is, if an earlier step built it. `folder` is where that lay when it was pinned."""
     miniature: Miniature | None = incidental(None)
     """In a rehearsal, what stands in for its weights."""
 
@@ -141,8 +144,14 @@ def weights_among(files: Iterable[str]) -> list[str]:
 def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
     """Resolve a `ModelName` to the first commit seen with today's files, so that an edited card retrains nothing.
 
-    When the Hub is down, the revision last resolved stands, with a warning.
+    An input artifact that stands in for the setting counts by its content. When the Hub is down, the revision last
+    resolved stands, with a warning.
     """
+    if artifact := lookup.models.get(setting):
+        manifest = artifact.manifest
+        return PinnedModel(
+            name=manifest.key, revision=manifest.digest, folder=artifact.path, stored=artifact.as_input()
+        )
     pinned = (
         _pin_folder(setting, Path(model), lookup) if Path(model).is_absolute() else _pin_commit(setting, model, lookup)
     )

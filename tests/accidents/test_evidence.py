@@ -6,7 +6,6 @@ import shutil
 import dagster as dg
 import pytest
 
-from assets import graph_of
 from tests.support.project import failure
 from tidemill.report.page import render
 
@@ -14,8 +13,7 @@ STRICT, LAX = {"max_tokens_per_word": 1}, {"max_tokens_per_word": 10}
 
 
 def first_lines(mill):
-    project = mill.project.load()
-    headline = render(project, graph_of(project.settings))[1]
+    headline = render(mill.project.load())[1]
     return headline.verdict.word, {title: " ".join(lines) for title, lines in headline.findings.items()}
 
 

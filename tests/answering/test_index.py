@@ -1,12 +1,15 @@
 """The index, and how it follows the embedder's releases."""
 
+import dagster as dg
 import numpy as np
 import pytest
 
+from resources.release_page import update_page
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import failure
 from tidemill.answering.index import VECTORS, Index
 from tidemill.documents.corpus import Document
+from tidemill.project.graph import Graph
 from tidemill.retrieval.nearest import nearest
 from tidemill.retrieval.passages import by_page
 
@@ -81,6 +84,12 @@ def test_the_index_follows_the_released_embedder_a_document_at_a_time(with_embed
     project.load().store.discard(second)
     used, note = retriever()
     assert (used, "tidemill build search_index" in note) == (f"{KEY} v2", True)
+    with dg.instance_for_test() as instance:
+        update_page(instance, project.load().shelf(KEY))
+        definitions = project.definitions()
+        sensor = definitions.resolve_sensor_def(f"search_index_follows_{KEY}_release")
+        (request,) = sensor.evaluate_tick(dg.build_sensor_context(instance, definitions=definitions)).run_requests
+    assert request.asset_selection == [dg.AssetKey("search_index")]
     assert build("search_index")[1].metrics["embedded"] == 0
     assert retriever() == (f"{KEY} v1", "")
 
@@ -97,3 +106,12 @@ def test_there_is_no_index_unless_a_product_that_answers_reads_the_pdfs(project,
     keys = {spec.key.path[0] for spec in project.configure(**settings).definitions().resolve_all_asset_specs()}
 
     assert keys and not keys & {"search_index", "answer_quality"}
+
+
+def test_the_index_comes_after_the_embedders_release_and_before_any_training(project):
+    graph = Graph.of(project.load().settings)
+    order = graph.select()
+
+    assert order.index(f"{KEY}_release") < order.index("search_index") < order.index("instruction_dataset")
+    assert graph.dependencies["search_index"] == ["pdf_corpus"]
+    assert graph.select([f"{KEY}_release"], upstream=False) == [f"{KEY}_release", "search_index"]

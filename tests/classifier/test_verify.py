@@ -1,6 +1,7 @@
 """`tidemill verify-coreml` on a folder that has left its project."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.classifier.models import SENTENCES, build_packages, save_sequence_classifier, write_examples
 from tidemill.classifier.package import SPEC, read_spec
 from tidemill.classifier.verify import verify
-from tidemill.cli.verify_coreml import verify_coreml
+from tidemill.cli import main
 from tidemill.errors import TidemillError
 
 
@@ -17,33 +18,36 @@ def _outside_any_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def verify_coreml(folder):
+    return main(["verify-coreml", str(folder)])
+
+
 def test_a_sound_folder_passes_and_a_wrong_one_fails(bert_packages, copy_of, capsys):
     folder = copy_of(bert_packages)
 
-    assert verify_coreml(folder, None) == 0
+    assert verify_coreml(folder) == 0
     assert "on 40 shipped examples" in capsys.readouterr().out
 
     spec = read_spec(folder / "classifier_fp16_L16.mlpackage")
     spec.description.metadata.userDefined["labels"] = json.dumps(["Mild", "Warm", "Cold"])
     (folder / "classifier_fp16_L16.mlpackage" / SPEC).write_bytes(spec.SerializeToString())
-    assert verify_coreml(folder, None) == 1
+    assert verify_coreml(folder) == 1
     assert capsys.readouterr().out.startswith("failed")
 
 
 def test_a_project_here_lends_its_thresholds(bert_packages, tmp_path):
     (tmp_path / "tidemill.toml").write_text("classifier.max_package_mb = 0.01")
 
-    assert verify_coreml(bert_packages.path, None) == 1
+    assert verify_coreml(bert_packages.path) == 1
 
 
-def test_a_missing_package_or_the_wrong_folder_is_an_error(bert_packages, copy_of, tmp_path):
+def test_a_missing_package_or_the_wrong_folder_is_an_error(bert_packages, copy_of, tmp_path, capsys):
     folder = copy_of(bert_packages)
     shutil.rmtree(folder / "classifier_fp16_L16.mlpackage")
 
-    with pytest.raises(TidemillError, match=r"L16\.mlpackage.* is missing"):
-        verify_coreml(folder, None)
-    with pytest.raises(TidemillError, match=r"has no reference\.json"):
-        verify_coreml(tmp_path, None)
+    for wrong, cause in ((folder, r"L16\.mlpackage.* is missing"), (tmp_path, r"has no reference\.json")):
+        assert verify_coreml(wrong) == 1
+        assert re.search(cause, capsys.readouterr().err)
 
 
 @pytest.mark.slow

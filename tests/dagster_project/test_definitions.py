@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import dagster as dg
 import pytest
@@ -8,7 +9,8 @@ import pytest
 from tests.support.pdfs import write_corpus
 from tests.support.project import ROOT, failure
 from tidemill.errors import UsageError
-from tidemill.project.products import RELEASED
+from tidemill.project.graph import Graph
+from tidemill.project.registry import PRODUCTS
 
 _LOAD = """
 import socket, sys
@@ -48,7 +50,7 @@ def test_every_asset_check_and_job_explains_itself(project):
     assert {job.name for job in definitions.jobs} == {"everything", "answering", *products}
     for product in products:
         keys = definitions.resolve_job_def(product).asset_layer.executable_asset_keys
-        assert {key.path[0] for key in keys if key.path[0].endswith("_release")} == {f"{RELEASED[product]}_release"}
+        assert {key.path[0] for key in keys if key.path[0].endswith("_release")} == {f"{PRODUCTS[product].key}_release"}
         assert (dg.AssetKey("search_index") in keys) == (dg.AssetKey("pdf_corpus") in keys)
 
 
@@ -96,3 +98,14 @@ def test_dagsters_own_command_takes_an_override_and_builds_nothing_for_a_mistype
     assert done.returncode == 0, done.stderr
     assert project.artifact("pdf_corpus").manifest.settings["max_pages"] == 77
     assert "Reading PDFs: 0 of 1" in done.stderr
+
+
+def test_the_arrows_that_the_asset_modules_draw_are_the_graphs(project):
+    dependencies, drawn = Graph.of(project.load().settings).dependencies, set()
+    for module in (ROOT / "assets").glob("*.py"):
+        for line in (line for line in module.read_text().splitlines() if "→" in line and "source" not in line):
+            for before, after in pairwise(line.split(" → ")):
+                assert set(before.split(", ")) <= set(dependencies[after]), line
+                drawn.add(after)
+
+    assert drawn == {key for key, before in dependencies.items() if before}

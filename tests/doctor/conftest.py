@@ -1,6 +1,5 @@
 import pytest
 
-from assets import graph_of
 from tests.support.pdfs import write_corpus
 from tidemill.doctor import examine
 
@@ -21,7 +20,7 @@ def found(healthy):
 
     def find(topic, **settings):
         loaded = healthy.configure(**settings).load()
-        findings = examine(loaded, graph_of(loaded.settings))
+        findings = examine(loaded)
         return "\n".join(f"{each.state}: {each.text}" for each in findings if each.topic == topic)
 
     return find

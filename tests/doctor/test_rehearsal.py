@@ -5,7 +5,6 @@ import json
 import pytest
 from transformers import AutoModelForCausalLM
 
-from assets import graph_of
 from benchmarks.classifier_models import new_extractor, shipped_tokenizer
 from tests.embedder.models import save_tiny_embedder
 from tests.reranker.tiny import save_cross_encoder
@@ -73,7 +72,7 @@ def test_every_product_of_the_production_preset_builds_on_miniatures(project, pr
         classifier={"model": "fastino/GLiNER2.5-Decide"},
     )
     loaded, rehearsal = project.load(), Project(project.folder / "rehearsal")
-    rehearsal.configure(**stage(loaded, graph_of(loaded.settings), rehearsal.load().home, None))
+    rehearsal.configure(**stage(loaded, rehearsal.load().home, None))
     blocking = {key: dict.fromkeys(gates, "block") for key, gates in SOUND_WHATEVER_THE_WEIGHTS.items()}
 
     result = rehearsal.materialize(gates=blocking)

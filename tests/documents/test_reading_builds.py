@@ -18,6 +18,7 @@ from tidemill.documents.corpus import read_documents
 from tidemill.documents.globs import matches
 from tidemill.documents.passwords import VARIABLE, passwords, passwords_version
 from tidemill.documents.settings import ReadingSettings
+from tidemill.documents.steps import PDF_CORPUS
 from tidemill.errors import UsageError
 from tidemill.files import read_jsonl
 
@@ -114,12 +115,10 @@ def test_globs_choose_the_files_and_masking_reaches_the_corpus(project, pdfs):
 
 @pytest.mark.slow
 def test_a_corpus_of_the_first_version_opens_and_is_extracted_again(project, pdfs, monkeypatch):
-    from assets import documents as assets
-
     with monkeypatch.context() as patch:
         first = replace(CORPUS, version=1)
         patch.setattr("tidemill.documents.build.CORPUS", first)
-        patch.setitem(vars(assets.pdf_corpus), "build", first)
+        patch.setitem(vars(PDF_CORPUS), "build", first)
         _, old, _, _ = build(project)
     (part,) = (old.path / "documents").iterdir()
     pq.write_table(pq.read_table(part, columns=["id", "source", "copies", "pages", "text", "page_starts"]), part)

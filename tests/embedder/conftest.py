@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from assets.embedder import declare
 from tests.embedder.models import save_tiny_embedder
 from tests.support.pdfs import prose
 from tests.support.project import Project
 from tidemill.build import Work
+from tidemill.embedder.product import PRODUCT
 from tidemill.embedder.settings import EmbedderSettings
 from tidemill.files import write_jsonl
 from tidemill.project.loading import load_project
 from tidemill.project.run import Run
-from tidemill.project.step import with_upstream
 from tidemill.s3 import S3Settings
+from tidemill.step import with_upstream
 from tidemill.worker.perform import perform
 
 
@@ -41,7 +41,7 @@ class Workshop:
         project = load_project({"embedder": embedder}, self.project.file)
         log = logging.getLogger("tidemill")
         run = Run(project, uuid.uuid4().hex, lambda request, _: perform(request).manifest.fingerprint, None, log)
-        self.step = declare(project.settings)
+        self.step = PRODUCT.steps(project.settings)
         self.built = {key: run.materialize(step).artifact for key, step in with_upstream([self.step]).items()}
         return self.built["nvfp4_checkpoint"]
 

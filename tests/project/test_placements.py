@@ -7,12 +7,12 @@ import tomllib
 
 import pytest
 
-from assets import graph_of
 from tests.support.configs import LLAMA_70B
 from tests.support.pdfs import write_corpus
 from tests.support.project import ROOT
 from tidemill.doctor import placements
 from tidemill.execution import memory
+from tidemill.project.graph import Graph
 from tidemill.project.plan import plan_of
 
 HELM = tomllib.loads((ROOT / "deploy/kubernetes/tidemill.toml").read_text())["execution"]
@@ -27,8 +27,8 @@ def refusals(project, drivers, hub):
 
     def refused(**settings):
         loaded = project.configure(**settings).load()
-        graph = graph_of(loaded.settings)
-        planned = [each.refusal for each in plan_of(loaded, graph).builds if each.refusal]
+        graph = Graph.of(loaded.settings).steps
+        planned = [each.refusal for each in plan_of(loaded).builds if each.refusal]
         assert [each.text for each in placements.check(loaded, graph) if each.state == "failed"] == planned
         return "\n".join(planned)
 

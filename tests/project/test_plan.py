@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from assets import graph_of
 from dagster_project.launch import selection
 from tests.support.configs import LLAMA_70B
 from tests.support.pdfs import prose, write_corpus, write_pdf
+from tests.support.project import failure
+from tidemill.documents.steps import PDF_CORPUS
 from tidemill.errors import UsageError
 from tidemill.project.plan import plan_of
 
@@ -17,7 +18,7 @@ ADAPTER, RELEASE = "qlora_adapter", "qlora_adapter_release"
 
 def planned(project, *names):
     loaded = project.load()
-    return {each.key: each for each in plan_of(loaded, graph_of(loaded.settings), names).builds}
+    return {each.key: each for each in plan_of(loaded, names).builds}
 
 
 def with_action(plan, *actions):
@@ -90,7 +91,7 @@ def test_the_index_follows_the_corpus_whatever_is_refused_and_the_measure_waits_
     assert (plan["answer_quality"].action, plan["answer_quality"].reasons) == ("blocked", [f"it needs {RELEASE}"])
 
 
-def test_changed_pdfs_settings_and_versions_are_each_named(project):
+def test_changed_pdfs_settings_and_versions_are_each_named(project, monkeypatch):
     pdfs = project.folder / "pdfs"
     write_corpus(pdfs, pages=1)
     project.configure(products=["adapter"]).materialize("pdf_corpus")
@@ -98,12 +99,10 @@ def test_changed_pdfs_settings_and_versions_are_each_named(project):
     write_pdf(pdfs / "doc-0.pdf", prose("other"))
     (pdfs / "doc-1.pdf").unlink()
     loaded = project.configure(documents={"max_pages": 7, "processes": 1}).load()
-    corpus = graph_of(loaded.settings)["pdf_corpus"]
-    version = corpus.build.version
+    version = PDF_CORPUS.build.version
+    monkeypatch.setitem(vars(PDF_CORPUS), "build", replace(PDF_CORPUS.build, version=version + 1))
 
-    graph = {"pdf_corpus": replace(corpus, build=replace(corpus.build, version=version + 1))}
-
-    assert plan_of(loaded, graph).builds[0].reasons == [
+    assert plan_of(loaded, ["pdf_corpus"]).builds[0].reasons == [
         f"tidemill builds it differently now (version {version} → {version + 1})",
         "documents.max_pages: 10000 → 7",
         "5 PDFs added (doc-4.pdf, doc-5.pdf, doc-6.pdf, …)",
@@ -213,3 +212,26 @@ def test_the_first_remedy_of_a_refusal_is_enough(llama, gigabytes):
         llama.configure(**{"adapter": change} if table == "adapter" else {"execution": {"adapter": placement | change}})
 
     assert planned(llama)[ADAPTER].action == "build"
+
+
+def test_the_plan_foresees_what_a_release_step_then_does(mill, tmp_path):
+    out, key = tmp_path / "out", f"{mill.KEY}_release"
+    mill.project.configure(destinations={mill.KEY: [out]})
+
+    def foreseen():
+        mill.build(f"*{mill.KEY}")
+        (planned,) = (each for each in plan_of(mill.project.load()).builds if each.key == key)
+        return planned, mill.project.materialize()
+
+    foreseen()
+    shutil.copytree(out / "v1", out / "v7")  # a number that only the destination knows
+    mill.add("gamma")
+    planned, _ = foreseen()
+    assert planned.reasons[0] == f"as v{mill.project.ledger(mill.KEY).current}" == "as v8"
+
+    shutil.rmtree(out / "v8")
+    assert foreseen()[0].reasons == ["v8 stays current", f"v8 is published to {out}"]
+
+    mill.project.configure(tokenizer={"max_tokens_per_word": 1})
+    planned, result = foreseen()
+    assert planned.action == "refuse" and planned.refusal in failure(result)

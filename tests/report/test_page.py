@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from assets import graph_of
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import Project
 from tidemill.build import Outcome
-from tidemill.report.baselines import YARDSTICKS
+from tidemill.project.registry import PRODUCTS
 from tidemill.report.page import render
 from tidemill.report.plots import BOTTOM, LEFT, RIGHT, TOP, plot
 from tidemill.views import Chart, table
@@ -34,9 +33,9 @@ def browser():
 def read(browser, tmp_path):
     """Opens a project's report, and fails if the page asks for anything or says anything."""
 
-    def read(project, graph=None, **options):
+    def read(project, **options):
         loaded, file = project.load(), tmp_path / "report.html"
-        file.write_text(render(loaded, graph or graph_of(loaded.settings))[0], encoding="utf-8")
+        file.write_text(render(loaded)[0], encoding="utf-8")
         # Without its security policy, so that it is the escaping that is tested.
         page, events = browser.new_page(bypass_csp=True, **options), []
         for event in ("request", "console", "pageerror"):
@@ -109,19 +108,19 @@ def hostile_views(settings, work):
 def test_hostile_names_and_text_stay_text_and_a_new_evaluation_shows_by_itself(
     adapter_project, read, tmp_path, monkeypatch
 ):
-    from assets import adapter
-
-    declared = adapter.declare(adapter_project.load().settings)
-    further = replace(declared.evaluation, key="further", function=f"{__name__}:hostile_views")
-    declared = replace(declared, further_evaluations=[*declared.further_evaluations, further])
-    monkeypatch.setattr(adapter, "declare", lambda _: declared)
+    declared = PRODUCTS["adapter"].steps(adapter_project.load().settings)
+    further = replace(declared.evaluations[0], key="further", function=f"{__name__}:hostile_views")
+    declared = replace(declared, evaluations=[*declared.evaluations, further])
+    monkeypatch.setitem(PRODUCTS, "adapter", replace(PRODUCTS["adapter"], steps=lambda _: declared))
     project = Project(tmp_path / f"<title>{MARKUP}").configure(**adapter_project.settings)
     pdfs = adapter_project.folder / "pdfs"
     names = [f"{MARKUP}.pdf", "invoice\u202efdp.exe\x1b[2J.pdf", "w" * 240 + ".pdf", os.fsdecode(b"caf\xe9.pdf")]
     for name in names:
         (pdfs / name).write_text("no PDF")
     write_pdf(pdfs / "<b>bold.pdf", f"</td></table><script>alert(3)</script> {prose(9)}")
-    project.configure(documents={"source": pdfs}, adapter={"prompts": ["</style><iframe src=//x>"]})
+    project.configure(
+        documents={"source": pdfs, "max_lost_share": 1}, adapter={"prompts": ["</style><iframe src=//x>"]}
+    )
     project.materialize(f"*{KEY}_release")
 
     page = read(project, viewport={"width": 400, "height": 800}, color_scheme="dark")
@@ -171,7 +170,20 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike():
 
 def test_a_figure_that_was_not_finite_is_left_out_of_the_comparison():
     metrics = {"bytes": 25e6, "size_ratio": 0.25, "ndcg": 0.4, "fp32_ndcg": 0.5, "speedup": 3.0}
-    pairs = YARDSTICKS["int8_onnx"].pairs
+    pairs = PRODUCTS["reranker"].baseline.pairs
 
     assert pairs(metrics) == {"ndcg": (0.4, 0.5), "relative speed": (3, 1), "size in MB": (25, 100)}
     assert pairs(metrics | {"ndcg": None}) == {"relative speed": (3, 1)}
+
+
+def test_no_gate_is_cut_off_on_a_phone_and_no_link_leads_nowhere(mill, read):
+    assert read(mill.project).locator("a").count() == 0
+    mill.project.materialize(tokenizer={"max_tokens_per_word": 1})
+
+    page = read(mill.project, viewport={"width": 390, "height": 800})
+
+    assert (
+        max(page.locator(".gates td:visible").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)"))
+        <= 390
+    )
+    assert all(page.locator(link.get_attribute("href")).count() for link in page.locator("a").all())

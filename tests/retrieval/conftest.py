@@ -3,10 +3,10 @@ import uuid
 
 import pytest
 
-from assets.retrieval import retrieval_benchmark
 from tidemill.project.loading import load_project
 from tidemill.project.run import Run
-from tidemill.project.step import with_upstream
+from tidemill.retrieval.steps import retrieval_benchmark
+from tidemill.step import with_upstream
 from tidemill.worker.perform import perform
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assets.retrieval import calibration_set
 from tests.support.pdfs import prose
 from tidemill.errors import TidemillError, UsageError
 from tidemill.files import read_jsonl, write_jsonl
 from tidemill.retrieval.calibration import apportion
+from tidemill.retrieval.steps import calibration_set
 
 
 def texts_file(project, name, count):

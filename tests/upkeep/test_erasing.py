@@ -15,9 +15,9 @@ from tests.support.project import failure
 from tidemill.build import Build, Outcome
 from tidemill.files import sha256_of
 from tidemill.project.run import Run
-from tidemill.project.step import Step
 from tidemill.release.releaser import Judgement
 from tidemill.settings import Section
+from tidemill.step import Step
 from tidemill.store import Reference
 from tidemill.worker.perform import perform
 

@@ -7,8 +7,8 @@ from tidemill.build import Build, Inputs, Lookup
 from tidemill.files import digest_of
 from tidemill.instructions.settings import DeviceSettings
 from tidemill.models import pin_model
-from tidemill.release.rivals import Comparison
 from tidemill.settings import identity
+from tidemill.step import Comparison
 from tidemill.store import Artifact
 
 
@@ -61,7 +61,6 @@ TRAIN: Build[TrainingSettings] = Build(
     function="tidemill.adapter.train:train",
     settings=TrainingSettings,
     sections=("adapter",),
-    kinds=("pytorch", "huggingface"),
     resolve=_resolve,
     warm_start=_no_warm_start,
     estimate="tidemill.adapter.memory:estimate",

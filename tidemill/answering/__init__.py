@@ -28,7 +28,6 @@ INDEX = Build(
     function="tidemill.answering.indexing:build_index",
     settings=IndexSettings,
     sections=("answering",),
-    kinds=("sqlite", "numpy"),
 )
 
 MEASURE = Build(
@@ -38,7 +37,6 @@ MEASURE = Build(
     function="tidemill.answering.measure:measure",
     settings=MeasureSettings,
     sections=("answering", "instructions"),
-    kinds=("pytorch", "onnx"),
     resolve=_pin_questions,
     estimate="tidemill.answering.memory:estimate",
 )

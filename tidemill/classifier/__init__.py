@@ -40,7 +40,6 @@ PACKAGES: Build[ProofSettings] = Build(
     function="tidemill.classifier.build:build",
     settings=ProofSettings,
     sections=("classifier",),
-    kinds=("pytorch", "coreml"),
     resolve=_resolve,
     estimate="tidemill.footprint:estimate",
 )

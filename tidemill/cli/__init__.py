@@ -1,9 +1,10 @@
 """The `tidemill` command. Each command's module is imported only when it runs."""
 
 import io
+import os
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tidemill.cli.arguments import parser
 from tidemill.errors import TidemillError
@@ -11,18 +12,17 @@ from tidemill.redaction import redact
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 done, 1 a build failed or a gate refused, 2 bad settings or usage."""
-    arguments = vars(parser().parse_args(argv))
-    command = pkgutil.resolve_name(f"tidemill.cli.{arguments.pop('command')}")
-    return status_of(lambda: command(**arguments))
+    """Run a command, and return its exit status: 0 done, 1 a build failed or a gate refused, 2 bad settings or usage.
 
-
-def status_of(command: Callable[[], int | None]) -> int:
-    """Run it, and show an error that the user can mend without a traceback."""
+    An error that the user can mend is shown without a traceback.
+    """
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = vars(parser(argv).parse_args(argv))
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(command() or 0)
+        return int(pkgutil.resolve_name(arguments.pop("command"))(**arguments) or 0)
     except TidemillError as error:
         print(redact(str(error)), file=sys.stderr)
         return error.exit_status

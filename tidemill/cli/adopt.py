@@ -3,19 +3,19 @@
 from functools import partial
 
 from tidemill.cli.instance import dagster_environment, update_instance
-from tidemill.cli.terminal import plain, require_yes
 from tidemill.errors import Refused
 from tidemill.project.loading import load_project
 from tidemill.project.pins import owns_store, take_store
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.release.adoption import adopt as adopt_releases
 from tidemill.release.homes import original_of
 from tidemill.s3 import connect
+from tidemill.terminal import plain, require_yes
 
 
 def adopt(yes: bool) -> None:
     project = load_project()
-    releasers = [project.releaser(key, partial(connect, project.settings.s3)) for key in RELEASED.values()]
+    releasers = [project.releaser(key, partial(connect, project.settings.s3)) for key in RELEASED_KEYS]
     changes = [change for each in releasers for change in adopt_releases(each, dry_run=True)]
     if not owns_store(project):
         changes.append(f"This home becomes the one whose gc deletes in {project.settings.store.url}.")

@@ -1,6 +1,7 @@
 """The commands and their arguments."""
 
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -8,7 +9,8 @@ def version(text: str) -> int:
     return int(text.lower().removeprefix("v"))
 
 
-def parser() -> ArgumentParser:
+def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
+    """Return the parser of the command line. The products, which take long to import, are asked only if need be."""
     top = ArgumentParser(
         prog="tidemill",
         description="From a bucket of PDFs to measured, released models.",
@@ -19,7 +21,7 @@ def parser() -> ArgumentParser:
 
     def command(name: str, function: str, text: str) -> ArgumentParser:
         each = commands.add_parser(name, help=text, description=text)
-        each.set_defaults(command=function)
+        each.set_defaults(command=f"tidemill.cli.{function}")
         return each
 
     init = command("init", "init:init", "start a project: a commented tidemill.toml, and Dagster's files")
@@ -93,13 +95,14 @@ def parser() -> ArgumentParser:
     inspect.add_argument("file", type=Path, metavar="FILE")
     inspect.add_argument("--output", type=Path, metavar="HTML", help="where to write the page")
 
-    verify = command("verify-coreml", "verify_coreml:verify_coreml", "repeat the proof of Core ML packages, on a Mac")
-    verify.add_argument("folder", type=Path, metavar="FOLDER")
-    verify.add_argument(
-        "--examples", type=Path, metavar="FILE", help="JSONL; default: the set that ships with tidemill"
-    )
-
     ui = command("ui", "ui:ui", "start the Dagster UI and daemon on this project")
     ui.add_argument("--port", type=int, default=3000)
 
+    if not arguments or arguments[0] not in commands.choices:
+        from tidemill.project.registry import PRODUCTS
+
+        for own in (each for product in PRODUCTS.values() for each in product.commands):
+            subparser = command(own.name, "product_command:run", own.help)
+            subparser.set_defaults(declared=own)
+            own.add_arguments(subparser)
     return top

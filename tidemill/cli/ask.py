@@ -12,11 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tidemill.cli.terminal import console, plain
 from tidemill.errors import UsageError
 from tidemill.project.asking import Reply, reply_to
 from tidemill.project.loading import load_project
 from tidemill.redaction import redact
+from tidemill.terminal import console, plain
 
 _LONGEST_QUESTION = 2000
 

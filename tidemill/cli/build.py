@@ -15,10 +15,10 @@ from typing import Any
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 from tidemill.cli.instance import dagster_environment
-from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.project.journal import JOURNAL_VARIABLE
 from tidemill.project.loading import Project, load_project
 from tidemill.store.locks import locked
+from tidemill.terminal import console, plain, print_rows
 from tidemill.tether import tethered
 from tidemill.views import duration
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.cli.trace import print_copies
 from tidemill.project.deletions import Source
 from tidemill.project.loading import load_project
 from tidemill.redaction import redact
 from tidemill.s3 import connect
+from tidemill.terminal import console, plain, print_rows
 from tidemill.upkeep.collector import Collector, to_erase
 from tidemill.upkeep.garbage import Garbage, size
 from tidemill.upkeep.trace import trace

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tidemill.cli.terminal import plain
 from tidemill.files import write_atomically
 from tidemill.redaction import redact
+from tidemill.terminal import plain
 from tidemill.tether import tethered
 
 _DAGSTER_YAML = """\

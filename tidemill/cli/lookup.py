@@ -1,19 +1,17 @@
 """The folder of an asset by way of the settings and the store, or the reason that there is none."""
 
-from importlib import import_module
 from pathlib import Path
 
-from tidemill.build import Build
 from tidemill.errors import TidemillError, UsageError, nearest
+from tidemill.project.graph import Graph
 from tidemill.project.loading import load_project
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import PRODUCTS, RELEASED_KEYS
 from tidemill.project.settings import Settings
-from tidemill.settings import Section
 
 
 def folder_of(key: str) -> Path:
     project = load_project()
-    releases = {f"{released}_release": released for released in RELEASED.values()}
+    releases = {f"{released}_release": released for released in RELEASED_KEYS}
     if key in releases:
         shelf = project.shelf(releases[key])
         if (version := shelf.read().current) is None:
@@ -29,8 +27,6 @@ def folder_of(key: str) -> Path:
 
 
 def _declared_keys(settings: Settings) -> set[str]:
-    """The key of each build that a package of the settings declares."""
-    modules = {type(each).__module__ for _, each in settings if isinstance(each, Section)}
-    packages = [import_module(module.rpartition(".")[0]) for module in modules]
-    declared = (getattr(value, "build", value) for package in packages for value in vars(package).values())
-    return {build.key for build in declared if isinstance(build, Build)}
+    """Return the key of each build of any product, chosen or not."""
+    everything = settings.model_copy(update={"products": list(PRODUCTS), "gates": {}})
+    return {build.key for step in Graph.of(everything).steps.values() for build in step.builds}

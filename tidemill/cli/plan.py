@@ -5,12 +5,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from tidemill.cli.graph import with_graph
-from tidemill.cli.terminal import console, plain, print_rows
-from tidemill.project.loading import Project
+from tidemill.project.loading import load_project
 from tidemill.project.plan import Planned, plan_of
-from tidemill.project.step import Step
 from tidemill.redaction import redact
+from tidemill.terminal import console, plain, print_rows
 
 _TOTALS = {
     "build": "to build",
@@ -24,11 +22,7 @@ _TOTALS = {
 
 
 def plan(keys: list[str], as_json: bool) -> int:
-    return with_graph(f"{__name__}:show", keys=keys, as_json=as_json)
-
-
-def show(project: Project, graph: dict[str, Step], keys: list[str], as_json: bool) -> int:
-    planned = plan_of(project, graph, keys)
+    planned = plan_of(load_project(), keys)
     if as_json:
         builds = {each.key: each.model_dump(mode="json", exclude={"key"}) for each in planned.builds}
         print(json.dumps({"builds": builds, "warnings": planned.warnings}, indent=2))

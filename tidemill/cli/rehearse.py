@@ -10,14 +10,13 @@ from tidemill.doctor.findings import Finding
 from tidemill.doctor.rehearsal import stage
 from tidemill.project.loading import SETTINGS_FILE, Project, load_project
 from tidemill.project.settings import Settings
-from tidemill.project.step import Step
 from tidemill.store.locks import locked
 from tidemill.views import duration
 
 _FOLDER = "rehearsal"
 
 
-def rehearse(project: Project, graph: dict[str, Step]) -> list[Finding]:
+def rehearse(project: Project) -> list[Finding]:
     """After a failure its folder stays, for the logs, until the next rehearsal."""
     home, bucket = project.home / _FOLDER, project.store.bucket and project.store.bucket.below(_FOLDER)
     with locked(project.home / "locks" / _FOLDER):
@@ -25,7 +24,7 @@ def rehearse(project: Project, graph: dict[str, Step]) -> list[Finding]:
         try:
             if bucket:
                 bucket.clear()  # of one that was killed
-            table = stage(project, graph, home, bucket)
+            table = stage(project, home, bucket)
             text = "".join(f"{name} = {toml_value(value)}\n" for name, value in table.items())
             (home / SETTINGS_FILE).write_text(text, encoding="utf-8")
             _forget_the_project()

@@ -4,15 +4,15 @@ import json
 from functools import partial
 
 from tidemill.cli.instance import dagster_environment, update_instance
-from tidemill.cli.terminal import console, plain, print_rows, require_yes
 from tidemill.errors import Refused
 from tidemill.project import losses
 from tidemill.project.deletions import Source, named
 from tidemill.project.loading import Project, load_project
-from tidemill.project.products import released_key
+from tidemill.project.registry import released_key
 from tidemill.release.ledger import Release
 from tidemill.release.releaser import Releaser
 from tidemill.s3 import connect
+from tidemill.terminal import console, plain, print_rows, require_yes
 from tidemill.views import counted
 
 

@@ -5,13 +5,13 @@ import sys
 from functools import partial
 from typing import Any
 
-from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.damage import mending
 from tidemill.project.deletions import named
 from tidemill.project.freshness import overdue, unreleased_since
 from tidemill.project.glance import Glance
 from tidemill.project.loading import Project, load_project
 from tidemill.redaction import redact
+from tidemill.terminal import console, plain, print_rows
 from tidemill.views import counted
 
 

@@ -6,12 +6,12 @@ from functools import partial
 
 from rich.console import Console
 
-from tidemill.cli.terminal import console, plain, print_rows
 from tidemill.errors import TidemillError
 from tidemill.project.deletions import Source
 from tidemill.project.loading import load_project
 from tidemill.redaction import redact
 from tidemill.s3 import connect
+from tidemill.terminal import console, plain, print_rows
 from tidemill.upkeep import trace as tracing
 from tidemill.upkeep.documents import identify
 

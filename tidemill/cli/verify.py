@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from tidemill.cli.terminal import console, print_rows
 from tidemill.project.loading import load_project
 from tidemill.s3 import connect
+from tidemill.terminal import console, print_rows
 from tidemill.upkeep.verify import Verifier
 from tidemill.views import counted
 

@@ -1,30 +1,30 @@
 """Checks that take seconds, of what would otherwise stop a build after hours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from tidemill.build import Build
 from tidemill.doctor import clusters, destinations, inputs, machine, placements, store
 from tidemill.doctor.findings import Check, Finding, findings_of
 from tidemill.documents import CORPUS
 from tidemill.instructions import DATASET
+from tidemill.project.graph import Graph
 from tidemill.project.loading import Project
-from tidemill.project.step import Step
+from tidemill.step import Step
 
 
-def examine(project: Project, graph: dict[str, Step]) -> list[Finding]:
-    settings = project.settings
+def examine(project: Project) -> list[Finding]:
+    """Run every check that the project's graph calls for, side by side."""
+    settings, graph = project.settings, Graph.of(project.settings).steps
     impatient = settings.model_copy(update={"s3": settings.s3.model_copy(update={"attempts": 1})})
     found = findings_of(list(_checks(replace(project, settings=impatient), graph)))
     about = f"{project.file}: the {settings.preset} preset, for {', '.join(settings.products)}"
     return [Finding("ok", "settings", about), *found, *machine.model_cache(sum(each.download for each in found))]
 
 
-def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
+def _checks(project: Project, graph: Mapping[str, Step]) -> Iterator[Check]:
     settings = project.settings
-    builds = [(step.group, build) for step in graph.values() for build in _builds_of(step)]
+    builds = [(step.group, build) for step in graph.values() for build in step.builds]
     for group, build in builds:
         if build.resolve:
             topic, subject = ("source", settings.documents.source) if build is CORPUS else ("input", build.key)
@@ -35,7 +35,7 @@ def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
     if CORPUS.key in graph:
         yield Check("OCR", "Tesseract", partial(machine.ocr, settings.documents.ocr_languages))
     for key in settings.released_keys():
-        for target in getattr(settings.destinations, key):
+        for target in settings.destinations.targets(key):
             yield Check("destination", target.name, partial(destinations.check, project, key, target))
     if settings.store.url:
         yield Check("store", settings.store.url, partial(store.check, project))
@@ -44,8 +44,3 @@ def _checks(project: Project, graph: dict[str, Step]) -> Iterator[Check]:
             yield Check("cluster", cluster.capitalize(), partial(clusters.check, project, cluster, placed))
     yield Check("devices", "The GPUs", partial(machine.devices, project, builds), patience=9)  # it compiles
     yield Check("disk", str(project.home), partial(machine.home, project.home))
-
-
-def _builds_of(step: Step) -> list[Build[Any]]:
-    builds = (step.build, step.evaluation, *step.further_evaluations, step.comparison and step.comparison.build)
-    return [build for build in builds if build]

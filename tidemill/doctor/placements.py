@@ -1,6 +1,6 @@
 """Whether each build's models fit the memory and the disk where it is placed, as `tidemill plan` judges that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from pydantic_core import to_jsonable_python
@@ -16,10 +16,10 @@ from tidemill.project.loading import Project
 from tidemill.project.places import Place, place_of
 from tidemill.project.preview import Preview
 from tidemill.project.requests import resolved_for, settings_for
-from tidemill.project.step import Step
+from tidemill.step import Step
 
 
-def check(project: Project, graph: dict[str, Step]) -> Iterator[Finding]:
+def check(project: Project, graph: Mapping[str, Step]) -> Iterator[Finding]:
     for step in (each for each in graph.values() if each.build.estimate):
         try:
             place, estimate = foresee(project, graph, step)
@@ -31,7 +31,7 @@ def check(project: Project, graph: dict[str, Step]) -> Iterator[Finding]:
             yield Finding("ok", "placement", f"{step.key} ({place.text}): {estimate.text.partition(' (')[0]}")
 
 
-def foresee(project: Project, graph: dict[str, Step], step: Step) -> tuple[Place, Estimate]:
+def foresee(project: Project, graph: Mapping[str, Step], step: Step) -> tuple[Place, Estimate]:
     lookup = Lookup(Glance(**vars(project.store)), partial(s3.connect, project.settings.s3), lambda _: None)
     keys = [key for key in (step.key, *step.releases) if key in graph]
     resolved = {key: to_jsonable_python(resolved_for(project, graph[key].build, lookup)) for key in keys}

@@ -1,7 +1,7 @@
 """A project like the user's that builds in minutes: the same placements and recipes, on miniatures and made-up PDFs."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,35 +9,24 @@ from tidemill.adapter import TRAIN
 from tidemill.doctor.placements import foresee
 from tidemill.files import write_json
 from tidemill.miniature import MINIATURES, Miniature, copy_without_weights
+from tidemill.project.graph import Graph
 from tidemill.project.loading import Project
-from tidemill.project.step import Step
+from tidemill.project.registry import PRODUCTS
 from tidemill.store import Bucket
 
-_MODELS = {
-    "adapter.base_model": "AutoModelForCausalLM",
-    "embedder.model": "AutoModel",
-    "reranker.model": "AutoModelForSequenceClassification",
-    "classifier.model": "AutoModelForSequenceClassification",
-}
 _CORPUS_ALONE = {"documents": {"sources": ["corpus"]}}
-_REPLACED: dict[str, dict[str, Any]] = {
+_REPLACED: dict[str, Mapping[str, Any]] = {
     "documents": {"include": [], "exclude": []},
     "instructions": {"teacher": "", "mix": {}, "chats": [], "general": [], "min_quality": 0, "min_passage_tokens": 0},
-    "adapter": {"questions": None, "max_steps": 2, "eval_steps": 1},
-    "tokenizer": {"languages": _CORPUS_ALONE},
     "calibration": {"mix": _CORPUS_ALONE, "notes": {}, "pairs_source": "corpus"},
     "benchmark": {"source": "corpus"},
     "answering": {"questions": ""},
     "automation": {"approval": []},
     "mlflow": {"enabled": False},
 }
-_AT_MOST = {
-    "adapter": {"selection_samples": 2, "validation_samples": 2, "max_new_tokens": 4},
+_AT_MOST: dict[str, Mapping[str, float]] = {
     "calibration": {"samples": 8, "pairs": 4},
     "benchmark": {"tuning_queries": 4, "tuning_passages": 8, "max_queries": 4, "derived_passages": 8},
-    "embedder": {"sensitivity_texts": 2, "observer_grid": 4},
-    "reranker": {"candidates": 4, "sensitivity_pairs": 2, "speed_pairs": 2, "tuning_spearman": 0},
-    "classifier": {"max_examples": 8},
     "answering": {"measured_questions": 4, "measured_answers": 2, "max_new_tokens": 4, "candidates": 4},
 }
 _DOCUMENTS, _PAGES, _SENTENCES = 6, 4, 16
@@ -48,15 +37,16 @@ _WORDS = (
 )
 
 
-def stage(project: Project, graph: dict[str, Step], home: Path, bucket: Bucket | None) -> dict[str, Any]:
+def stage(project: Project, home: Path, bucket: Bucket | None) -> dict[str, Any]:
     """Put the rehearsal's models and PDFs in its home, or its bucket, and return its settings.
 
     It has no destinations, and its gates are off, since random weights would pass none.
     """
     table = project.settings.model_dump(mode="json", exclude={"destinations"})
-    for section, values in _REPLACED.items():
+    graph = Graph.of(project.settings).steps
+    for section, values in (_REPLACED | {name: each.rehearsal.replaced for name, each in PRODUCTS.items()}).items():
         table[section] |= values
-    for section, limits in _AT_MOST.items():
+    for section, limits in (_AT_MOST | {name: each.rehearsal.at_most for name, each in PRODUCTS.items()}).items():
         table[section] |= {name: min(limit, table[section][name]) for name, limit in limits.items()}
     table["gates"] = {key: {gate.name: "off" for gate in step.gates} for key, step in graph.items()}
     table["store"]["url"] = bucket.below("store").url if bucket else ""
@@ -69,16 +59,14 @@ def stage(project: Project, graph: dict[str, Step], home: Path, bucket: Bucket |
 
 def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
     """A model in a folder is named by a copy without its weights, which are then neither hashed nor shipped."""
-    for setting, auto_class in _MODELS.items():
-        product, name = setting.split(".")
-        if product not in table["products"]:
-            continue
+    models = [(each, *model) for each in table["products"] for model in PRODUCTS[each].rehearsal.models.items()]
+    for product, name, auto_class in models:
         if (source := Path(table[product][name])).is_absolute() and source.is_dir():
             copy_without_weights(source, folder / product / source.name)
             table[product][name] = str(folder / product / source.name)
         trusted = table[product].get("trust_remote_code")
         opt_in = "" if trusted is None else f"{product}.trust_remote_code"
-        yield Miniature(setting=setting, auto_class=auto_class, trust_remote_code=bool(trusted), opt_in=opt_in)
+        yield Miniature(setting=f"{product}.{name}", auto_class=auto_class, trust_remote_code=bool(trusted), opt_in=opt_in)
 
 
 def _with_pdfs(folder: Path, bucket: Bucket | None) -> str:

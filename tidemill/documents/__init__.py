@@ -11,6 +11,5 @@ CORPUS = Build(
     function="tidemill.documents.build:build_corpus",
     settings=ReadingSettings,
     sections=("documents",),
-    kinds=("pdf", "parquet"),
     resolve=resolve,
 )

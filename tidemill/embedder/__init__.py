@@ -18,7 +18,6 @@ QUANTIZE = Build(
     function="tidemill.embedder.quantize:quantize",
     settings=QuantizationSettings,
     sections=("embedder",),
-    kinds=("pytorch", "huggingface"),
     resolve=_resolve,
     estimate="tidemill.footprint:estimate",
 )

@@ -96,6 +96,8 @@ class KubernetesSettings(Section):
 
 
 class ExecutionSettings(Section):
+    """The `[execution]` table. The engine adds a placement to it for each product."""
+
     retries: int = setting(2, "Further workers for a build whose worker is lost.", ge=0, le=100)
     queue_minutes: float = setting(60, "A cluster must start a worker within this long; 0 for no limit.", ge=0)
     silence_seconds: float = setting(
@@ -111,12 +113,7 @@ class ExecutionSettings(Section):
     ray: RaySettings = section("The Ray cluster.")
     kubernetes: KubernetesSettings = section("The Kubernetes cluster, and its pods.")
     documents: Placement = section("Reading PDFs.")
-    adapter: Placement = section("The instruction dataset, training and its evaluations.")
-    tokenizer: Placement = section("The text mix and the tokenizer.")
     retrieval: Placement = section("The calibration set and the benchmark.")
-    embedder: Placement = section("NVFP4 quantisation and its evaluation.")
-    reranker: Placement = section("ONNX export, INT8 quantisation and their evaluations.")
-    classifier: Placement = section("Core ML conversion.")
     answering: Placement = section("The search index, and the measure of the whole stack.")
 
     def placement(self, group: str) -> Placement:

@@ -45,7 +45,6 @@ DATASET = Build(
     function="tidemill.instructions.build:build_dataset",
     settings=DatasetSettings,
     sections=("instructions", "adapter", "documents"),
-    kinds=("json", "huggingface"),
     resolve=_resolve,
     estimate="tidemill.instructions.teaching.cost:estimate",
 )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tidemill.adapter.settings import AdapterSettings
 from tidemill.answering import ADAPTER, EMBEDDER, INDEX, RERANKER
 from tidemill.answering.index import VECTORS, Index
 from tidemill.answering.models import Embedder, Reranker
@@ -146,9 +147,10 @@ def _generator(project: Project, reply: Reply) -> "Generator":
     if adapter := _release(project, ADAPTER, reply, "generator"):
         return Generator.of_adapter(adapter, settings.answering.device)
     lookup = Lookup(project.store, partial(connect, settings.s3), reply.notes.append)
-    base = pin_model("adapter.base_model", settings.adapter.base_model, lookup)
+    limits = settings.table(AdapterSettings)
+    base = pin_model("adapter.base_model", limits.base_model, lookup)
     reply.stack["generator"] = base.name
-    return Generator.of_base(base, settings.adapter, settings.answering.device)
+    return Generator.of_base(base, limits, settings.answering.device)
 
 
 def _release(project: Project, key: str, reply: Reply, role: str) -> Artifact | None:

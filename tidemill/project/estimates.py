@@ -9,7 +9,7 @@ from tidemill.build import Build, Estimate, Inputs, Outlook
 from tidemill.project.places import Place
 from tidemill.project.preview import Preview
 from tidemill.project.requests import settings_for
-from tidemill.project.step import Step, with_upstream
+from tidemill.step import Step, with_upstream
 
 
 def estimate_of(

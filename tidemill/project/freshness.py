@@ -13,7 +13,7 @@ from tidemill.files import digest_of
 from tidemill.project.history import last_attempt
 from tidemill.project.loading import Project
 from tidemill.project.losses import corpus_behind
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.store import Artifact, Garbled
 from tidemill.store.versioned import Versioned
 
@@ -44,7 +44,7 @@ def is_built_from(project: Project, key: str, listing: str) -> bool:
     attempts = (last_attempt(store, each) for each in (key, f"{key}_release"))
     if any(each and each.state != "done" for each in attempts):
         return False
-    if key not in RELEASED.values():
+    if key not in RELEASED_KEYS:
         return True
     ledger, manifest = project.shelf(key).read(), store.manifest(key, reference.fingerprint)
     current = ledger.release(ledger.current)

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from tidemill.errors import TidemillError, UsageError
 from tidemill.files import read_text
 from tidemill.project.mistakes import explain
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import PRODUCTS
 from tidemill.project.renamed import with_todays_names
 from tidemill.project.settings import Settings
 from tidemill.redaction import redact
@@ -44,12 +44,12 @@ class Project:
         return Shelf(self.home, key)
 
     def releaser(self, key: str, s3: Callable[[], Any]) -> Releaser:
-        targets = getattr(self.settings.destinations, key)
+        targets = self.settings.destinations.targets(key)
         return Releaser(
             self.store,
             self.shelf(key),
             [destination_of(target, self.settings.gitea, s3) for target in targets],
-            needs_approval=any(RELEASED[product] == key for product in self.settings.automation.approval),
+            needs_approval=any(PRODUCTS[product].key == key for product in self.settings.automation.approval),
         )
 
 

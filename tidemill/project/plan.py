@@ -1,6 +1,6 @@
 """What a run would do for each step, why and where. It builds nothing and moves no reference."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, Literal
@@ -9,26 +9,38 @@ from pydantic import Field
 
 from tidemill.build import Build, Estimate, Inputs, Lookup
 from tidemill.documents import CORPUS
-from tidemill.errors import TidemillError, UsageError, nearest
+from tidemill.errors import Refused, TidemillError
 from tidemill.execution.gpus import find_gpus
 from tidemill.project.changes import changes_since
+from tidemill.project.comparisons import EarlierReleases, earlier_releases
+from tidemill.project.deletions import Source
 from tidemill.project.estimates import estimate_of
+from tidemill.project.graph import Graph, release_of
 from tidemill.project.loading import Project
-from tidemill.project.losses import require_confirmed
 from tidemill.project.places import Place, place_of
 from tidemill.project.preview import Preview
-from tidemill.project.products import RELEASED
-from tidemill.project.requests import past_deletions, request_of, resolved_for, reusable, settings_for, with_start
-from tidemill.project.step import Step, with_upstream
+from tidemill.project.requests import (
+    find_reusable,
+    models_among,
+    released_inputs,
+    request_for,
+    resolved_for,
+    settings_for,
+    with_start,
+)
+from tidemill.project.rules import comparison_inputs, gated_inputs, judgement_of, require_buildable, require_releasable
 from tidemill.redaction import redact
-from tidemill.release.rivals import rivals
+from tidemill.release.audit import audit_all
+from tidemill.release.releaser import Judgement
 from tidemill.s3 import connect
 from tidemill.settings import Record
+from tidemill.step import Step
 from tidemill.store import Artifact
 from tidemill.views import listed
 from tidemill.worker.request import Request
 
 Action = Literal["reuse", "build", "maybe", "release", "wait", "refuse", "blocked"]
+_STOPPED = ("refuse", "blocked")
 _MOST_REASONS = 8
 
 
@@ -51,43 +63,26 @@ class Plan(Record):
     warnings: list[str]
 
 
-def plan_of(project: Project, graph: dict[str, Step], names: Sequence[str] = ()) -> Plan:
-    """For the assets or products named, or for all, with what they depend on."""
-    planner = _Planner(Preview(**vars(project)))
-    steps, releases = _selection(graph, names)
-    for step in steps:
-        planner.make(step)
-        planner.judge(step)
-        if step.key in releases:
-            planner.release(step)
+def plan_of(project: Project, names: Sequence[str] = ()) -> Plan:
+    """Return what `tidemill build` would do for these assets or products, or for all."""
+    graph, planner = Graph.of(project.settings), _Planner(Preview(**vars(project)))
+    for key in graph.select(names):
+        if key in graph.steps:
+            planner.make(graph.steps[key])
+            planner.judge(graph.steps[key])
+        else:
+            planner.release(graph.steps[key.removesuffix("_release")])
     return Plan(builds=list(planner.planned.values()), warnings=list(dict.fromkeys(map(redact, planner.warnings))))
-
-
-def _selection(graph: dict[str, Step], names: Sequence[str]) -> tuple[list[Step], set[str]]:
-    """The steps in order, and the keys that are to be released."""
-    released = {name: key for product, key in RELEASED.items() if key in graph for name in (product, f"{key}_release")}
-    keys = {key: key for key in graph} | released
-    for name in names:
-        if name.lower() not in keys:
-            raise UsageError(f"{name} is no asset of this project's products. {nearest(name, keys)}")
-    chosen = [name.lower() for name in names or keys]
-    steps = with_upstream(graph[keys[name]] for name in chosen)
-    releases = {released[name] for name in chosen if name in released}
-    releases |= {released[name] for step in steps.values() for name in step.awaited_releases}
-    steps |= with_upstream(graph[key] for key in releases)
-    for step in graph.values():  # the index comes with a product, and follows a release that it reads
-        follows = step.urgent and (RELEASED.keys() & set(chosen) or releases & set(step.releases))
-        if follows and all(each.key in steps for each in step.upstream):
-            steps[step.key] = step
-    return [step for key, step in graph.items() if key in steps], releases
 
 
 @dataclass
 class _Planner:
+    """Goes through the steps as `Run` does, under the same rules, and builds nothing."""
+
     project: Preview
     planned: dict[str, Planned] = field(default_factory=dict)
-    failed_gates: dict[str, str] = field(default_factory=dict)
-    """By the key of each step whose gates can be judged already; empty if they pass."""
+    judged: dict[str, Judgement] = field(default_factory=dict)
+    """For each step whose artifact and evaluations are all in the store already."""
     warnings: list[str] = field(default_factory=list)
     resolved: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
@@ -97,77 +92,71 @@ class _Planner:
 
     def make(self, step: Step) -> None:
         inputs = {each.key: self.planned[each.key] for each in step.inputs}
-        releases = filter(None, (self.planned.get(f"{key}_release") for key in step.releases))
-        awaited = [each for each in releases if not step.urgent or each.action in ("release", "maybe")]
-        refusal = ""
-        for key in () if step.urgent else inputs:
-            if failed := self.failed_gates.get(key):
-                refusal = f"{step.key} is not built from this {key}. {failed}"
-        if step.released and not refusal:
-            refusal = self._unconfirmed(step)
-        self._build(step, step.build, inputs, step.released_inputs(self.project), awaited, refusal)
+        releases = filter(None, (self.planned.get(release_of(key)) for key in step.releases))
+        awaited = [each for each in releases if step.awaits_releases or each.action in ("release", "maybe")]
+        judged = {each.key: self.judged[each.key] for each in gated_inputs(step) if each.key in self.judged}
+        settled = [each.artifact.manifest for each in inputs.values() if each.action == "reuse"]
+        refusal = _refusal(partial(require_buildable, self.project, step, judged, self._corpus(step), settled))
+        self._build(step, step.build, inputs, released_inputs(self.project, step), awaited, refusal)
 
     def judge(self, step: Step) -> None:
-        candidate, evaluations = self.planned[step.key], []
-        if step.evaluation:
-            inputs = {"candidate": candidate} | {data.key: self.planned[data.key] for data in step.test_data}
-            evaluations = [self._build(step, build, inputs) for build in (step.evaluation, *step.further_evaluations)]
-            inputs |= {"evaluation": evaluations[0]} | {each.key: each for each in evaluations[1:]}
-        compared = self._compare(step, inputs) if step.evaluation and step.comparison else ""
-        evaluations += [compared] if isinstance(compared, Planned) else []
+        candidate = self.planned[step.key]
+        inputs = {"candidate": candidate} | {data.key: self.planned[data.key] for data in step.test_data}
+        evaluations = [self._build(step, build, inputs) for build in step.evaluations]
+        ledger, earlier = self.project.shelf(step.key).read(), EarlierReleases()
+        if step.comparison and candidate.action == "reuse":
+            documents = (self._corpus(step) or candidate.artifact).manifest.documents
+            earlier = earlier_releases(step.comparison, candidate.artifact, documents, ledger, self.project.store)
+            if earlier.inputs:
+                inputs |= comparison_inputs(evaluations, step)
+                evaluations.append(self._build(step, step.comparison.build, inputs, earlier.inputs))
+        elif step.comparison and ledger.current and candidate.action not in _STOPPED:
+            key = step.comparison.build.key
+            reason = f"if {step.key} differs from v{ledger.current}, and can be compared with it"
+            self.planned[key] = Planned(key=key, action="maybe", reasons=[reason])
         if all(each.action == "reuse" for each in (candidate, *evaluations)):
-            metrics = {"not_compared": compared} if compared and isinstance(compared, str) else {}
-            for each in (candidate, *evaluations):
-                metrics |= each.artifact.metrics
-            thresholds = getattr(self.project.settings, step.build.sections[0])
-            modes = self.project.settings.gates.get(step.key, {})
-            verdicts = [gate.verdict(metrics, thresholds, modes.get(gate.name)) for gate in step.gates]
-            failed = "; ".join(f"{each.gate}: {each.text}" for each in verdicts if each.status == "failed")
-            self.failed_gates[step.key] = failed and f"{failed.rstrip('.')}."
+            measured = [each.artifact for each in evaluations]
+            self.judged[step.key] = judgement_of(self.project, step, candidate.artifact, measured, earlier.reason)
 
     def release(self, step: Step) -> None:
-        key, candidate = f"{step.key}_release", self.planned[step.key]
-        releaser = self.project.releaser(step.key, self.s3)
-        ledger = releaser.shelf.read()
-        current = ledger.release(ledger.current)
-        digest = candidate.artifact.manifest.digest if candidate.action in ("reuse", "maybe") else None
-        version = max({each.version for each in ledger.releases} | releaser.shelf.versions(), default=0) + 1
-        gates = "" if step.key in self.failed_gates else " if its gates pass"
-        action: Action = "release"
-        refusal, reasons = "", [f"as v{version}{gates}"]
-        if any(each.action in ("refuse", "blocked") for each in (candidate, *self._evaluations(step))):
-            action, reasons = "blocked", [f"it needs {step.key} and its gates"]
-        elif failed := self.failed_gates.get(step.key):
-            refusal, action, reasons = f"{step.key} is not released. {failed}", "refuse", ["a gate fails"]
-        elif current and digest == current.digest and candidate.action == "reuse":
-            action, reasons = "reuse", [f"v{current.version} stays current"]
-        elif current and digest == current.digest:
-            action, reasons = "maybe", [f"as v{version}, if {step.key} changes and its gates pass"]
-        elif ledger.held or (releaser.needs_approval and (not digest or ledger.approved != digest)):
-            action, reasons = "wait", [f"for `tidemill approve {step.key}`"]
-        elif releaser.destinations:
-            reasons.append(f"to {', '.join(each.name for each in releaser.destinations)}")
-        if ledger.intent:
-            reasons.append(f"the unfinished v{ledger.intent} is finished first")
-        elif current:
-            behind = [each.name for each in releaser.destinations if ledger.published.get(each.name) != current.version]
-            reasons += [f"v{current.version} is published to {', '.join(behind)}"] if behind else []
-        self.planned[key] = Planned(key=key, action=action, reasons=reasons, refusal=refusal)
+        key = release_of(step.key)
+        if any(self.planned[build.key].action in _STOPPED for build in (step.build, *step.evaluations)):
+            self.planned[key] = Planned(key=key, action="blocked", reasons=[f"it needs {step.key} and its gates"])
+            return
+        try:
+            action, reasons = self._foresee_release(step)
+            self.planned[key] = Planned(key=key, action=action, reasons=reasons)
+        except Refused as refusal:
+            self.planned[key] = Planned(key=key, action="refuse", reasons=["a gate or a guard"], refusal=str(refusal))
 
-    def _compare(self, step: Step, inputs: dict[str, Planned]) -> Planned | str:
-        """The comparison with earlier releases, or the reason that there is none."""
-        assert step.comparison
-        build, candidate = step.comparison.build, inputs["candidate"]
-        ledger = self.project.shelf(step.key).read()
+    def _foresee_release(self, step: Step) -> tuple[Action, list[str]]:
+        candidate, releaser = self.planned[step.key], self.project.releaser(step.key, self.s3)
+        ledger = releaser.shelf.read()
+        audit = audit_all(releaser.destinations, releaser.shelf, ledger)
+        self.warnings += map(str, audit.errors.values())
         if candidate.action == "reuse":
-            documents = (self._corpus(step) or candidate.artifact).manifest.documents
-            others = rivals(step.comparison, candidate.artifact, documents, ledger, self.project.store)
-            return others if isinstance(others, str) else self._build(step, build, inputs, others)
-        if ledger.current is None or candidate.action in ("refuse", "blocked"):
-            return ""
-        reason = f"if {step.key} differs from v{ledger.current}, and can be compared with it"
-        self.planned[build.key] = Planned(key=build.key, action="maybe", reasons=[reason])
-        return self.planned[build.key]
+            require_releasable(Source(self.project, self.s3), candidate.artifact.manifest, self._corpus(step))
+        if step.key in self.judged:
+            self.judged[step.key].require_pass(f"{step.key} is not released.")
+        first = [f"the unfinished v{ledger.intent} is finished first"] if ledger.intent else []
+        ledger.current = ledger.intent or ledger.current
+        digest = candidate.artifact.manifest.digest if candidate.action in ("reuse", "maybe") else None
+        outcome = releaser.outcome_for(ledger, digest, {})  # the run reads the sources anew, so nothing supersedes it
+        names = [each.name for each in releaser.destinations]
+        if outcome == "released":
+            gates = "" if step.key in self.judged else " if its gates pass"
+            return "release", [
+                f"as v{releaser.next_version(ledger)}{gates}",
+                *([f"to {listed(names)}"] if names else []),
+                *first,
+            ]
+        behind = [name for name in names if name in audit.faults or ledger.published.get(name) != ledger.current]
+        first += [f"v{ledger.current} is published to {listed(behind)}"] if behind and ledger.current else []
+        if outcome == "waiting":
+            return "wait", [f"for `tidemill approve {step.key}`", *first]
+        if candidate.action == "maybe":
+            return "maybe", [f"as v{releaser.next_version(ledger)}, if {step.key} changes and its gates pass", *first]
+        return "reuse", [f"v{ledger.current} stays current", *first]
 
     def _build(
         self,
@@ -195,13 +184,11 @@ class _Planner:
     def _foresee(self, step: Step, build: Build[Any], inputs: Inputs, unsettled: list[Planned], whole: bool) -> Planned:
         """An input that is yet to be built counts as it last was: what is stale even so is built for certain."""
         project, last = self.project, self._last(build)
-        resolved = resolved_for(project, build, Lookup(project.store, self.s3, self.warnings.append))
-        request = request_of(project, build, step.group, inputs, resolved)
-        self.resolved[build.key] = request.resolved
-        known = reusable(project, build, request, inputs) if whole else None
-        forgets = False
-        while known and (another := past_deletions(build, request, inputs, known)):
-            request, known, forgets = another, reusable(project, build, another, inputs), True
+        lookup = Lookup(project.store, self.s3, self.warnings.append, models_among(step, build, inputs))
+        resolved = resolved_for(project, build, lookup)
+        asked = request_for(project, step, build, inputs, resolved)
+        self.resolved[build.key] = asked.resolved
+        request, known = find_reusable(project, build, asked, inputs) if whole else (asked, None)
         if known and not unsettled:
             earlier = last and last.manifest.fingerprint != known.manifest.fingerprint
             reasons = ["an earlier artifact has these settings and inputs"] if earlier else []
@@ -209,7 +196,7 @@ class _Planner:
         if known:
             keys = listed([each.key for each in unsettled], "or")
             reasons = [f"if its input {keys} changes{' enough for a new draw' if build.keep else ''}"]
-        elif forgets:
+        elif request != asked:
             reasons = ["it was started from a release that saw a document which is gone"]
         elif last:
             reasons = list(changes_since(last.manifest, project, build, resolved, inputs))
@@ -240,25 +227,23 @@ class _Planner:
         start = f"from the release v{self.project.shelf(build.key).read().current}"
         return start if settled else f"{start}, unless it saw a document that is gone, or a full run is due"
 
-    def _unconfirmed(self, step: Step) -> str:
-        try:
-            settled = (self.planned[each.key] for each in step.inputs if self.planned[each.key].action == "reuse")
-            require_confirmed(self.project, step.key, self._corpus(step), (each.artifact.manifest for each in settled))
-        except TidemillError as error:
-            return str(error)
-        return ""
-
     def _corpus(self, step: Step) -> Artifact | None:
         """The corpus that the step is built from, if that is settled."""
         corpus = self.planned.get(CORPUS.key) if _descends_from(step, CORPUS.key) else None
         return corpus.artifact if corpus and corpus.action == "reuse" else None
 
-    def _evaluations(self, step: Step) -> list[Planned]:
-        return [self.planned[build.key] for build in (step.evaluation, *step.further_evaluations) if build]
-
     def _last(self, build: Build[Any]) -> Artifact | None:
         latest = self.project.store.latest(build.key)
         return self.project.store.find(build.key, latest.fingerprint) if latest else None
+
+
+def _refusal(check: Callable[[], None]) -> str:
+    """Return the message with which the check refuses, or nothing if it passes."""
+    try:
+        check()
+    except TidemillError as error:
+        return str(error)
+    return ""
 
 
 def _as_if(last: Artifact, request: Request) -> Artifact:

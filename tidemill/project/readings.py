@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tidemill.project.loading import Project
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.store import Garbled
 from tidemill.store.locks import locked
 from tidemill.store.versioned import Versioned
@@ -18,7 +18,7 @@ def next_reading(project: Project) -> int:
     path, store = project.home / "readings.json", project.store
     references = filter(None, map(store.latest, store.materialized_keys()))
     numbers = [reading.number for each in references for reading in each.sources.values()]
-    for key in RELEASED.values():
+    for key in RELEASED_KEYS:
         with suppress(Garbled):  # which its own release step refuses
             releases = project.shelf(key).read().releases
             numbers += (reading.number for each in releases for reading in each.sources.values())

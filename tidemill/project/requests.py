@@ -7,29 +7,69 @@ from tidemill.build import Build, Inputs, Lookup
 from tidemill.files import digest_of
 from tidemill.project.loading import Project
 from tidemill.settings import Section
+from tidemill.step import Step
 from tidemill.store import Artifact, Store
 from tidemill.worker.request import FINGERPRINT_LENGTH, Request
 
 
 def settings_for(project: Project, build: Build[Any]) -> Section:
+    """Return the settings that the build has declared, and no others."""
     settings: Section = build.settings.pick(*(getattr(project.settings, name) for name in build.sections))
     return settings
 
 
-def request_for(project: Project, build: Build[Any], group: str, inputs: Inputs, lookup: Lookup) -> Request:
-    return request_of(project, build, group, inputs, resolved_for(project, build, lookup))
-
-
 def resolved_for(project: Project, build: Build[Any], lookup: Lookup) -> Mapping[str, Any]:
+    """Return the versions of what the build reads beside its inputs, such as its model and its source's listing."""
     return build.resolve(settings_for(project, build), lookup) if build.resolve else {}
 
 
-def request_of(project: Project, build: Build[Any], group: str, inputs: Inputs, resolved: Mapping[str, Any]) -> Request:
+def models_among(step: Step, build: Build[Any], inputs: Inputs) -> dict[str, Artifact]:
+    """Return the inputs that stand in for the build's models, by setting."""
+    return {setting: inputs[key] for setting, key in step.models.items() if build is step.build and key in inputs}
+
+
+def request_for(
+    project: Project, step: Step, build: Build[Any], inputs: Inputs, resolved: Mapping[str, Any]
+) -> Request:
+    """Return what a worker would be asked for one of the step's builds. Its fingerprint names the result."""
     request = Request.of(build, settings_for(project, build), resolved, inputs, project.store, project.settings.s3)
-    return request.model_copy(update={"group": group})
+    return request.model_copy(update={"group": step.group})
 
 
-def reusable(project: Project, build: Build[Any], request: Request, inputs: Inputs) -> Artifact | None:
+def released_inputs(project: Project, step: Step) -> dict[str, Artifact]:
+    """Return the current releases that the step reads, from the store: a worker may not see the folder of releases."""
+    inputs = {}
+    for name in step.releases:
+        key, _, part = name.partition(".")
+        ledger = project.shelf(key).read()
+        current = ledger.release(ledger.current)
+        artifact = project.store.find(key, current.fingerprint) if current else None
+        if artifact and part:
+            artifact = project.store.find(part, artifact.manifest.inputs[part].fingerprint)
+        if artifact:
+            inputs[name] = artifact
+    return inputs
+
+
+def find_reusable(
+    project: Project, build: Build[Any], request: Request, inputs: Inputs
+) -> tuple[Request, Artifact | None]:
+    """Return the request to perform, and the stored artifact that answers it already, if there is one.
+
+    The request changes if its artifact was started from a release that saw a document which has since been deleted.
+    """
+    while True:
+        stored = _stored(project, build, request, inputs)
+        if not stored or build.keep or not stored.manifest.parent:
+            return request, stored
+        deleted = set(stored.manifest.documents).difference(*(each.manifest.documents for each in inputs.values()))
+        if not deleted:
+            return request, stored
+        fingerprint = digest_of([request.fingerprint, sorted(deleted)])[:FINGERPRINT_LENGTH]
+        request = request.model_copy(update={"fingerprint": fingerprint})
+
+
+def _stored(project: Project, build: Build[Any], request: Request, inputs: Inputs) -> Artifact | None:
     store = project.store
     if build.keep and (latest := store.latest(build.key)):
         last = store.find(build.key, latest.fingerprint)
@@ -38,17 +78,8 @@ def reusable(project: Project, build: Build[Any], request: Request, inputs: Inpu
     return store.find(build.key, request.fingerprint)
 
 
-def past_deletions(build: Build[Any], request: Request, inputs: Inputs, known: Artifact) -> Request | None:
-    """Another request, if what answers this one was started from a release that saw documents which are gone."""
-    deleted = set(known.manifest.documents).difference(*(each.manifest.documents for each in inputs.values()))
-    if not known.manifest.parent or build.keep or not deleted:
-        return None
-    fingerprint = digest_of([request.fingerprint, sorted(deleted)])[:FINGERPRINT_LENGTH]
-    return request.model_copy(update={"fingerprint": fingerprint})
-
-
 def with_start(project: Project, build: Build[Any], request: Request, inputs: Inputs) -> Request:
-    """The request with the current release to start from, or else with the reason for a cold start.
+    """Return the request with the current release to start from, or else with the reason for a cold start.
 
     The parent is no part of the fingerprint, or every release would call for another run.
     """
@@ -58,7 +89,7 @@ def with_start(project: Project, build: Build[Any], request: Request, inputs: In
     if not (current := ledger.release(ledger.current)):
         return request.model_copy(update={"cold_because": "there is no release to start from"})
     name = f"v{current.version}"
-    lineage = _with_inputs(project.store, build.key, current.fingerprint)
+    lineage = with_inputs(project.store, "parent", build.key, current.fingerprint)
     documents = {id for each in inputs.values() for id in each.manifest.documents}
     if not lineage:
         obstacle: str | None = "or its data has left the store"
@@ -71,12 +102,15 @@ def with_start(project: Project, build: Build[Any], request: Request, inputs: In
     return request.model_copy(update={"lineage": {name: each.as_input() for name, each in lineage.items()}})
 
 
-def _with_inputs(store: Store, key: str, fingerprint: str) -> dict[str, Artifact]:
-    if not (parent := store.find(key, fingerprint)):
+def with_inputs(store: Store, name: str, key: str, fingerprint: str) -> dict[str, Artifact]:
+    """Return an artifact under the name, and each of its inputs as `NAME.INPUT`; nothing if any has left the store."""
+    artifact = store.find(key, fingerprint)
+    if not artifact:
         return {}
-    lineage = {"parent": parent}
-    for name, each in parent.manifest.inputs.items():
-        if not (found := store.find(each.key, each.fingerprint)):
+    lineage = {name: artifact}
+    for input_name, each in artifact.manifest.inputs.items():
+        found = store.find(each.key, each.fingerprint)
+        if not found:
             return {}
-        lineage[f"parent.{name}"] = found
+        lineage[f"{name}.{input_name}"] = found
     return lineage

@@ -8,20 +8,31 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from tidemill.build import Build, Inputs, Lookup
-from tidemill.damage import mending, readable, sound
+from tidemill.damage import mending, sound
 from tidemill.errors import Outage, TidemillError
 from tidemill.project import journal
-from tidemill.project.deletions import Source, require_undeleted
+from tidemill.project.comparisons import EarlierReleases, earlier_releases
+from tidemill.project.deletions import Source
+from tidemill.project.graph import release_of
 from tidemill.project.history import record_verdicts
 from tidemill.project.loading import Project
-from tidemill.project.losses import corpus_behind, require_confirmed
+from tidemill.project.losses import corpus_behind
 from tidemill.project.pins import Name, claim_store, note_use, undisturbed
 from tidemill.project.readings import next_reading
-from tidemill.project.requests import past_deletions, request_for, reusable, with_start
-from tidemill.project.step import Step
+from tidemill.project.registry import RELEASED_KEYS
+from tidemill.project.requests import (
+    find_reusable,
+    models_among,
+    released_inputs,
+    request_for,
+    resolved_for,
+    with_start,
+)
+from tidemill.project.rules import comparison_inputs, gated_inputs, judgement_of, require_buildable, require_releasable
 from tidemill.release.releaser import Decision, Judgement, Releaser
-from tidemill.release.rivals import Comparison, rivals
+from tidemill.step import Step
 from tidemill.store import Artifact, Reading, Reference, Store
+from tidemill.store.artifact import read_earlier
 from tidemill.store.locks import locked
 from tidemill.worker.request import Request
 
@@ -53,76 +64,57 @@ class Run:
         return self.project.store
 
     def materialize(self, step: Step) -> Made:
-        """The step's artifact for today's settings and this run's inputs."""
+        """Return the step's artifact for today's settings and this run's inputs, building it if need be."""
         started, number = datetime.now(UTC), 0 if step.inputs else next_reading(self.project)
         inputs, sources = self._inputs(step)
-        if step.released:
-            require_confirmed(self.project, step.key, self._corpus(sources), (e.manifest for e in inputs.values()))
-        made = self._make(step.build, step.group, inputs)
+        # Dagster forgets a failed check when the next asset is launched alone, so the inputs are judged again here.
+        judged = {each.key: self.judge(each) for each in gated_inputs(step)}
+        require_buildable(self.project, step, judged, self._corpus(sources), (e.manifest for e in inputs.values()))
+        made = self._make(step, step.build, inputs)
         if not step.inputs:
             claim_store(self.project)
             sources = {step.key: Reading(fingerprint=made.artifact.manifest.fingerprint, at=started, number=number)}
-        self._remember(made.artifact, sources)
-        self._announce(made)
+        self._remember(made, sources)
         return made
 
     def judge(self, step: Step) -> Judgement:
-        """Evaluate the step's artifact, unless that has been done, and hold it to today's thresholds."""
+        """Evaluate the step's artifact, unless that has been done, and hold it to this run's thresholds."""
         candidate, reference = self._read(step.key)
-        metrics = dict(candidate.metrics)
-        evaluations = []
-        if step.evaluation:
-            inputs = {"candidate": candidate} | {data.key: self._read(data.key)[0] for data in step.test_data}
-            evaluations.append(self._evaluate(step.evaluation, step.group, inputs))
-            further = {build.key: self._evaluate(build, step.group, inputs) for build in step.further_evaluations}
-            evaluations += further.values()
-            if step.comparison:
-                others = self._rivals(step.comparison, candidate, reference)
-                if isinstance(others, str):
-                    metrics["not_compared"] = others
-                else:
-                    inputs |= {"evaluation": evaluations[0]} | further | others
-                    evaluations.append(self._evaluate(step.comparison.build, step.group, inputs))
-        for evaluation in evaluations:
-            metrics |= {name: value for name, value in evaluation.metrics.items() if name != "summary"}
-        thresholds = getattr(self.project.settings, step.build.sections[0])
-        modes = self.project.settings.gates.get(step.key, {})
-        verdicts = [gate.verdict(metrics, thresholds, modes.get(gate.name)) for gate in step.gates]
-        for verdict in verdicts:
+        inputs = {"candidate": candidate} | {data.key: self._read(data.key)[0] for data in step.test_data}
+        evaluations = [self._evaluate(step, build, inputs) for build in step.evaluations]
+        earlier = self._earlier_releases(step, candidate, reference)
+        if step.comparison and earlier.inputs:
+            inputs |= comparison_inputs(evaluations, step) | earlier.inputs
+            evaluations.append(self._evaluate(step, step.comparison.build, inputs))
+        judgement = judgement_of(self.project, step, candidate, evaluations, earlier.reason)
+        for verdict in judgement.verdicts:
             journal.record("verdict", step.key, verdict.text, gate=verdict.gate, status=verdict.status)
-        record_verdicts(self.store, candidate.manifest, verdicts)
-        return Judgement(verdicts, metrics, evaluations)
+        record_verdicts(self.store, candidate.manifest, judgement.verdicts)
+        return judgement
 
     def release(self, step: Step, releaser: Releaser) -> Decision:
+        """Offer the step's artifact to the releaser, which has it judged again."""
         candidate, reference = self._read(step.key)
         self._require_whole([candidate])
 
         def judge() -> Judgement:
-            corpus, ledger = self._corpus(reference.sources), releaser.shelf.read()
-            inputs = (readable(self.store, each.key, each.fingerprint) for each in candidate.manifest.inputs.values())
-            require_confirmed(self.project, step.key, corpus, filter(None, inputs))
             judgement = self.judge(step)
-            if not (current := ledger.release(ledger.current)) or current.digest != candidate.manifest.digest:
-                require_undeleted(
-                    Source(self.project, self.s3), candidate.manifest, corpus.manifest if corpus else None
-                )
+            require_releasable(Source(self.project, self.s3), candidate.manifest, self._corpus(reference.sources))
             return judgement
 
         decision = releaser.offer(candidate, reference.sources, judge)
         for name, fault in decision.mended.items():
-            self._say("warning", f"{step.key}_release", f"{name}: {fault}. It now holds the current release.")
+            self._say("warning", release_of(step.key), f"{name}: {fault}. It now holds the current release.")
         return decision
 
     def _inputs(self, step: Step) -> tuple[Inputs, dict[str, Reading]]:
+        """Return the step's inputs, and the earliest reading of each source behind them."""
         with undisturbed(self.store):
-            inputs = self._mending(step.released_inputs, self.project)
+            inputs = self._mending(released_inputs, self.project, step)
             self._use(map(_name, inputs.values()))
         sources: dict[str, Reading] = {}
         for upstream in step.inputs:
             inputs[upstream.key], reference = self._read(upstream.key)
-            # Dagster forgets a failed check when the next asset is launched alone, so it is judged here.
-            if not step.urgent:
-                self.judge(upstream).require_pass(f"{step.key} is not built from this {upstream.key}.")
             for key, reading in reference.sources.items():
                 sources[key] = min(reading, sources.get(key, reading), key=lambda each: each.order)
         return inputs, sources
@@ -142,23 +134,26 @@ class Run:
     def _corpus(self, sources: dict[str, Reading]) -> Artifact | None:
         return self._mending(corpus_behind, self.store, sources)
 
-    def _rivals(self, comparison: Comparison, candidate: Artifact, reference: Reference) -> dict[str, Artifact] | str:
+    def _earlier_releases(self, step: Step, candidate: Artifact, reference: Reference) -> EarlierReleases:
+        if not step.comparison:
+            return EarlierReleases()
         documents = (self._corpus(reference.sources) or candidate).manifest.documents
         with undisturbed(self.store):
-            ledger = self.project.shelf(reference.key).read()
-            others = self._mending(rivals, comparison, candidate, documents, ledger, self.store)
-            self._use(() if isinstance(others, str) else map(_name, others.values()))
-        return others
+            ledger = self.project.shelf(step.key).read()
+            earlier = self._mending(earlier_releases, step.comparison, candidate, documents, ledger, self.store)
+            self._use(map(_name, earlier.inputs.values()))
+        return earlier
 
-    def _evaluate(self, build: Build[Any], group: str, inputs: Inputs) -> Artifact:
-        made = self._make(build, group, inputs)
-        self._remember(made.artifact, {})
-        self._announce(made)
+    def _evaluate(self, step: Step, build: Build[Any], inputs: Inputs) -> Artifact:
+        made = self._make(step, build, inputs)
+        self._remember(made, {})
         return made.artifact
 
-    def _make(self, build: Build[Any], group: str, inputs: Inputs) -> Made:
-        lookup = Lookup(self.store, self.s3, lambda text: self._say("warning", build.key, text))
-        request = request_for(self.project, build, group, inputs, lookup)
+    def _make(self, step: Step, build: Build[Any], inputs: Inputs) -> Made:
+        lookup = Lookup(
+            self.store, self.s3, partial(self._say, "warning", build.key), models_among(step, build, inputs)
+        )
+        request = request_for(self.project, step, build, inputs, resolved_for(self.project, build, lookup))
         request, known = self._reusable(build, request, inputs)
         if known:
             return Made(known, reused=True)
@@ -174,16 +169,13 @@ class Run:
         return Made(built, reused=False)
 
     def _reusable(self, build: Build[Any], request: Request, inputs: Inputs) -> tuple[Request, Artifact | None]:
-        """A whole artifact that answers the request, if there is one; and the request to perform if not."""
+        """Return the request to perform, and an undamaged artifact that answers it already, if there is one."""
         while True:
             with undisturbed(self.store):
-                known = self._mending(reusable, self.project, build, request, inputs)
+                request, known = self._mending(find_reusable, self.project, build, request, inputs)
                 self._use([_name(known) if known else (build.key, request.fingerprint)])
-            if not known:
-                return request, None
-            if another := past_deletions(build, request, inputs, known):
-                request = another
-            elif whole := self._sound(_name(known)):
+            whole = known and self._sound(_name(known))
+            if whole or not known:
                 return request, whole
 
     def _with_start(self, build: Build[Any], request: Request, inputs: Inputs) -> Request:
@@ -212,13 +204,15 @@ class Run:
     def _use(self, names: Iterable[Name]) -> None:
         note_use(self.store, self.id, names)
 
-    def _remember(self, artifact: Artifact, sources: dict[str, Reading]) -> None:
-        reference = Reference(key=artifact.manifest.key, fingerprint=artifact.manifest.fingerprint, sources=sources)
-        self.store.pin(self.id, reference)
-        self.store.set_latest(reference)
-
-    def _announce(self, made: Made) -> None:
+    def _remember(self, made: Made, sources: dict[str, Reading]) -> None:
+        """Pin the artifact for this run, make it the latest of its key, and tell of it."""
         manifest = made.artifact.manifest
+        reference = Reference(key=manifest.key, fingerprint=manifest.fingerprint, sources=sources)
+        self.store.pin(self.id, reference)
+        # A slow run must not bring back into the index what a later one saw deleted. Its candidate still shows.
+        latest = self.store.latest(manifest.key)
+        if manifest.key in RELEASED_KEYS or not (latest and read_earlier(sources, latest.sources)):
+            self.store.set_latest(reference)
         summary = manifest.metrics.get("summary", "")
         self.log.info(f"{'Reused' if made.reused else 'Built'} {manifest.key} {manifest.fingerprint}. {summary}")
         journal.record("artifact", manifest.key, summary, reused=made.reused, seconds=manifest.seconds)

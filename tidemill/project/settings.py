@@ -1,48 +1,69 @@
 """Every section of the settings file."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from pydantic import field_validator, model_validator
+from pydantic import create_model, field_validator, model_validator
 
-from tidemill.adapter.settings import AdapterSettings
 from tidemill.answering.settings import AnsweringSettings
-from tidemill.classifier.settings import ClassifierSettings
 from tidemill.documents.settings import DocumentSettings
-from tidemill.embedder.settings import EmbedderSettings
-from tidemill.execution.settings import ExecutionSettings
+from tidemill.execution.settings import ExecutionSettings, Placement
 from tidemill.gates import Mode
 from tidemill.instructions.settings import InstructionSettings
 from tidemill.project.automation import AutomationSettings, MlflowSettings
-from tidemill.project.products import RELEASED, Product
+from tidemill.project.registry import PRODUCTS, ProductName
 from tidemill.project.upkeep import GcSettings
-from tidemill.release.settings import DestinationSettings, GiteaSettings
-from tidemill.reranker.settings import RerankerSettings
+from tidemill.release.settings import DestinationSettings, GiteaSettings, Target
 from tidemill.retrieval.settings import BenchmarkSettings, CalibrationSettings
 from tidemill.s3 import S3Settings
 from tidemill.settings import Section, section, setting
 from tidemill.store.settings import StoreSettings
-from tidemill.tokenizer.settings import TokenizerSettings
+
+S = TypeVar("S", bound=Section)
+_TARGETS = "Each a URL, or a table of url, path, branch, private, message and keep."
 
 
-class Settings(Section):
+class _DataSettings(Section):
     preset: Literal["laptop", "production"] = setting(
         "laptop", "The defaults: small models on a CPU, or large ones on a GPU."
     )
-    products: list[Product] = setting(list(RELEASED), "The products to build.", min_length=1)
+    products: list[ProductName] = setting(list(PRODUCTS), "The products to build.", min_length=1)
     documents: DocumentSettings = section("The PDFs, and the limits on reading them.")
     s3: S3Settings = section("The S3 server, for sources, destinations and the store.")
     store: StoreSettings = section("The artifact store, when it is on S3.")
     instructions: InstructionSettings = section("How documents become chat samples.")
-    adapter: AdapterSettings = section("QLoRA training, its evaluation and its thresholds.")
-    tokenizer: TokenizerSettings = section("The tokenizer's text, training and thresholds.")
     calibration: CalibrationSettings = section("The texts that quantisation is calibrated on.")
     benchmark: BenchmarkSettings = section("The retrieval benchmark that judges embedder and reranker.")
-    embedder: EmbedderSettings = section("NVFP4 quantisation and its thresholds.")
-    reranker: RerankerSettings = section("ONNX export, INT8 quantisation and their thresholds.")
-    classifier: ClassifierSettings = section("Core ML conversion and its thresholds.")
+
+
+# Each product adds its own table, a placement and a list of destinations.
+if TYPE_CHECKING:
+    _WithProducts = _DataSettings
+    _Execution = ExecutionSettings
+    _Destinations = DestinationSettings
+else:
+    _WithProducts = create_model(
+        "WithProducts",
+        __base__=_DataSettings,
+        **{name: (product.settings, section(product.description)) for name, product in PRODUCTS.items()},
+    )
+    _Execution = create_model(
+        "Execution",
+        __base__=ExecutionSettings,
+        **{name: (Placement, section(f"The {name}'s builds and their evaluations.")) for name in PRODUCTS},
+    )
+    _Destinations = create_model(
+        "Destinations",
+        __base__=DestinationSettings,
+        **{product.key: (list[Target], setting([], _TARGETS)) for product in PRODUCTS.values()},
+    )
+
+
+class Settings(_WithProducts):
+    """The whole settings file."""
+
     answering: AnsweringSettings = section("`tidemill ask`, its index and its measure.")
-    execution: ExecutionSettings = section("Where each product's builds run, and what they need.")
-    destinations: DestinationSettings = section("Where releases go, beside the local folder.")
+    execution: _Execution = section("Where each product's builds run, and what they need.")
+    destinations: _Destinations = section("Where releases go, beside the local folder.")
     gitea: GiteaSettings = section("The Gitea server of gitea:// destinations.")
     automation: AutomationSettings = section("The sensors, the schedule and approvals.")
     gc: GcSettings = section("What `tidemill gc` keeps.")
@@ -66,5 +87,10 @@ class Settings(Section):
             raise ValueError("a gitea:// destination needs gitea.url, the server's address.")
         return self
 
+    def table(self, kind: type[S]) -> S:
+        """Return the table of the settings file that this class declares."""
+        return next(table for _, table in self if isinstance(table, kind))
+
     def released_keys(self) -> list[str]:
-        return [key for product, key in RELEASED.items() if product in self.products]
+        """Return the key that each of the chosen products releases."""
+        return [product.key for name, product in PRODUCTS.items() if name in self.products]

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from tidemill.documents import CORPUS
 from tidemill.files import digest_of
 from tidemill.project.loading import Project
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.redaction import redact
 from tidemill.store import Artifact
 from tidemill.store.versioned import Versioned
@@ -104,7 +104,7 @@ class Tracker:
 
     def _changed_tags(self, logged: _Logged) -> dict[str, dict[str, str]]:
         wanted = {}
-        for key in RELEASED.values():
+        for key in RELEASED_KEYS:
             shelf = self.project.shelf(key)
             for release in shelf.read().releases:
                 places = [*release.destinations.values(), str(shelf.path(release.version))]

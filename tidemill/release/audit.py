@@ -1,10 +1,12 @@
 """Holding what a destination has against what the ledger says that it has."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from tidemill.errors import Refused
+from tidemill.errors import Refused, TidemillError
 from tidemill.release.homes import other_writer
 from tidemill.release.ledger import Ledger, Shelf
 from tidemill.release.packing import parcel
@@ -14,6 +16,29 @@ from tidemill.store import Garbled
 
 class Diverged(Refused):
     """Another home writes to the destination, or this one is an older state of the home that does."""
+
+
+@dataclass
+class Audit:
+    """What was found at a product's destinations, by their names."""
+
+    faults: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, TidemillError] = field(default_factory=dict)
+    """Why one could not be read. Nothing is written there, since it may be ahead of the ledger."""
+
+
+def audit_all(destinations: Iterable[Destination], shelf: Shelf, ledger: Ledger) -> Audit:
+    """Read each destination, and raise `Diverged` at the first that is not this home's to write."""
+    audit = Audit()
+    for destination in destinations:
+        try:
+            if fault := fault_at(destination, shelf, ledger):
+                audit.faults[destination.name] = fault
+        except Diverged:
+            raise
+        except TidemillError as error:
+            audit.errors[destination.name] = error
+    return audit
 
 
 def fault_at(destination: Destination, shelf: Shelf, ledger: Ledger) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from tidemill.damage import readable
 from tidemill.errors import Outage, Refused, TidemillError, UsageError
 from tidemill.files import point_link
 from tidemill.gates import Verdict
-from tidemill.release.audit import Diverged, fault_at
+from tidemill.release.audit import Audit, audit_all
 from tidemill.release.homes import become_writer
 from tidemill.release.ledger import Ledger, Release, Shelf
 from tidemill.release.packing import DamagedArtifact, damage_in, pack, parcel
@@ -42,15 +42,6 @@ class Decision:
     """By destination, what was found wrong there."""
 
 
-@dataclass
-class _Audit:
-    """What was found at the destinations, by their names."""
-
-    faults: dict[str, str] = field(default_factory=dict)
-    errors: dict[str, TidemillError] = field(default_factory=dict)
-    """Nothing is written to one that could not be read, since it may be ahead of the ledger."""
-
-
 @dataclass(frozen=True)
 class Releaser:
     store: Store
@@ -64,7 +55,7 @@ class Releaser:
         Whatever becomes of it, the current release is then whole at home and at every destination, or this raises.
         """
         with self.shelf.open() as ledger:
-            before, audit = ledger.current, self._audit(ledger)
+            before, audit = ledger.current, self._audit_for_writing(ledger)
             if ledger.intent:
                 self._settle(ledger, audit, candidate)
             try:
@@ -79,6 +70,16 @@ class Releaser:
             outcome = "released" if outcome == "unchanged" and ledger.current != before else outcome
             return Decision(outcome, ledger.release(ledger.current), audit.faults)
 
+    def outcome_for(self, ledger: Ledger, digest: str | None, sources: dict[str, Reading]) -> Outcome:
+        """Return what becomes of a candidate that passes its gates. A plan gives no digest for one yet to be built."""
+        current = ledger.release(ledger.current)
+        if current and current.digest == digest:
+            return "unchanged"
+        if current and read_earlier(sources, current.sources):
+            return "superseded"
+        approved = not self.needs_approval or (digest is not None and ledger.approved == digest)
+        return "released" if approved and not ledger.held else "waiting"
+
     def approve(self) -> bool:
         """Lift a rollback's hold, and approve the waiting candidate. Says whether one was waiting."""
         with self.shelf.open() as ledger:
@@ -91,7 +92,7 @@ class Releaser:
     def roll_back(self, version: int | None = None, check: Callable[[Release], None] = lambda _: None) -> Release:
         """Make an earlier version current everywhere, and hold releases until the next approval. `check` may refuse."""
         with self.shelf.open() as ledger:
-            target, audit = self._rollback_target(ledger, version), self._audit(ledger)
+            target, audit = self._rollback_target(ledger, version), self._audit_for_writing(ledger)
             if target.version not in (ledger.current, ledger.intent):
                 check(target)
             self.mend(ledger, target)
@@ -121,41 +122,29 @@ class Releaser:
             f"{self.shelf.key} v{release.version}: {damage}, and the store has no whole copy. {remedy}."
         )
 
-    def _audit(self, ledger: Ledger) -> _Audit:
+    def _audit_for_writing(self, ledger: Ledger) -> Audit:
         """Read every destination, and note in the ledger each that has lost the current release."""
-        audit = _Audit()
-        for destination in self.destinations:
-            try:
-                if fault := fault_at(destination, self.shelf, ledger):
-                    audit.faults[destination.name] = fault
-            except Diverged:
-                raise
-            except TidemillError as error:
-                audit.errors[destination.name] = error
+        found = audit_all(self.destinations, self.shelf, ledger)
         become_writer(self.shelf.home, (each.name for each in self.destinations))
-        ledger.published |= dict.fromkeys(audit.faults)
-        return audit
+        ledger.published |= dict.fromkeys(found.faults)
+        return found
 
     def _decide(
         self, ledger: Ledger, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]
     ) -> Outcome:
         """Write what is to become of the candidate into the ledger. Nothing is published yet."""
         current, manifest = ledger.release(ledger.current), candidate.manifest
-        same = current is not None and current.digest == manifest.digest
-        if current and not same and read_earlier(sources, current.sources):
-            return "superseded"
+        outcome = self.outcome_for(ledger, manifest.digest, sources)
+        if outcome == "superseded":
+            return outcome
         judgement = self._judge(ledger, judge)
-        outcome: Outcome
-        if current and same:
-            # A slower run that read other documents in between must not displace it.
-            if not read_earlier(sources, current.sources):
-                current.sources = sources
-            outcome, ledger.waiting = "unchanged", None
-        elif ledger.held or (self.needs_approval and ledger.approved != manifest.digest):
-            outcome, ledger.waiting = "waiting", manifest.digest
-        else:
+        ledger.waiting = manifest.digest if outcome == "waiting" else None
+        # A slower run that read other documents in between must not displace it.
+        if current and outcome == "unchanged" and not read_earlier(sources, current.sources):
+            current.sources = sources
+        elif outcome == "released":
             release = Release(
-                version=self._next_version(ledger),
+                version=self.next_version(ledger),
                 fingerprint=manifest.fingerprint,
                 digest=manifest.digest,
                 created=datetime.now(UTC),
@@ -164,11 +153,11 @@ class Releaser:
                 metrics=judgement.metrics,
             )
             ledger.releases.append(release)
-            outcome, ledger.intent, ledger.waiting, ledger.approved = "released", release.version, None, None
+            ledger.intent, ledger.approved = release.version, None
         self.shelf.save(ledger)
         return outcome
 
-    def _keep_current(self, ledger: Ledger, audit: _Audit, candidate: Artifact) -> None:
+    def _keep_current(self, ledger: Ledger, audit: Audit, candidate: Artifact) -> None:
         try:
             self._settle(ledger, audit, candidate)
         except DamagedArtifact:
@@ -176,9 +165,9 @@ class Releaser:
             if not self.store.find(self.shelf.key, candidate.manifest.fingerprint):
                 raise
 
-    def _next_version(self, ledger: Ledger) -> int:
-        """A number stays taken at a destination, even if the ledger has lost its release."""
-        taken = {each.version for each in ledger.releases} | self.shelf.versions()
+    def next_version(self, ledger: Ledger) -> int:
+        """Return the first number above all that the ledger or a destination has used."""
+        taken = {each.version for each in ledger.releases}
         for destination in self.destinations:
             if destination.name in ledger.published:
                 with suppress(TidemillError):  # publishing will meet the same fault, and name it
@@ -215,7 +204,7 @@ class Releaser:
             raise UsageError(f"{self.shelf.key} {problem}. Its versions: {versions}.")
         return kept[version]
 
-    def _settle(self, ledger: Ledger, audit: _Audit, spare: Artifact | None = None) -> None:
+    def _settle(self, ledger: Ledger, audit: Audit, spare: Artifact | None = None) -> None:
         """Make the intended release, or else the current one, whole at home and current everywhere."""
         intended = ledger.release(ledger.intent)
         if not (target := intended or ledger.release(ledger.current)):
@@ -236,7 +225,7 @@ class Releaser:
             ledger.accepted_losses, ledger.accepted_sizes = [], {}
             self.shelf.save(ledger)
 
-    def _publish(self, ledger: Ledger, release: Release, audit: _Audit) -> None:
+    def _publish(self, ledger: Ledger, release: Release, audit: Audit) -> None:
         failures = list(audit.errors.values())
         for destination in self.destinations:
             if (name := destination.name) in audit.errors or ledger.published.get(name) == release.version:

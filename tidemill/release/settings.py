@@ -76,11 +76,11 @@ class Target(Section):
 
 
 class DestinationSettings(Section):
-    qlora_adapter: list[Target] = setting([], "Each a URL, or a table of url, path, branch, private, message and keep.")
-    tokenizer_json: list[Target] = setting([], "Likewise for the tokenizer.")
-    nvfp4_checkpoint: list[Target] = setting([], "Likewise for the embedder.")
-    int8_onnx: list[Target] = setting([], "Likewise for the reranker.")
-    coreml_packages: list[Target] = setting([], "Likewise for the classifier.")
+    """The `[destinations]` table. The engine adds a list of targets to it for each key that a product releases."""
+
+    def targets(self, key: str) -> list[Target]:
+        targets: list[Target] = getattr(self, key)
+        return targets
 
     @model_validator(mode="after")
     def _each_place_once(self) -> Self:

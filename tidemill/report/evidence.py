@@ -7,8 +7,8 @@ from typing import Any
 from tidemill.build import Build
 from tidemill.gates import Verdict
 from tidemill.project.history import last_verdicts
-from tidemill.project.step import Step
 from tidemill.release.ledger import Release
+from tidemill.step import Step
 from tidemill.store import Manifest, Store
 
 
@@ -29,8 +29,7 @@ def latest(store: Store, key: str) -> Manifest | None:
 
 def evidence_of(store: Store, step: Step, manifest: Manifest, release: Release | None = None) -> Evidence:
     """`release` is the one that the artifact became, if it did. Its metrics and verdicts outlast the store's."""
-    builds = (step.evaluation, *step.further_evaluations, step.comparison and step.comparison.build)
-    evaluations = [each for build in builds if build and (each := _evaluation(store, build, manifest))]
+    evaluations = [each for build in step.builds[1:] if (each := _evaluation(store, build, manifest))]
     metrics = manifest.metrics | (release.metrics if release else {})
     for evaluation in evaluations:
         metrics |= evaluation.metrics

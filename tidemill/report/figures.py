@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
+from tidemill.baselines import Baseline, numbers
 from tidemill.release.ledger import Ledger, Release
-from tidemill.report.baselines import Yardstick, numbers
 from tidemill.report.evidence import Evidence
 from tidemill.report.parts import Sheet, in_words, title_of
 from tidemill.report.plots import Plot, plot
 from tidemill.views import Chart
 
 
-def comparison(yardstick: Yardstick, label: str, candidate: Evidence, earlier: Release | None) -> Sheet:
-    before = yardstick.pairs(earlier.metrics) if earlier else {}
+def comparison(baseline: Baseline, label: str, candidate: Evidence, earlier: Release | None) -> Sheet:
+    before = baseline.pairs(earlier.metrics) if earlier else {}
     rows = []
-    for name, (ours, baseline) in yardstick.pairs(candidate.metrics).items():
-        row = {"figure": in_words(name), label: ours, yardstick.baseline: baseline}
-        row[f"against {yardstick.baseline}"] = _change(ours, baseline)
+    for name, (ours, reference) in baseline.pairs(candidate.metrics).items():
+        row = {"figure": in_words(name), label: ours, baseline.name: reference}
+        row[f"against {baseline.name}"] = _change(ours, reference)
         if earlier:
             theirs = before[name].ours if name in before else None
             row |= {f"v{earlier.version}": theirs, f"against v{earlier.version}": _change(ours, theirs)}
@@ -23,24 +23,24 @@ def comparison(yardstick: Yardstick, label: str, candidate: Evidence, earlier: R
     return Sheet("Against the baseline" + (" and the last release" if earlier else ""), rows, unfolded=True)
 
 
-def size_against_quality(yardstick: Yardstick, label: str, candidate: Evidence, earlier: Release | None) -> Plot | None:
-    points = yardstick.points(candidate.metrics)
+def size_against_quality(baseline: Baseline, label: str, candidate: Evidence, earlier: Release | None) -> Plot | None:
+    points = baseline.points(candidate.metrics)
     series = {f"{label} {name}".strip(): [each] for name, each in points.items() if name != "baseline"}
-    series[yardstick.baseline] = [points["baseline"]] if points else []
+    series[baseline.name] = [points["baseline"]] if points else []
     if earlier:
-        theirs = yardstick.points(earlier.metrics)
+        theirs = baseline.points(earlier.metrics)
         series[f"v{earlier.version}"] = [each for name, each in theirs.items() if name != "baseline"]
-    return plot("Size against quality", Chart(x="MB", y=yardstick.quality, series=series, style="scatter"))
+    return plot("Size against quality", Chart(x="MB", y=baseline.quality, series=series, style="scatter"))
 
 
-def trends(ledger: Ledger, yardstick: Yardstick) -> Iterator[Plot]:
+def trends(ledger: Ledger, baseline: Baseline) -> Iterator[Plot]:
     """Each figure beside its baseline's, as they were measured for each release."""
     charts: dict[str, dict[str, list[tuple[float, float]]]] = {}
     for release in (each for each in ledger.releases if each.state not in ("intended", "abandoned")):
-        for name, (ours, baseline) in yardstick.pairs(release.metrics).items():
-            series = charts.setdefault(name, {"release": [], yardstick.baseline: []})
+        for name, (ours, reference) in baseline.pairs(release.metrics).items():
+            series = charts.setdefault(name, {"release": [], baseline.name: []})
             series["release"].append((release.version, ours))
-            series[yardstick.baseline] += [] if baseline is None else [(release.version, baseline)]
+            series[baseline.name] += [] if reference is None else [(release.version, reference)]
     for name, series in charts.items():
         if len(series["release"]) > 1 and (drawn := plot(title_of(name), Chart(x="version", y="", series=series))):
             yield drawn

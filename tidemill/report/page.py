@@ -11,9 +11,8 @@ from markupsafe import Markup, escape
 from tidemill.answering import MEASURE
 from tidemill.documents import CORPUS
 from tidemill.project.glance import Glance
+from tidemill.project.graph import Graph
 from tidemill.project.loading import Project
-from tidemill.project.products import RELEASED
-from tidemill.project.step import Step
 from tidemill.redaction import redact
 from tidemill.report import plots
 from tidemill.report.figures import Change
@@ -25,12 +24,14 @@ from tidemill.views import shown
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def render(project: Project, graph: dict[str, Step]) -> tuple[str, Headline]:
+def render(project: Project) -> tuple[str, Headline]:
     """The page, and its first lines."""
-    glance = Glance.at(project)
-    products = [of_product(glance, name, graph[key]) for name, key in RELEASED.items() if key in graph]
+    glance, graph = Glance.at(project), Graph.of(project.settings)
+    products = [of_product(glance, product, graph.steps[product.key]) for product in graph.products.values()]
     makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
-    others = [section for key, make in makers.items() if key in graph and (section := make(glance, graph[key]))]
+    others = [
+        section for key, make in makers.items() if key in graph.steps and (section := make(glance, graph.steps[key]))
+    ]
     sections = [*products, *others]
     first_lines = headline(sections)
 

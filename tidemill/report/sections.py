@@ -6,22 +6,22 @@ from tidemill.answering import INDEX
 from tidemill.documents import CORPUS
 from tidemill.documents.listing import passed_over, types_of
 from tidemill.errors import TidemillError
+from tidemill.product import Product
 from tidemill.project.glance import Glance
 from tidemill.project.history import Attempt, last_attempt
 from tidemill.project.loading import Project
-from tidemill.project.step import Step, with_upstream
 from tidemill.release.ledger import Ledger, Release
-from tidemill.report.baselines import YARDSTICKS, Yardstick
 from tidemill.report.evidence import Evidence, evidence_of, latest
 from tidemill.report.figures import all_figures, comparison, history, size_against_quality, trends
 from tidemill.report.parts import Gates, Section
 from tidemill.report.standing import Facts, standing_of, standing_of_stack
+from tidemill.step import Step, with_upstream
 from tidemill.views import Table, counted, listed
 
 
-def of_product(glance: Glance, name: str, step: Step) -> Section:
+def of_product(glance: Glance, product: Product, step: Step) -> Section:
     project = glance.project
-    shelf, section = project.shelf(step.key), Section(name, step.build.description)
+    shelf, section = project.shelf(step.key), Section(product.name, step.build.description)
     ledger = shelf.read()
     current = ledger.release(ledger.current)
     manifest = latest(project.store, step.key) or (shelf.artifact(current.version).manifest if current else None)
@@ -44,10 +44,10 @@ def of_product(glance: Glance, name: str, step: Step) -> Section:
 
     label = f"v{same.version}" if same else "candidate"
     earlier = _previous(ledger, same) if same else current
-    yardstick = YARDSTICKS.get(step.key, Yardstick())
-    section.comparison = comparison(yardstick, label, candidate, earlier)
-    if yardstick.remedy and yardstick.baseline not in section.comparison.columns:
-        section.notes.append(f"It has no baseline. {yardstick.remedy}")
+    baseline = product.baseline
+    section.comparison = comparison(baseline, label, candidate, earlier)
+    if baseline.remedy and baseline.name not in section.comparison.columns:
+        section.notes.append(f"It has no baseline. {baseline.remedy}")
     read = current.sources.get(CORPUS.key) if current else None
     if current and corpus and read and read.fingerprint != corpus.fingerprint:
         section.notes.append(f"The source has been read again since v{current.version} was last checked against it.")
@@ -57,13 +57,13 @@ def of_product(glance: Glance, name: str, step: Step) -> Section:
     for evaluation in candidate.evaluations:
         section.show(evaluation, unfolded=True)
     section.show(candidate.manifest, unfolded=False)
-    section.plots += filter(None, [size_against_quality(yardstick, label, candidate, earlier)])
+    section.plots += filter(None, [size_against_quality(baseline, label, candidate, earlier)])
     for key, each in before.items():
         if key != CORPUS.key:
             section.summaries.append((key, each.manifest.metrics.get("summary", "")))
             troubled = any(verdict.status in ("failed", "warned") for verdict in each.verdicts)
             section.gates += [Gates(f"Gates of {key}", each.verdicts, troubled)] if each.verdicts else []
-    section.trends = list(trends(ledger, yardstick))
+    section.trends = list(trends(ledger, baseline))
     section.sheets += [history(ledger), all_figures(label, candidate, earlier)]
     return section
 

@@ -18,7 +18,6 @@ EXPORT = Build(
     function="tidemill.reranker.export:export",
     settings=ExportSettings,
     sections=("reranker",),
-    kinds=("pytorch", "onnx"),
     resolve=_resolve,
     estimate="tidemill.footprint:estimate",
 )
@@ -39,7 +38,6 @@ QUANTIZE = Build(
     function="tidemill.reranker.search:search",
     settings=QuantizationSettings,
     sections=("reranker",),
-    kinds=("onnx",),
 )
 
 EVALUATE = Build(

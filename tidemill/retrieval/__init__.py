@@ -61,7 +61,6 @@ CALIBRATION = Build(
     function="tidemill.retrieval.calibration:build_calibration",
     settings=CalibrationDrawSettings,
     sections=("calibration", "documents"),
-    kinds=("json",),
     resolve=_pin_calibration,
     keep=_still_stands,
 )
@@ -73,7 +72,6 @@ TUNING = Build(
     function="tidemill.retrieval.benchmark:build_tuning",
     settings=TuningPartSettings,
     sections=("benchmark", "calibration", "documents"),
-    kinds=("json",),
     resolve=_pin_benchmark,
     keep=_still_stands,
 )
@@ -85,6 +83,5 @@ BENCHMARK = Build(
     function="tidemill.retrieval.benchmark:build_benchmark",
     settings=GatePartSettings,
     sections=("benchmark", "documents"),
-    kinds=("json",),
     resolve=_pin_benchmark,
 )

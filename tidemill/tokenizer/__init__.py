@@ -26,7 +26,6 @@ MIX = Build(
     function="tidemill.tokenizer.mix:draw_mix",
     settings=DrawSettings,
     sections=("tokenizer", "documents"),
-    kinds=("json",),
     resolve=_pin_sources,
 )
 
@@ -37,7 +36,6 @@ TRAIN = Build(
     function="tidemill.tokenizer.train:train",
     settings=TrainingSettings,
     sections=("tokenizer",),
-    kinds=("huggingface",),
 )
 
 EVALUATE = Build(

@@ -13,7 +13,7 @@ from tidemill.project.deletions import Source, seen_by_release
 from tidemill.project.loading import Project
 from tidemill.project.losses import documents_of, require_confirmed
 from tidemill.project.pins import collecting, owns_store
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.project.shrinkage import corpus_losses
 from tidemill.release.ledger import Ledger
 from tidemill.release.pruning import prune_at, prune_at_home, surplus_at, surplus_at_home
@@ -50,7 +50,7 @@ class Collector:
 
     def collect(self) -> Iterator[Garbage]:
         """Each thing, once it has been removed."""
-        for key in RELEASED.values():
+        for key in RELEASED_KEYS:
             self.project.shelf(key).read()  # without every ledger, nothing says what must stay
         try:
             yield from self._prune()
@@ -62,7 +62,7 @@ class Collector:
         yield from self._sweep()
 
     def _prune(self) -> Iterator[Garbage]:
-        for key in RELEASED.values():
+        for key in RELEASED_KEYS:
             shelf = self.project.shelf(key)
             if not list(self._surplus(key, shelf.read())):  # so that gc seldom has to wait for a release step
                 continue
@@ -78,7 +78,7 @@ class Collector:
         project, shelf = self.project, self.project.shelf(key)
         seen = partial(seen_by_release, project, key)
         erased = {each.version for each in ledger.releases if self.erased and self.erased.keys() & seen(each).keys()}
-        targets = getattr(project.settings.destinations, key)
+        targets = project.settings.destinations.targets(key)
         for target, destination in zip(targets, project.releaser(key, self.source.s3).destinations, strict=True):
             failed = len(self.failures)
             for release in surplus_at(destination.name, ledger, target.keep, erased):

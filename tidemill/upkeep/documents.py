@@ -12,7 +12,7 @@ from tidemill.errors import UsageError, nearest
 from tidemill.files import sha256_of
 from tidemill.project.deletions import Source, listed_by_release
 from tidemill.project.loading import Project
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.release.pruning import name_digest, provenance
 from tidemill.store import Store
 
@@ -67,14 +67,14 @@ def _known(source: Source) -> tuple[set[tuple[str, str]], set[Entry]]:
             named |= manifest.documents.items()
             if manifest.key == CORPUS.key:  # its listing has the copies and the rejected files too
                 entries |= {Entry(**each) for each in manifest.resolved["pdfs"]}
-    for key in RELEASED.values():
+    for key in RELEASED_KEYS:
         for release in project.shelf(key).read().releases:
             named |= listed_by_release(project, key, release).items()
     return named, entries
 
 
 def _of_pruned_releases(project: Project) -> Iterator[Mapping[str, str]]:
-    for shelf in map(project.shelf, RELEASED.values()):
+    for shelf in map(project.shelf, RELEASED_KEYS):
         yield from (provenance(shelf, each.version).documents for each in shelf.read().releases if each.pruned)
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 from tidemill.damage import readable
 from tidemill.project.loading import Project
 from tidemill.project.pins import Name, uses
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.release.ledger import Ledger
 from tidemill.store import Reference, Store
 from tidemill.store.artifact import Input
@@ -78,7 +78,7 @@ def survey(project: Project, documents: Collection[str] = ()) -> Survey:
             saw = any(id in manifest.documents for id in documents)
             artifacts[name] = Stored(manifest.digest, manifest.created, manifest.inputs, saw)
     latest = {key: _referred(store.root / "latest" / f"{key}.json") for key in store.materialized_keys()}
-    ledgers = {key: project.shelf(key).read() for key in RELEASED.values()}  # of products switched off too
+    ledgers = {key: project.shelf(key).read() for key in RELEASED_KEYS}  # of products switched off too
     return Survey(artifacts, runs, latest, ledgers, datetime.now(UTC) - timedelta(days=project.settings.gc.keep_days))
 
 

@@ -9,7 +9,7 @@ from tidemill.damage import sound
 from tidemill.files import point_link
 from tidemill.project.loading import Project
 from tidemill.project.pins import Name, undisturbed
-from tidemill.project.products import RELEASED
+from tidemill.project.registry import RELEASED_KEYS
 from tidemill.release.packing import DamagedArtifact, damage_in
 from tidemill.store import MANIFEST, Artifact
 from tidemill.store.locks import locked
@@ -40,7 +40,7 @@ class Verifier:
             yield from self._told
             self._told.clear()
         yield from self._remains()
-        for key in RELEASED.values():
+        for key in RELEASED_KEYS:
             try:
                 yield from self._releases(key)
             except Garbled as error:

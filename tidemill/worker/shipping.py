@@ -40,6 +40,8 @@ def ship(
     paths = {
         Path(value) for name, value in _leaves([request.resolved, inherited]) if name.endswith(".folder") and value
     }
+    stored = stored_models(request, store)
+    paths -= set(map(Path, stored))
     paths |= {value for value in settings.values() if isinstance(value, Path)}
     for name, value in _leaves(settings):
         if _is_local_data(name, value) and Path(value) not in paths and only_here(Path(value)):
@@ -48,15 +50,28 @@ def ship(
                 f"list its folder in execution.shared_paths if the workers have it too, or set "
                 f'execution.{request.group}.on to "local".'
             )
-    for each in request.reads:
+    for each in (*request.reads, *stored.values()):
         store.share(each.key, each.fingerprint)
     wanted = sorted(path for path in paths if only_here(path) and path.exists())
     return request.model_copy(update={"shipped": {str(path): _send(path, store, bucket, say) for path in wanted}})
 
 
+def stored_models(request: Request, store: Store) -> dict[str, Input]:
+    """Return the artifacts that the request or its inputs name as their models, by the folder recorded for each."""
+    manifests = filter(None, (store.manifest(each.key, each.fingerprint) for each in request.reads))
+    pins = (
+        resolved.get(name) for resolved in (request.resolved, *(e.resolved for e in manifests)) for name in _INHERITED
+    )
+    return {pin["folder"]: Input(**pin["stored"]) for pin in pins if isinstance(pin, dict) and pin.get("stored")}
+
+
 def arrived(request: Request, store: Store) -> dict[str, str]:
-    """Where each shipped path is on this machine."""
+    """Return where each shipped path, and each model that is an artifact, lies on this machine."""
     places = {}
+    for folder, each in stored_models(request, store).items():
+        if not (model := store.find(each.key, each.fingerprint)):
+            raise TidemillError(f"{request.key}: its model {each.key} has left the store. Build that again.")
+        places[folder] = str(model.path)
     for path, each in request.shipped.items():
         if not (copy := store.find(each.key, each.fingerprint)):
             raise TidemillError(f"{request.key}: the copy of {path} has left the store. Build again.")

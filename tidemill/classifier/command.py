@@ -1,6 +1,5 @@
 """`tidemill verify-coreml`: run a folder's packages again, and judge them by the gates."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,21 +8,19 @@ from rich.console import Console
 from rich.progress import track
 
 from tidemill.classifier import PACKAGES, gates
-from tidemill.cli.terminal import console, print_rows
-from tidemill.project.loading import SETTINGS_FILE, load_project
-from tidemill.project.settings import Settings
+from tidemill.classifier.settings import ClassifierSettings
+from tidemill.product import ProjectSettings
+from tidemill.terminal import console, print_rows
 
 
-def verify_coreml(folder: Path, examples: Path | None) -> int:
-    """Thresholds and gate modes are the project's if there is one here, else the defaults."""
-    in_project = os.environ.get("TIDEMILL_CONFIG") or Path(SETTINGS_FILE).exists()
-    # A folder does not say which preset built it, and only the larger size limit suits both.
-    settings = load_project().settings if in_project else Settings.model_validate({}, context={"preset": "production"})
+def verify_coreml(settings: ProjectSettings, folder: Path, examples: Path | None) -> int:
+    """Print each gate's verdict on the packages in the folder, and return 1 if one fails."""
     from tidemill.classifier.verify import verify
 
-    metrics = verify(folder, examples, _track, settings.classifier.trust_remote_code)
+    limits = settings.table(ClassifierSettings)
+    metrics = verify(folder, examples, _track, limits.trust_remote_code)
     modes = settings.gates.get(PACKAGES.key, {})
-    verdicts = [gate.verdict(metrics, settings.classifier, modes.get(gate.name)) for gate in gates.ALL]
+    verdicts = [gate.verdict(metrics, limits, modes.get(gate.name)) for gate in gates.ALL]
 
     out = console()
     print_rows(out, [(each.status.replace("_", " "), each.gate, each.text) for each in verdicts])

@@ -1,0 +1,30 @@
+"""The index behind `tidemill ask`, and the measure of the releases as one stack, as steps of the graph."""
+
+from collections.abc import Collection
+
+from tidemill.answering import ADAPTER, EMBEDDER, FP32_RERANKER, INDEX, MEASURE, RERANKER
+from tidemill.answering.gates import keeps_first_passage
+from tidemill.documents.steps import PDF_CORPUS
+from tidemill.step import Step
+
+STACK = (EMBEDDER, RERANKER, ADAPTER)
+"""The keys of the releases that answer a question together."""
+
+
+def answering_steps(released: Collection[str]) -> Step:
+    """Return the step of `answer_quality`, given the keys that the project releases."""
+
+    def enabled(*names: str) -> list[str]:
+        return [name for name in names if name.partition(".")[0] in released]
+
+    # A deleted document must leave the index, and a new one enter it, whatever any gate says.
+    index = Step(
+        INDEX,
+        inputs=[PDF_CORPUS],
+        needs_passed_inputs=False,
+        releases=enabled(EMBEDDER),
+        awaits_releases=False,
+        group="answering",
+    )
+    releases = enabled(*STACK, FP32_RERANKER)
+    return Step(MEASURE, inputs=[index], releases=releases, gates=[keeps_first_passage], group="answering")
