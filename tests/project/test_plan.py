@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from dagster_project.launch import selection
 from tests.support.configs import LLAMA_70B
 from tests.support.pdfs import prose, write_corpus, write_pdf
 from tests.support.project import failure
 from tidemill.documents.steps import PDF_CORPUS
 from tidemill.errors import UsageError
+from tidemill.project.graph import Graph
 from tidemill.project.plan import plan_of
 
 ADAPTER, RELEASE = "qlora_adapter", "qlora_adapter_release"
@@ -151,12 +151,11 @@ def test_a_text_source_is_compared_by_content(project):
     assert planned(project, "text_mix")["text_mix"].reasons == ["english: 1 file changed (b.txt)"]
 
 
-def test_keys_select_as_they_do_for_a_build(llama):
-    definitions = llama.definitions()
-    assets = {key.to_user_string() for key in selection(definitions, [], upstream=True)}
-    for name in (*assets, "Adapter"):
-        built = {key.to_user_string() for key in selection(definitions, [name], upstream=True)}
-        assert planned(llama, name).keys() & assets == built
+def test_keys_select_as_they_do_for_a_job(llama):
+    definitions, assets = llama.definitions(), set(Graph.of(llama.load().settings).select())
+    assert assets == {spec.key.path[0] for spec in definitions.resolve_all_asset_specs()}
+    job = definitions.resolve_job_def("adapter").asset_layer.executable_asset_keys
+    assert planned(llama, "Adapter").keys() & assets == {key.path[0] for key in job}
     with pytest.raises(UsageError, match="Did you mean qlora_adapter"):
         planned(llama, "qlora_adaptor")
 
