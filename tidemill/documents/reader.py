@@ -18,6 +18,7 @@ from tidemill.store import Cache
 
 T = TypeVar("T")
 R = TypeVar("R")
+_MOST_PROCESSES = 16  # for one file; with more, the time goes into joining its parts
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Reader:
         ocr, locked = Ocr(self.settings.ocr_languages, self.engine, remember, deadline), False
         try:
             with opened(path, self.settings) as (pdf, locked):
-                processes = min(math.ceil(path.stat().st_size / self.bytes_per_process), cores())
+                processes = min(math.ceil(path.stat().st_size / self.bytes_per_process), cores(), _MOST_PROCESSES)
                 result = extract(pdf, self.settings, ocr, processes=processes)
                 require_text(pdf, result)
         except Rejected as rejected:
