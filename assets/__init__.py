@@ -10,7 +10,7 @@ from importlib import import_module
 import dagster as dg
 
 from assets.factory import build_asset, release_asset
-from tidemill.project.graph import Graph
+from tidemill.engine.graph import Graph
 
 
 def assets_of(graph: Graph) -> list[dg.AssetsDefinition]:

@@ -10,12 +10,12 @@ import dagster as dg
 from assets import metadata
 from resources.project import failing_plainly
 from resources.release_page import missing_events, page_metadata
-from tidemill.errors import TidemillError
-from tidemill.project import journal
-from tidemill.project.graph import Graph, release_of
-from tidemill.project.history import attempting
-from tidemill.project.run import Run
-from tidemill.step import Step
+from tidemill.core.errors import TidemillError
+from tidemill.core.step import Step
+from tidemill.engine.graph import Graph, release_of
+from tidemill.engine.running import journal
+from tidemill.engine.running.history import attempting
+from tidemill.engine.running.run import Run
 
 _RESOURCES = {"settings", "executor", "s3", "mlflow"}
 
@@ -69,23 +69,23 @@ def release_asset(graph: Graph, step: Step) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext,
     ) -> Iterator[dg.MaterializeResult[Any] | dg.AssetObservation]:
         run = _run_of(context)
-        shelf = run.project.shelf(step.key)
+        release_dir = run.project.release_dir(step.key)
         try:
             with failing_plainly(key), attempting(run.store, run.id, key):
                 decision = run.release(step, context.resources.destinations(step.key))
         except dg.Failure:
             with suppress(TidemillError):  # the ledger itself may be why it failed
-                for event in missing_events(context.instance, shelf):
+                for event in missing_events(context.instance, release_dir):
                     context.log_event(event)
             raise
-        text = metadata.describe(decision, shelf)
+        text = metadata.describe(decision, release_dir)
         context.log.info(f"{decision.outcome.capitalize()}: {text}")
         journal.record("release", key, text, outcome=decision.outcome)
-        shown = {"outcome": decision.outcome} | page_metadata(shelf, shelf.read())
+        shown = {"outcome": decision.outcome} | page_metadata(release_dir, release_dir.read())
         if decision.current and decision.outcome in ("released", "unchanged"):
             yield dg.MaterializeResult(metadata=shown, data_version=dg.DataVersion(decision.current.digest))
         else:
-            for event in missing_events(context.instance, shelf):
+            for event in missing_events(context.instance, release_dir):
                 if isinstance(event, dg.AssetMaterialization):  # the step has finished an earlier release
                     context.log_event(event)
             yield dg.AssetObservation(key, description=text, metadata=shown)

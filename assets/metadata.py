@@ -5,13 +5,13 @@ from typing import Any
 
 import dagster as dg
 
-from tidemill.gates import Verdict
-from tidemill.project.run import Made
-from tidemill.project.tracking import Tracker
-from tidemill.release.ledger import Shelf
-from tidemill.release.releaser import Decision, Judgement
-from tidemill.store import Artifact
-from tidemill.views import Table, chart_file, figures, markdown_table
+from tidemill.core.gates import Verdict
+from tidemill.core.release.ledger import ReleaseDirectory
+from tidemill.core.release.releaser import Decision, Judgement
+from tidemill.core.store import Artifact
+from tidemill.core.views import Table, chart_file, figures, markdown_table
+from tidemill.engine.running.run import Made
+from tidemill.engine.running.tracking import Tracker
 
 
 def of_artifact(made: Made, judgement: Judgement, tracker: Tracker) -> dict[str, Any]:
@@ -42,13 +42,13 @@ def check_result(verdict: Verdict) -> dg.AssetCheckResult:
     )
 
 
-def describe(decision: Decision, shelf: Shelf) -> str:
+def describe(decision: Decision, release_dir: ReleaseDirectory) -> str:
     if decision.outcome == "waiting" or decision.current is None:
-        return f"it passed, and waits for `tidemill approve {shelf.key}`"
+        return f"it passed, and waits for `tidemill approve {release_dir.key}`"
     version = decision.current.version
     if decision.outcome == "superseded":
         return f"v{version} was built from a later reading of the sources, and stays current"
-    return f"v{version} in " + ", ".join([str(shelf.path(version)), *decision.current.destinations.values()])
+    return f"v{version} in " + ", ".join([str(release_dir.path(version)), *decision.current.destinations.values()])
 
 
 def _views(artifact: Artifact) -> dict[str, dg.MarkdownMetadataValue]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import RESULTS, build, measure, print_table, remembered
-from tidemill.files import read_jsonl
+from tidemill.core.files import read_jsonl
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK = 64
@@ -90,12 +90,12 @@ def recipe_trainer(
 
 def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
     """One pass over the samples, without the loading before it."""
-    from tidemill.adapter import data
-    from tidemill.adapter.job import Job
-    from tidemill.adapter.settings import TrainingSettings
-    from tidemill.adapter.trainer import make_trainer
-    from tidemill.instructions.chat import Chat
-    from tidemill.models import PinnedModel
+    from tidemill.core.models.pinned import PinnedModel
+    from tidemill.data.instructions.chat import Chat
+    from tidemill.products.adapter import data
+    from tidemill.products.adapter.job import Job
+    from tidemill.products.adapter.settings import TrainingSettings
+    from tidemill.products.adapter.trainer import make_trainer
 
     base, counts = PinnedModel(name=MODEL, revision="main").fetch(), Counter[str]()
     chat = Chat(base, trust_remote_code=False)

@@ -17,7 +17,7 @@ import pymupdf
 
 from benchmarks.harness import RESULTS, build, print_table, remembered
 from tidemill.answering import MEASURE
-from tidemill.files import read_jsonl, write_atomically, write_jsonl
+from tidemill.core.files import read_jsonl, write_atomically, write_jsonl
 
 _HERE = RESULTS / "answering"
 

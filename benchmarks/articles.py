@@ -8,7 +8,7 @@ from typing import Any
 
 import pymupdf
 
-from tidemill.files import read_jsonl, write_atomically
+from tidemill.core.files import read_jsonl, write_atomically
 
 
 @dataclass(frozen=True)

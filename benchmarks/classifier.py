@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.classifier_models import Row, build_classifier, new_extractor, train, word_tokenizer
 from benchmarks.harness import RESULTS, print_table
-from tidemill.files import read_jsonl, write_jsonl
+from tidemill.core.files import read_jsonl, write_jsonl
 
 FOLDER = RESULTS / "classifier"
 HELD_OUT, STEPS = 500, 800

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Usage, build
-from tidemill.classifier import PACKAGES
-from tidemill.classifier.examples import shipped_examples
 from tidemill.classifier.quiet import quietly
+from tidemill.products.classifier import PACKAGES
+from tidemill.products.classifier.examples import shipped_examples
 
 Row = Mapping[str, Any]
 _DEBERTA_V3 = {

@@ -25,19 +25,19 @@ from torch.utils.data import DataLoader
 from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.harness import RESULTS, build, print_table, remembered
-from tidemill.embedder.encoder import float32_products, load
-from tidemill.embedder.evaluate import compare, embed_all, texts_of, weight_bytes
-from tidemill.embedder.product import PRODUCT
-from tidemill.embedder.serving import write_serving_files
-from tidemill.embedder.settings import QuantizationSettings
-from tidemill.files import digest_of, read_jsonl, write_atomically
-from tidemill.models import PinnedModel
-from tidemill.project.loading import load_project
-from tidemill.project.run import Run
-from tidemill.retrieval.beir import Beir, read_beir
-from tidemill.step import with_upstream
-from tidemill.store import Artifact
-from tidemill.worker.perform import perform
+from tidemill.core.files import digest_of, read_jsonl, write_atomically
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.core.step import with_upstream
+from tidemill.core.store import Artifact
+from tidemill.core.worker.perform import perform
+from tidemill.data.retrieval.beir import Beir, read_beir
+from tidemill.engine.project import load_project
+from tidemill.engine.running.run import Run
+from tidemill.products.embedder.encoder import float32_products, load
+from tidemill.products.embedder.evaluate import compare, embed_all, texts_of, weight_bytes
+from tidemill.products.embedder.product import PRODUCT
+from tidemill.products.embedder.serving import write_serving_files
+from tidemill.products.embedder.settings import QuantizationSettings
 
 HERE = RESULTS / "embedder"
 SETTINGS = QuantizationSettings()

@@ -14,8 +14,8 @@ from typing import Any
 from tests.support.pdfs import write_pdf
 from tests.support.project import Project
 from tests.support.servers import Bucket, Gitea
-from tidemill.release.parcel import RECORD
-from tidemill.store.locks import is_held
+from tidemill.core.release.bundle import RECORD
+from tidemill.core.store.locks import is_held
 
 KEY = "tokenizer_json"
 KEEP = 2

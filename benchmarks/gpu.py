@@ -25,12 +25,12 @@ METHODS = {
 
 def our_trainer(samples: list[Sample], folder: str, changes: dict[str, int], arguments: argparse.Namespace) -> Any:
     """With the `production` preset, whose values are the recipe's."""
-    from tidemill.adapter import data
-    from tidemill.adapter.job import Job
-    from tidemill.adapter.settings import TrainingSettings
-    from tidemill.adapter.trainer import make_trainer
-    from tidemill.instructions.chat import Chat
-    from tidemill.models import PinnedModel
+    from tidemill.core.models.pinned import PinnedModel
+    from tidemill.data.instructions.chat import Chat
+    from tidemill.products.adapter import data
+    from tidemill.products.adapter.job import Job
+    from tidemill.products.adapter.settings import TrainingSettings
+    from tidemill.products.adapter.trainer import make_trainer
 
     local = Path(arguments.model)
     base = local if local.is_dir() else PinnedModel(name=arguments.model, revision="main").fetch()

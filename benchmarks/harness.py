@@ -16,11 +16,11 @@ from typing import Any
 import psutil
 
 from tidemill.cli.init import toml_value
-from tidemill.files import write_atomically
-from tidemill.parallel import cores
-from tidemill.project.loading import Project, load_project
-from tidemill.store import Artifact
-from tidemill.views import markdown_table
+from tidemill.core.files import write_atomically
+from tidemill.core.processes.parallel import cores
+from tidemill.core.store import Artifact
+from tidemill.core.views import markdown_table
+from tidemill.engine.project import Project, load_project
 
 RESULTS = Path(__file__).parent / "results"
 

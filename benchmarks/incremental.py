@@ -7,8 +7,8 @@ from typing import Any
 
 from benchmarks.articles import Article, read_articles, write_pdf
 from benchmarks.harness import RESULTS, build, latest, print_table, remembered
-from tidemill.files import read_jsonl
-from tidemill.store import Artifact
+from tidemill.core.files import read_jsonl
+from tidemill.core.store import Artifact
 
 OLD = 20
 TEXTS = {
@@ -33,9 +33,9 @@ def trained(folder: Path, articles: list[Article], epochs: float) -> str:
 
 def losses(adapter: Artifact, dataset: Path, new: str) -> dict[str, float]:
     """Held-out loss hardly shows whether the new article was learnt, so its trained passages are scored too."""
-    from tidemill.adapter import data
-    from tidemill.adapter.model import load_adapter
-    from tidemill.adapter.scoring import labelled_tokens, summed_loss
+    from tidemill.products.adapter import data
+    from tidemill.products.adapter.model import load_adapter
+    from tidemill.products.adapter.scoring import labelled_tokens, summed_loss
 
     model, chat = load_adapter(adapter, "auto")
     found = {}

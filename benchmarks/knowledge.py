@@ -10,10 +10,10 @@ from typing import Any
 from benchmarks.adapter import MODEL, recipe_samples
 from benchmarks.articles import read_articles, write_pdf
 from benchmarks.harness import RESULTS, build, latest, print_table, remembered
-from tidemill.adapter.gates import knows_the_documents
-from tidemill.adapter.intervals import share, written
-from tidemill.files import read_jsonl, write_jsonl
-from tidemill.instructions.questions import contains
+from tidemill.core.files import read_jsonl, write_jsonl
+from tidemill.data.instructions.questions import contains
+from tidemill.products.adapter.gates import knows_the_documents
+from tidemill.products.adapter.intervals import share, written
 
 TEACH = Path(__file__).parents[1] / "examples" / "teach.toml"
 ARTICLES = 6
@@ -49,14 +49,14 @@ def by_recipe(pdfs: Path, tokens: int, questions: list[str]) -> dict[str, Any]:
     """
     from peft import PeftModel
 
-    from tidemill.adapter import data
-    from tidemill.adapter.fitting import fit
-    from tidemill.adapter.job import Job
-    from tidemill.adapter.model import load_base
-    from tidemill.adapter.scoring import answer
-    from tidemill.adapter.settings import TrainingSettings
-    from tidemill.instructions.chat import Chat
-    from tidemill.models import PinnedModel
+    from tidemill.core.models.pinned import PinnedModel
+    from tidemill.data.instructions.chat import Chat
+    from tidemill.products.adapter import data
+    from tidemill.products.adapter.fitting import fit
+    from tidemill.products.adapter.job import Job
+    from tidemill.products.adapter.model import load_base
+    from tidemill.products.adapter.scoring import answer
+    from tidemill.products.adapter.settings import TrainingSettings
 
     base, counts = PinnedModel(name=MODEL, revision="main").fetch(), Counter[str]()
     chat, (samples, _) = Chat(base, trust_remote_code=False), recipe_samples(pdfs)

@@ -15,12 +15,12 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import RESULTS, print_table, remembered
-from tidemill.documents.corpus import Rejected
-from tidemill.documents.extraction import extract, opened
-from tidemill.documents.masking import Mask
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.settings import ReadingSettings
-from tidemill.files import sha256_of
+from tidemill.core.files import sha256_of
+from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.masking import Mask
+from tidemill.data.documents.readers.pdf.extraction import extract, opened
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.settings import ReadingSettings
 
 
 def markdown_of(path: Path) -> str:

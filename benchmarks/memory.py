@@ -14,16 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import RESULTS, build, print_table, remembered
-from tidemill.adapter import TRAIN
-from tidemill.build import Lookup
-from tidemill.execution.gpus import GB
-from tidemill.instructions import DATASET
-from tidemill.project.graph import Graph
-from tidemill.project.loading import Project, load_project
-from tidemill.project.plan import Planned, plan_of
-from tidemill.project.requests import request_for, resolved_for
-from tidemill.s3 import connect
-from tidemill.worker.perform import perform
+from tidemill.core.build import Lookup
+from tidemill.core.execution.gpus import GB
+from tidemill.core.s3 import connect
+from tidemill.core.worker.perform import perform
+from tidemill.data.instructions import DATASET
+from tidemill.engine.graph import Graph
+from tidemill.engine.planning.plan import Planned, plan_of
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.running.requests import request_for, resolved_for
+from tidemill.products.adapter import TRAIN
 
 FOLDER = RESULTS / "memory"
 SMALL, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M"))

@@ -17,10 +17,10 @@ from pathlib import Path
 import requests
 
 from benchmarks.harness import measure, print_table
-from tidemill.files import sha256_of, write_json
-from tidemill.release.destinations.gitea import GiteaDestination
-from tidemill.release.parcel import RECORD, Parcel
-from tidemill.release.settings import GiteaSettings, Target
+from tidemill.core.files import sha256_of, write_json
+from tidemill.core.release.bundle import RECORD, ReleaseBundle
+from tidemill.core.release.destinations.gitea import GiteaDestination
+from tidemill.core.release.settings import GiteaSettings, Target
 
 WEIGHTS = "adapter_model.safetensors"
 
@@ -31,7 +31,7 @@ def publish(method: str, url: str, folder: Path) -> None:
     started = time.perf_counter()
     if method == "tidemill":
         destination = GiteaDestination(Target(url=f"gitea://team/{name}"), GiteaSettings(url=url))
-        destination.publish(Parcel("qlora_adapter", 1, "benchmark", folder, files))
+        destination.publish(ReleaseBundle("qlora_adapter", 1, "benchmark", folder, files))
     else:
         auth = ("token", os.environ["GITEA_TOKEN"])
         requests.post(

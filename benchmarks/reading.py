@@ -22,14 +22,14 @@ import pymupdf
 
 from benchmarks.harness import build, print_table
 from benchmarks.reading_rivals import layout_tool, plain_text
-from tidemill.documents.corpus import Rejected
-from tidemill.documents.extraction import extract, opened
-from tidemill.documents.language import language_of
-from tidemill.documents.layout.shapes import Page
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.passwords import VARIABLE
-from tidemill.documents.settings import ReadingSettings
-from tidemill.documents.tesseract import find_tesseract
+from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.passwords import VARIABLE
+from tidemill.data.documents.readers.pdf.extraction import extract, opened
+from tidemill.data.documents.readers.pdf.layout.shapes import Page
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.documents.tesseract import find_tesseract
+from tidemill.data.text.language import language_of
 
 SETTINGS = ReadingSettings()
 COPIES = 4

@@ -11,17 +11,20 @@ from pathlib import Path
 import pymupdf
 
 from benchmarks.harness import RESULTS, print_table
-from tidemill.documents.corpus import Rejected
-from tidemill.documents.extraction import extract, opened
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.settings import ReadingSettings
-from tidemill.documents.tesseract import find_tesseract
-from tidemill.parallel import Lost, parallel_map
-from tidemill.store import Cache
+from tidemill.core.processes.parallel import Lost, parallel_map
+from tidemill.core.store import Cache
+from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.readers.pdf.extraction import extract, opened
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.documents.tesseract import find_tesseract
 
 FOLDER = RESULTS / "reading"
 WORDS = (
-    (Path(__file__).parents[1] / "tidemill" / "adapter" / "general.txt").read_text().encode("ascii", "ignore").split()
+    (Path(__file__).parents[1] / "tidemill" / "products" / "adapter" / "general.txt")
+    .read_text()
+    .encode("ascii", "ignore")
+    .split()
 )
 
 

@@ -18,8 +18,8 @@ from typing import Any
 
 from benchmarks.harness import print_table
 from benchmarks.reading import read
-from tidemill.documents.ocr import Ocr
-from tidemill.files import read_jsonl
+from tidemill.core.files import read_jsonl
+from tidemill.data.documents.readers.pdf.ocr import Ocr
 
 Table = list[list[str]]
 Cell = tuple[int, int, int, int, str]
@@ -56,7 +56,9 @@ def adjacency(folder: Path) -> dict[str, float]:
     scores = []
     for name, readings in json.loads((folder / "truth.json").read_bytes()).items():
         tables = tables_in(folder / "pdfs" / name)
-        ours = neighbours([[(y, x, y, x, text) for y, row in enumerate(t) for x, text in enumerate(row)] for t in tables])
+        ours = neighbours(
+            [[(y, x, y, x, text) for y, row in enumerate(t) for x, text in enumerate(row)] for t in tables]
+        )
         shared = [((ours & true).total(), true.total()) for true in map(neighbours, readings)]
         scores.append(max(((same / max(ours.total(), 1), same / total) for same, total in shared), key=sum))
     precision, recall = map(fmean, zip(*scores, strict=True))

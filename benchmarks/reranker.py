@@ -16,13 +16,13 @@ import numpy as np
 
 from benchmarks import reranker_rivals as rivals
 from benchmarks.harness import RESULTS, build, print_table, remembered
-from tidemill.files import digest_of
-from tidemill.parallel import cores
-from tidemill.reranker.graphs import MODEL, size_of
-from tidemill.reranker.ranking import Shortlists, spearman, top1_agreement
-from tidemill.reranker.runtime import Batch, PairTokenizer, Session, batch_effect
-from tidemill.retrieval.beir import read_beir
-from tidemill.retrieval.metrics import paired_interval
+from tidemill.core.files import digest_of
+from tidemill.core.processes.parallel import cores
+from tidemill.data.retrieval.beir import read_beir
+from tidemill.data.retrieval.metrics import paired_interval
+from tidemill.products.reranker.graphs import MODEL, size_of
+from tidemill.products.reranker.ranking import Shortlists, spearman, top1_agreement
+from tidemill.products.reranker.runtime import Batch, PairTokenizer, Session, batch_effect
 
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 OURS, DYNAMIC, RECIPE, PYTORCH = "tidemill", "quantize_dynamic", "reference recipe", "PyTorch"

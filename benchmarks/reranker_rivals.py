@@ -10,8 +10,8 @@ from typing import Any
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_dynamic, quantize_static
 
 from benchmarks.harness import machine
-from tidemill.reranker.graphs import MODEL
-from tidemill.reranker.runtime import Batch, Pair, PairTokenizer
+from tidemill.products.reranker.graphs import MODEL
+from tidemill.products.reranker.runtime import Batch, Pair, PairTokenizer
 
 
 def dynamic(fp32: Path, folder: Path) -> Path:

@@ -11,7 +11,7 @@ from textwrap import wrap
 from typing import Any
 
 from benchmarks.harness import RESULTS, build, latest, print_table, remembered
-from tidemill.instructions.statements import FUNCTION_WORDS
+from tidemill.data.instructions.statements import FUNCTION_WORDS
 
 SETTINGS = {"products": ["adapter"], "mlflow": {"enabled": False}}
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstv" for vowel in "aeiou"]

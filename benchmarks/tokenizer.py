@@ -22,9 +22,9 @@ from tokenizers import Tokenizer
 
 from benchmarks import tokenizer_recipe as recipe
 from benchmarks.harness import RESULTS, Usage, build, print_table, remembered
-from tidemill.files import digest_of, read_jsonl, write_jsonl
-from tidemill.store import Artifact
-from tidemill.tokenizer.lines import HELD_OUT, TRAINING
+from tidemill.core.files import digest_of, read_jsonl, write_jsonl
+from tidemill.core.store import Artifact
+from tidemill.products.tokenizer.lines import HELD_OUT, TRAINING
 
 Rows = list[dict[str, Any]]
 Lines = dict[str, list[str]]

@@ -7,7 +7,7 @@ import_own_packages("tidemill", "resources", "assets", "sensors")
 import dagster as dg  # noqa: E402
 
 from dagster_project.definitions import definitions_of  # noqa: E402
-from tidemill.project.loading import load_project  # noqa: E402
+from tidemill.engine.project import load_project  # noqa: E402
 
 
 @dg.definitions

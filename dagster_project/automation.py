@@ -7,10 +7,10 @@ from sensors.arrivals import arrival_sensor
 from sensors.following import following_sensor
 from sensors.runs import launch_tag, runs_in_flight
 from tidemill.answering import INDEX, MEASURE
-from tidemill.documents import CORPUS
-from tidemill.errors import UsageError
-from tidemill.project.graph import Graph
-from tidemill.project.loading import Project
+from tidemill.core.errors import UsageError
+from tidemill.data.documents import CORPUS
+from tidemill.engine.graph import Graph
+from tidemill.engine.project import Project
 
 
 def automation_of(project: Project, graph: Graph) -> dg.Definitions:

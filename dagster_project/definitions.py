@@ -11,8 +11,8 @@ from resources.executor import WorkerExecutor
 from resources.mlflow import mlflow_resource
 from resources.project import project_resource
 from resources.services import destinations_resource, s3_resource
-from tidemill.project.graph import Graph, require_same_shape
-from tidemill.project.loading import Project
+from tidemill.engine.graph import Graph, require_same_shape
+from tidemill.engine.project import Project
 
 
 def definitions_of(project: Project) -> dg.Definitions:

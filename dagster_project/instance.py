@@ -7,9 +7,9 @@ from pathlib import Path
 import dagster as dg
 
 from resources.release_page import update_page
-from tidemill.release.ledger import Shelf
-from tidemill.store.locks import locked
-from tidemill.tether import die_with_parent
+from tidemill.core.processes.tether import die_with_parent
+from tidemill.core.release.ledger import ReleaseDirectory
+from tidemill.core.store.locks import locked
 
 
 def open_instance() -> dg.DagsterInstance:
@@ -23,4 +23,4 @@ if __name__ == "__main__":
     die_with_parent()
     with open_instance() as instance:
         for key in sys.argv[1:]:
-            update_page(instance, Shelf(Path(os.environ["TIDEMILL_HOME"]), key))
+            update_page(instance, ReleaseDirectory(Path(os.environ["TIDEMILL_HOME"]), key))

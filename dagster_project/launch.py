@@ -6,11 +6,11 @@ import dagster as dg
 
 from dagster_project.definitions import definitions_of
 from dagster_project.instance import open_instance
-from tidemill.errors import TidemillError
-from tidemill.project import journal
-from tidemill.project.graph import Graph
-from tidemill.project.loading import load_project
-from tidemill.tether import die_with_parent
+from tidemill.core.errors import TidemillError
+from tidemill.core.processes.tether import die_with_parent
+from tidemill.engine.graph import Graph
+from tidemill.engine.project import load_project
+from tidemill.engine.running import journal
 
 
 def main(arguments: list[str]) -> int:

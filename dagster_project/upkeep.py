@@ -6,12 +6,12 @@ import dagster as dg
 
 from resources.project import failing_plainly
 from sensors.runs import launch_tag
-from tidemill.errors import UsageError
-from tidemill.project.deletions import Source
-from tidemill.project.loading import Project
-from tidemill.redaction import redact
-from tidemill.upkeep.collector import Collector
-from tidemill.upkeep.garbage import size
+from tidemill.core.errors import UsageError
+from tidemill.core.redaction import redact
+from tidemill.engine.project import Project
+from tidemill.engine.sources.deletions import Source
+from tidemill.engine.upkeep.collector import Collector
+from tidemill.engine.upkeep.garbage import size
 
 
 @dg.op(required_resource_keys={"settings", "s3"}, out=dg.Out(dg.Nothing))

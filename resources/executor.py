@@ -9,16 +9,16 @@ import dagster as dg
 
 from resources.workers.attempt import Attempt, WorkerLost
 from resources.workers.local import run_locally
-from tidemill.errors import Outage, UsageError
-from tidemill.project.loading import Project
-from tidemill.worker.request import Request
-from tidemill.worker.shipping import ship
+from tidemill.core.errors import Outage, UsageError
+from tidemill.core.worker.request import BuildRequest
+from tidemill.core.worker.shipping import ship
+from tidemill.engine.project import Project
 
 
 class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Runs each build in a worker that cannot outlive the run: a subprocess, a Ray job or a Kubernetes pod."""
 
-    def run(self, context: dg.AssetExecutionContext, request: Request, lock: int) -> str:
+    def run(self, context: dg.AssetExecutionContext, request: BuildRequest, lock: int) -> str:
         """Returns the fingerprint that was committed. The caller holds `lock`, and so does a local worker."""
         project: Project = context.resources.settings
         log_file = project.store.run_folder(context.run.run_id) / f"{request.key}.log"
@@ -59,7 +59,7 @@ def _launcher(cluster: str, group: str) -> Callable[[Attempt], str]:
     return launch
 
 
-def _for_a_cluster(attempt: Attempt) -> Request:
+def _for_a_cluster(attempt: Attempt) -> BuildRequest:
     request, execution, store = attempt.request, attempt.execution, attempt.project.store
     if not store.bucket:
         raise UsageError(

@@ -8,10 +8,10 @@ from typing import Any
 
 import dagster as dg
 
-from tidemill.project import journal
-from tidemill.project.tracking import Tracker
-from tidemill.redaction import redact
-from tidemill.store.locks import locked
+from tidemill.core.redaction import redact
+from tidemill.core.store.locks import locked
+from tidemill.engine.running import journal
+from tidemill.engine.running.tracking import Tracker
 
 # MLflow's own defaults would retry a dead server for minutes.
 _CLIENT = {

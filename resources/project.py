@@ -7,12 +7,12 @@ from pathlib import Path
 import dagster as dg
 
 from resources.run_config import schema_of
-from tidemill.errors import Outage, Refused, TidemillError, UsageError
-from tidemill.project import journal
-from tidemill.project.liveness import alive
-from tidemill.project.loading import Project, load_project
-from tidemill.project.settings import Settings
-from tidemill.redaction import redact
+from tidemill.core.errors import Outage, Refused, TidemillError, UsageError
+from tidemill.core.redaction import redact
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.running import journal
+from tidemill.engine.running.liveness import alive
+from tidemill.engine.settings.tables import Settings
 
 FAILURE_TAG = "tidemill/failure"
 

@@ -4,21 +4,21 @@ from typing import Any
 
 import dagster as dg
 
-from tidemill.release.ledger import Ledger, Shelf
-from tidemill.views import markdown_table
+from tidemill.core.release.ledger import Ledger, ReleaseDirectory
+from tidemill.core.views import markdown_table
 
 Event = dg.AssetMaterialization | dg.AssetObservation
 
 
-def page_metadata(shelf: Shelf, ledger: Ledger) -> dict[str, Any]:
+def page_metadata(release_dir: ReleaseDirectory, ledger: Ledger) -> dict[str, Any]:
     """Return what the page shows: the current release, and what keeps the next one back."""
-    shown: dict[str, Any] = {"status": status_of(shelf.key, ledger)}
+    shown: dict[str, Any] = {"status": status_of(release_dir.key, ledger)}
     if not (release := ledger.release(ledger.current)):
         return shown
     gates = [(each.gate, each.mode, each.status, each.text) for each in release.verdicts]
     shown |= {
         "version": release.version,
-        "path": dg.MetadataValue.path(shelf.path(release.version)),
+        "path": dg.MetadataValue.path(release_dir.path(release.version)),
         "fingerprint": release.fingerprint,
         "gates": dg.MetadataValue.md(markdown_table(("gate", "mode", "result", "measured"), gates)),
     }
@@ -37,13 +37,13 @@ def status_of(key: str, ledger: Ledger) -> str:
     return " ".join(str(each) for each in sentences if each)
 
 
-def missing_events(instance: dg.DagsterInstance, shelf: Shelf) -> list[Event]:
+def missing_events(instance: dg.DagsterInstance, release_dir: ReleaseDirectory) -> list[Event]:
     """Return the event that would bring the page up to date, if it is not."""
-    key, ledger = dg.AssetKey(f"{shelf.key}_release"), shelf.read()
+    key, ledger = dg.AssetKey(f"{release_dir.key}_release"), release_dir.read()
     materialized = instance.fetch_materializations(key, limit=1).records
     observed = instance.fetch_observations(key, limit=1).records
     last = max([*materialized, *observed], key=lambda record: record.storage_id, default=None)
-    metadata, current = page_metadata(shelf, ledger), ledger.release(ledger.current)
+    metadata, current = page_metadata(release_dir, ledger), ledger.release(ledger.current)
     if current and _shown(materialized[0] if materialized else None, "version") != current.version:
         tags = {"dagster/data_version": current.digest}
         return [dg.AssetMaterialization(key, metadata["status"], metadata | {"outcome": "made current"}, tags=tags)]
@@ -52,9 +52,9 @@ def missing_events(instance: dg.DagsterInstance, shelf: Shelf) -> list[Event]:
     return [dg.AssetObservation(key, metadata["status"], metadata)]
 
 
-def update_page(instance: dg.DagsterInstance, shelf: Shelf) -> None:
+def update_page(instance: dg.DagsterInstance, release_dir: ReleaseDirectory) -> None:
     """For use outside a run."""
-    for event in missing_events(instance, shelf):
+    for event in missing_events(instance, release_dir):
         instance.report_runless_asset_event(event)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from tidemill.settings import Section
+from tidemill.core.settings import Section
 
 _SCALARS = (bool, int, float)
 

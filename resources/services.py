@@ -6,8 +6,8 @@ from typing import Any
 
 import dagster as dg
 
-from tidemill.release.releaser import Releaser
-from tidemill.s3 import S3Settings
+from tidemill.core.release.releaser import Releaser
+from tidemill.core.s3 import S3Settings
 
 
 def s3_client(settings: S3Settings) -> Any:

@@ -17,12 +17,12 @@ from pydantic import BaseModel, Field
 from resources.release_page import status_of, update_page
 from resources.services import s3_client
 from sensors.runs import Failure, failures_of, is_ours, runs_in_flight
-from tidemill.errors import Outage, TidemillError
-from tidemill.files import digest_of
-from tidemill.project.freshness import overdue, unreleased_since
-from tidemill.project.loading import Project, load_project
-from tidemill.redaction import redact
-from tidemill.views import duration
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.files import digest_of
+from tidemill.core.redaction import redact
+from tidemill.core.views import duration
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.sources.freshness import overdue, unreleased_since
 
 WEBHOOK_VARIABLE = "TIDEMILL_WEBHOOK_URL"
 _SERVICES = ("S3", "Gitea", "Hugging Face Hub")
@@ -85,9 +85,9 @@ def _update_pages(instance: dg.DagsterInstance, project: Project, posted: _Poste
     """For a ledger that was changed on another machine's command line, or by a run that was killed."""
     for key in project.settings.released_keys():
         with suppress(TidemillError):  # a release step names a ledger that cannot be read
-            status = digest_of(status_of(key, project.shelf(key).read()))[:12]
+            status = digest_of(status_of(key, project.release_dir(key).read()))[:12]
             if posted.pages.get(key) != status:
-                update_page(instance, project.shelf(key))
+                update_page(instance, project.release_dir(key))
                 posted.pages[key] = status
 
 
@@ -112,7 +112,7 @@ def _describe(failure: Failure) -> str:
 
 def _releases(project: Project, posted: _Posted) -> Iterator[str]:
     for key in project.settings.released_keys():
-        ledger = project.shelf(key).read()
+        ledger = project.release_dir(key).read()
         before = posted.current.get(key)
         if (current := ledger.release(ledger.current)) and current.version != before:
             if before and current.version < before:

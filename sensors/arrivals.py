@@ -10,14 +10,14 @@ from resources.services import s3_client
 from sensors.pacing import Flight, Pacing, Target
 from sensors.runs import failures_of, launch_tag, runs_in_flight
 from tidemill.answering import INDEX, MEASURE
-from tidemill.documents import CORPUS
-from tidemill.errors import TidemillError
-from tidemill.project.freshness import is_built_from, source_now, source_of
-from tidemill.project.history import last_attempt
-from tidemill.project.loading import Project, load_project
-from tidemill.project.losses import last_confirmation
-from tidemill.project.registry import PRODUCTS
-from tidemill.redaction import redact
+from tidemill.core.errors import TidemillError
+from tidemill.core.redaction import redact
+from tidemill.data.documents import CORPUS
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.registry import PRODUCTS
+from tidemill.engine.running.history import last_attempt
+from tidemill.engine.sources.freshness import is_built_from, source_now, source_of
+from tidemill.engine.sources.losses import last_confirmation
 
 _RUN_KEY_TAG = "tidemill/arrival"
 

@@ -3,9 +3,9 @@
 import dagster as dg
 
 from sensors.runs import launch_tag
-from tidemill.project.loading import Project
-from tidemill.project.requests import released_inputs
-from tidemill.step import Step
+from tidemill.core.step import Step
+from tidemill.engine.project import Project
+from tidemill.engine.running.requests import released_inputs
 
 
 def following_sensor(project: Project, step: Step, release: str) -> dg.SensorDefinition:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel, Field
 
-from tidemill.project.automation import AutomationSettings
-from tidemill.views import duration
+from tidemill.core.views import duration
+from tidemill.engine.settings.automation import AutomationSettings
 
 Target = str
 """A product's name, or "index". The index of `tidemill ask` is paced by itself, so no interval holds up a deletion."""

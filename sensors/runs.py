@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import dagster as dg
 
 from resources.project import FAILURE_TAG
-from tidemill.files import digest_of
-from tidemill.project.liveness import has_begun, is_gone
-from tidemill.store import Store
+from tidemill.core.files import digest_of
+from tidemill.core.store import Store
+from tidemill.engine.running.liveness import has_begun, is_gone
 
 LAUNCH_TAG = "tidemill/launched"
 """On every run that a sensor or the schedule of this project requests."""

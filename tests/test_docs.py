@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.project import ROOT
 from tidemill.cli.reference import reference
-from tidemill.project.loading import load_project
+from tidemill.engine.project import load_project
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tidemill.gates import at_least, at_most
+from tidemill.core.gates import at_least, at_most
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.capped import MEGABYTES, capped
 from tests.support.servers import program
-from tidemill.files import read_jsonl
+from tidemill.core.files import read_jsonl
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the caps")]
 

@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from tests.support.artifacts import KEY, offer
-from tidemill.build import Lookup
-from tidemill.errors import Outage, TidemillError
-from tidemill.models import hub_errors, pin_model
-from tidemill.store import Store
+from tidemill.core.build import Lookup
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.models.pinned import hub_errors, pin_model
+from tidemill.core.store import Store
 
 
 @pytest.fixture

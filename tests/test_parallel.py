@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tidemill.parallel import Lost, parallel_map, shared_map
+from tidemill.core.processes.parallel import Lost, parallel_map, shared_map
 
 
 def task(order):

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from tidemill.worker import progress
+from tidemill.core.worker import progress
 
 
 def test_the_time_left_ignores_loading_and_holds_for_work_that_ends_in_batches(monkeypatch):

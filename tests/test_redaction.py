@@ -1,4 +1,4 @@
-from tidemill.redaction import redact
+from tidemill.core.redaction import redact
 
 
 def test_secrets_of_the_environment_and_credentials_in_urls_are_starred_out(monkeypatch):

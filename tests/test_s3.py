@@ -1,12 +1,12 @@
 import pytest
 
-from tidemill.s3 import S3Settings, connect
-from tidemill.store import Bucket
+from tidemill.core.s3 import S3Settings, connect
+from tidemill.core.store import S3Prefix
 
 
 def test_a_compatible_server_gets_none_of_the_checksums_that_older_ones_reject(bucket, tmp_path):
     settings, sent = S3Settings(endpoint_url=bucket.endpoint, attempts=3), []
-    ours = Bucket(bucket.url, settings)
+    ours = S3Prefix(bucket.url, settings)
     (tmp_path / "large").write_bytes(bytes(9 * 2**20))  # which goes in parts
 
     def note(request, **_):

@@ -121,7 +121,7 @@ def test_uploads_become_releases_and_no_secret_is_left_anywhere(
     published = [*hub.repos["model", "team/adapter"].files().values(), *(post.encode() for post in webhook.posts)]
     private = [str(project.folder), str(tiny_llama), prose(50, 1), "50.pdf"]
     assert not [text for text in private for data in published if text.encode() in data]
-    assert any("tidemill.worker" in line for line in arguments)
+    assert any("tidemill.core.worker" in line for line in arguments)
     kept = {str(path): path.read_bytes() for path in project.folder.rglob("*") if path.is_file()}
     kept |= {"arguments": repr(arguments).encode(), "mlflow": repr(runs).encode(), "published": b"".join(published)}
     kept |= {"git": repr(git("log", "--patch", "--all")).encode()}

@@ -31,7 +31,7 @@ def _place(frame: FrameType | None) -> tuple[str | None, str]:
     inside = ""
     while frame:
         if (module := frame.f_globals.get("__name__", "")).startswith("tidemill."):
-            if not inside and module not in ("tidemill.files", "tidemill.store.versioned"):
+            if not inside and module not in ("tidemill.core.files", "tidemill.core.store.versioned"):
                 inside = f"{module}.{frame.f_code.co_qualname}"
             if frame.f_code.co_qualname in _PHASES:
                 return _PHASES[frame.f_code.co_qualname], inside

@@ -10,15 +10,15 @@ from typing import Any
 
 import dagster as dg
 
-from tidemill.errors import Outage, TidemillError
-from tidemill.execution.memory import Memory, advice
-from tidemill.execution.settings import ExecutionSettings, Placement
-from tidemill.project import journal
-from tidemill.project.loading import Project
-from tidemill.redaction import redact
-from tidemill.views import duration
-from tidemill.worker.progress import Progress
-from tidemill.worker.request import Request
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.execution.memory import Memory, advice
+from tidemill.core.execution.settings import ExecutionSettings, Placement
+from tidemill.core.redaction import redact
+from tidemill.core.views import duration
+from tidemill.core.worker.progress import Progress
+from tidemill.core.worker.request import BuildRequest
+from tidemill.engine.project import Project
+from tidemill.engine.running import journal
 
 _SECONDS_BETWEEN_LOGGED_PROGRESS = 10
 _A_KILLED_CHILD = re.compile(r"(?i)sigkill|killed|-9\b")
@@ -32,7 +32,7 @@ class WorkerLost(Outage):
 class Attempt:
     context: dg.AssetExecutionContext
     project: Project
-    request: Request
+    request: BuildRequest
     log_file: Path
     """What the build's libraries print."""
     seconds_before: float = 0.0

@@ -14,9 +14,9 @@ from urllib3.exceptions import HTTPError
 
 from resources.workers.attempt import Attempt
 from resources.workers.remote import RemoteWorker, Standing
-from tidemill.errors import Outage, TidemillError, UsageError
-from tidemill.execution.pods import pod_spec
-from tidemill.files import digest_of
+from tidemill.core.errors import Outage, TidemillError, UsageError
+from tidemill.core.execution.pods import pod_spec
+from tidemill.core.files import digest_of
 
 _TIMEOUT = {"_request_timeout": 30}
 _LABEL = "app.kubernetes.io/name"

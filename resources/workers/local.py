@@ -8,12 +8,12 @@ import dagster as dg
 import psutil
 
 from resources.workers.attempt import Attempt
-from tidemill.errors import TidemillError
-from tidemill.execution.gpus import GB, showing_only
-from tidemill.execution.leases import leased
-from tidemill.execution.memory import oom_kills
-from tidemill.redaction import redact
-from tidemill.tether import tethered
+from tidemill.core.errors import TidemillError
+from tidemill.core.execution.gpus import GB, showing_only
+from tidemill.core.execution.leases import leased
+from tidemill.core.execution.memory import oom_kills
+from tidemill.core.processes.tether import tethered
+from tidemill.core.redaction import redact
 
 
 def run_locally(attempt: Attempt, lock: int) -> str:
@@ -37,7 +37,7 @@ def run_locally(attempt: Attempt, lock: int) -> str:
                 ) as session,
                 log_file.open("ab") as output,
                 tethered(
-                    "tidemill.worker",
+                    "tidemill.core.worker",
                     ["--tethered"],
                     env={**os.environ, **showing_only(lease.gpus), **session.get_bootstrap_env_vars()},
                     stdout=output,

@@ -13,8 +13,8 @@ from ray.job_submission import JobStatus, JobSubmissionClient
 
 from resources.workers.attempt import Attempt
 from resources.workers.remote import RemoteWorker, Standing
-from tidemill.errors import Outage, TidemillError, UsageError
-from tidemill.execution.gpus import GB
+from tidemill.core.errors import Outage, TidemillError, UsageError
+from tidemill.core.execution.gpus import GB
 
 _SECONDS_TO_ANSWER = 30
 _SECONDS_TO_STOP = 10
@@ -46,7 +46,7 @@ def run_on_ray(attempt: Attempt) -> str:
             with _explained(cluster.address):
                 client.submit_job(
                     submission_id=job,
-                    entrypoint=f"exec {shlex.quote(cluster.python)} -P -m tidemill.worker.remote",
+                    entrypoint=f"exec {shlex.quote(cluster.python)} -P -m tidemill.core.worker.remote",
                     runtime_env={"env_vars": {**attempt.execution.environment, **session.get_bootstrap_env_vars()}},
                     metadata={"dagster/run-id": attempt.context.run.run_id, "tidemill/build": worker.ticket.build},
                     entrypoint_num_cpus=placement.cpus or (None if spread else 1),

@@ -14,10 +14,10 @@ from typing import Any, Literal
 import dagster as dg
 
 from resources.workers.attempt import Attempt
-from tidemill.errors import Outage, TidemillError
-from tidemill.redaction import redact
-from tidemill.store.published import new_attempt
-from tidemill.worker.channel import Channel, Report, Ticket, code_version
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.redaction import redact
+from tidemill.core.store.published import new_attempt
+from tidemill.core.worker.channel import Channel, Report, Ticket, code_version
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_PROBES = 2.0

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.support.project import Project, failure
-from tidemill.files import files_below
+from tidemill.core.files import files_below
 
 
 @pytest.fixture
@@ -161,7 +161,7 @@ def test_status_needs_neither_to_write_nor_a_note_that_a_build_writes_again(mill
     (mill.home / "latest" / f"{mill.KEY}.json").write_text("")
     # Permissions do not stop root, so a folder stands where each file would be written.
     (mill.home / "locks/unreleased").mkdir()
-    monkeypatch.setattr("tidemill.store.versioned.write_atomically", lambda path, _: (mill.home).write_text(""))
+    monkeypatch.setattr("tidemill.core.store.versioned.write_atomically", lambda path, _: (mill.home).write_text(""))
 
     status, said = mill("status")
 
@@ -170,7 +170,7 @@ def test_status_needs_neither_to_write_nor_a_note_that_a_build_writes_again(mill
 
 def test_status_gives_up_on_a_server_that_says_nothing(mill_on_s3, monkeypatch):
     mill_on_s3.build()
-    monkeypatch.setattr("tidemill.project.glance._SECONDS_FOR_A_REQUEST", 0.5)
+    monkeypatch.setattr("tidemill.engine.sources.live_state._SECONDS_FOR_A_REQUEST", 0.5)
     with socket.create_server(("127.0.0.1", 0)) as frozen:
         mill_on_s3.project.configure(s3={"endpoint_url": f"http://127.0.0.1:{frozen.getsockname()[1]}", "attempts": 1})
         _, said = mill_on_s3("status")

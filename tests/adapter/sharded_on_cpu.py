@@ -13,11 +13,11 @@ from accelerate.state import AcceleratorState, PartialState
 from accelerate.utils import DistributedType
 
 from tests.support.pdfs import prose
-from tidemill.adapter import data, trainer
-from tidemill.adapter.fitting import fit
-from tidemill.adapter.job import Job
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.instructions.chat import Chat
+from tidemill.data.instructions.chat import Chat
+from tidemill.products.adapter import data, trainer
+from tidemill.products.adapter.fitting import fit
+from tidemill.products.adapter.job import Job
+from tidemill.products.adapter.settings import TrainingSettings
 
 usual = AcceleratorState.__init__
 

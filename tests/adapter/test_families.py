@@ -12,12 +12,12 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.support.families import DISAGREEING_TEMPLATE, FAMILIES, save_tiny_model, save_tokenizer
 from tests.support.project import failure
-from tidemill.adapter.attention import boundaries, keep_samples_apart
-from tidemill.adapter.checkpoints import Milestones
-from tidemill.adapter.model import load_base
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.errors import TidemillError
-from tidemill.instructions.chat import IGNORED, Chat
+from tidemill.core.errors import TidemillError
+from tidemill.data.instructions.chat import IGNORED, Chat
+from tidemill.products.adapter.attention import boundaries, keep_samples_apart
+from tidemill.products.adapter.checkpoints import Milestones
+from tidemill.products.adapter.model import load_base
+from tidemill.products.adapter.settings import TrainingSettings
 
 QUESTION = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "What feeds the pump?"}]
 ANSWER = {"role": "assistant", "content": "The old tank."}
@@ -31,7 +31,7 @@ def model(request, tmp_path_factory):
 @pytest.fixture
 def quick_processes(monkeypatch):
     """They are forked from one that has imported the libraries, which would take each ten seconds."""
-    multiprocessing.set_forkserver_preload(["tidemill.adapter.fitting"])
+    multiprocessing.set_forkserver_preload(["tidemill.products.adapter.fitting"])
     start = partial(torch.multiprocessing.start_processes, start_method="forkserver")
     monkeypatch.setattr(torch.multiprocessing, "spawn", start)
 

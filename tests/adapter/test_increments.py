@@ -92,7 +92,7 @@ def test_further_outputs_train_nothing_and_compute_what_the_adapter_does(release
     shown = release(released, outputs=["merged", "gguf", "ollama"])
 
     assert (shown["steps"], released.releases("qlora_adapter")) == (0, [1, 2])
-    folder, ids = released.load().shelf("qlora_adapter").path(2), list(range(260, 290))
+    folder, ids = released.load().release_dir("qlora_adapter").path(2), list(range(260, 290))
 
     def next_token(model):
         return model(torch.tensor([ids])).logits[0, -1].log_softmax(-1).detach()

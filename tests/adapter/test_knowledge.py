@@ -5,11 +5,11 @@ from scipy.stats import binomtest
 
 from tests.support.pdfs import write_pdf
 from tests.support.project import checks, failure
-from tidemill.adapter.gates import knows_the_documents
-from tidemill.adapter.intervals import change, share
-from tidemill.adapter.knowledge import _scores
-from tidemill.adapter.settings import AdapterSettings
-from tidemill.files import read_jsonl
+from tidemill.core.files import read_jsonl
+from tidemill.products.adapter.gates import knows_the_documents
+from tidemill.products.adapter.intervals import change, share
+from tidemill.products.adapter.knowledge import _scores
+from tidemill.products.adapter.settings import AdapterSettings
 
 THINGS = "pump valve gutter ledger cistern thread lantern filter frame rope".split()  # noqa: SIM905
 LOOKS = "grey amber copper upper lower old new dry wet tall".split()  # noqa: SIM905

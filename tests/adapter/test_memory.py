@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tests.support.configs import LLAMA_70B
-from tidemill.adapter.memory import training_gb
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.adapter.shape import shape_of
+from tidemill.products.adapter.memory import training_gb
+from tidemill.products.adapter.settings import TrainingSettings
+from tidemill.products.adapter.shape import shape_of
 
 PRODUCTION = TrainingSettings.model_validate({}, context={"preset": "production"})
 FAMILIES = (

@@ -13,11 +13,11 @@ from tests.support.families import FAMILIES, save_tiny_model
 from tests.support.llama import serving
 from tests.support.project import ROOT
 from tests.support.servers import Server, free_port, program
-from tidemill.adapter.serving import require_possible, write_outputs
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.errors import TidemillError
-from tidemill.instructions.chat import Chat
-from tidemill.models import PinnedModel
+from tidemill.core.errors import TidemillError
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.data.instructions.chat import Chat
+from tidemill.products.adapter.serving import require_possible, write_outputs
+from tidemill.products.adapter.settings import TrainingSettings
 
 pytestmark = pytest.mark.slow
 OLLAMA = ROOT / ".services/ollama/bin/ollama"

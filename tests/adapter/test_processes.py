@@ -7,11 +7,11 @@ import torch
 from safetensors.torch import load_file
 
 from tests.support.project import ROOT, failure
-from tidemill.adapter import trainer
-from tidemill.adapter.attention import boundaries, keep_samples_apart
-from tidemill.adapter.layout import obstacles, shared_batch
-from tidemill.adapter.model import load_base
-from tidemill.adapter.settings import TrainingSettings
+from tidemill.products.adapter import trainer
+from tidemill.products.adapter.attention import boundaries, keep_samples_apart
+from tidemill.products.adapter.layout import obstacles, shared_batch
+from tidemill.products.adapter.model import load_base
+from tidemill.products.adapter.settings import TrainingSettings
 
 EXACT = {"gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
 

@@ -8,12 +8,12 @@ import torch
 
 from tests.support.configs import LLAMA_70B
 from tests.support.project import failure
-from tidemill import kernels
-from tidemill.adapter.saving import vllm_options
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.adapter.trainer import OneGpuConfig
-from tidemill.errors import TidemillError
-from tidemill.models import PinnedModel
+from tidemill.core.errors import TidemillError
+from tidemill.core.models import kernels
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.products.adapter.saving import vllm_options
+from tidemill.products.adapter.settings import TrainingSettings
+from tidemill.products.adapter.trainer import OneGpuConfig
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import torch
 from safetensors.torch import load_file
 
 from tests.support.project import checks, failure
-from tidemill.adapter import checkpoints, data
-from tidemill.adapter.gates import answers_are_sound
-from tidemill.adapter.model import load_adapter, load_base
-from tidemill.adapter.scoring import loss_on_labels, repetition
-from tidemill.adapter.settings import AdapterSettings, TrainingSettings
-from tidemill.instructions.chat import IGNORED, Chat
+from tidemill.data.instructions.chat import IGNORED, Chat
+from tidemill.products.adapter import checkpoints, data
+from tidemill.products.adapter.gates import answers_are_sound
+from tidemill.products.adapter.model import load_adapter, load_base
+from tidemill.products.adapter.scoring import loss_on_labels, repetition
+from tidemill.products.adapter.settings import AdapterSettings, TrainingSettings
 
 
 def train(project, **adapter):

@@ -8,8 +8,8 @@ from tests.answering.conftest import FACTS
 from tests.support.pdfs import pdf_bytes, write_pdf
 from tests.support.project import failure
 from tidemill.answering.generator import Generator
-from tidemill.models import PinnedModel
-from tidemill.retrieval.passages import Passage
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.data.retrieval.passages import Passage
 
 FERRY, KILN = "When does the ferry leave?", "How hot is the kiln, in degrees?"
 

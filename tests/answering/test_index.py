@@ -8,10 +8,10 @@ from resources.release_page import update_page
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import failure
 from tidemill.answering.index import VECTORS, Index
-from tidemill.documents.corpus import Document
-from tidemill.project.graph import Graph
-from tidemill.retrieval.nearest import nearest
-from tidemill.retrieval.passages import by_page
+from tidemill.data.documents.corpus import Document
+from tidemill.data.retrieval.nearest import nearest
+from tidemill.data.retrieval.passages import by_page
+from tidemill.engine.graph import Graph
 
 KEY = "nvfp4_checkpoint"
 
@@ -85,7 +85,7 @@ def test_the_index_follows_the_released_embedder_a_document_at_a_time(with_embed
     used, note = retriever()
     assert (used, "tidemill build search_index" in note) == (f"{KEY} v2", True)
     with dg.instance_for_test() as instance:
-        update_page(instance, project.load().shelf(KEY))
+        update_page(instance, project.load().release_dir(KEY))
         definitions = project.definitions()
         sensor = definitions.resolve_sensor_def(f"search_index_follows_{KEY}_release")
         (request,) = sensor.evaluate_tick(dg.build_sensor_context(instance, definitions=definitions)).run_requests

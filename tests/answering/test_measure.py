@@ -10,8 +10,8 @@ from tidemill.answering.cases import derived, located
 from tidemill.answering.gates import keeps_first_passage
 from tidemill.answering.index import Index
 from tidemill.answering.settings import AnsweringSettings
-from tidemill.files import read_jsonl
-from tidemill.instructions.questions import Question, contains
+from tidemill.core.files import read_jsonl
+from tidemill.data.instructions.questions import Question, contains
 
 KEY = "answer_quality"
 

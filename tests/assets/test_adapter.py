@@ -25,7 +25,7 @@ def test_pdfs_become_a_release_that_stock_peft_loads(adapter_project, tiny_llama
     result = adapter_project.materialize()
 
     assert result.success, failure(result)
-    release = adapter_project.load().shelf("qlora_adapter").folder / "current"
+    release = adapter_project.load().release_dir("qlora_adapter").folder / "current"
     model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tiny_llama), release)
     ids = AutoTokenizer.from_pretrained(release)("The grey pump feeds the old tank.", return_tensors="pt").input_ids
     with model.disable_adapter():

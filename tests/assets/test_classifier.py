@@ -7,9 +7,9 @@ import torch
 
 from tests.classifier.models import SENTENCES, save_extractor, save_sequence_classifier, write_examples
 from tests.support.project import checks, failure, metadata
-from tidemill.classifier import build, tracing
 from tidemill.classifier.runtime import Classifier
-from tidemill.files import files_below
+from tidemill.core.files import files_below
+from tidemill.products.classifier import build, tracing
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def test_a_model_becomes_a_release_that_classifies_with_no_pdfs(classifier_proje
     assert result.success, failure(result)
     assert set(checks(result).values()) == {"passed", "not_applicable"}
     assert "fp16_L64" in metadata(result, KEY)["packages"]
-    release = classifier_project.load().shelf(KEY).folder / "current"
+    release = classifier_project.load().release_dir(KEY).folder / "current"
     assert Classifier(release).classify("A fine day.").labels["label"][0] in ("Cold", "Mild", "Warm")
     assert "labels_agree" in (release / "README.md").read_text()
 
@@ -69,7 +69,7 @@ def test_nothing_published_quotes_the_examples_or_a_local_path(project, tmp_path
 
     assert result.success, failure(result)
     assert "zanzibar" in metadata(result, KEY)["furthest_from_native"]
-    published = files_below(project.load().shelf(KEY).folder / "current")
+    published = files_below(project.load().release_dir(KEY).folder / "current")
     del published["manifest.json"]
     for name, file in published.items():
         private = [

@@ -10,7 +10,7 @@ import pytest
 from tests.embedder.models import save_tiny_embedder
 from tests.support.pdfs import prose, write_corpus
 from tests.support.project import checks, failure, metadata
-from tidemill.files import files_below, read_jsonl
+from tidemill.core.files import files_below, read_jsonl
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
     texts = list(read_jsonl(project.artifact("calibration_set").path / "texts.jsonl"))
     assert Counter(row["source"] for row in texts) == {"english": 16, "japanese": 16, "notes": 16}
     assert "| language | texts | mean | worst |" in metadata(result, "nvfp4_checkpoint")["cosine_by_language"]
-    release = project.load().shelf("nvfp4_checkpoint").folder / "current"
+    release = project.load().release_dir("nvfp4_checkpoint").folder / "current"
     tensors = load_file(release / "model.safetensors")
     assert {name.rpartition(".")[2] for name in tensors if "self_attn" in name} == {"weight"}
     mlp = [f"model.layers.{at}.mlp.{kind}_proj" for at in (0, 1) for kind in ("gate", "up", "down")]

@@ -9,7 +9,7 @@ import pytest
 
 from tests.reranker.tiny import PAIRS, pytorch_logits, save_cross_encoder, with_reranker
 from tests.support.project import checks, failure, metadata
-from tidemill.reranker.runtime import PairTokenizer, Session
+from tidemill.products.reranker.runtime import PairTokenizer, Session
 
 RECIPE = {
     "format": "qoperator",
@@ -29,7 +29,7 @@ def tiny_bert(tmp_path_factory):
 
 
 def current(project):
-    return project.load().shelf("int8_onnx").folder / "current"
+    return project.load().release_dir("int8_onnx").folder / "current"
 
 
 def test_a_cross_encoder_becomes_a_release_that_its_cards_code_runs(project, tiny_bert):

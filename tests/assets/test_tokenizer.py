@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 
 from tests.support.project import ROOT, checks, failure, metadata
 from tests.support.texts import sentences, write_texts
-from tidemill.sources import streams
+from tidemill.data.sources import streams
 
 EVERYTHING = ["text_mix", "tokenizer_json", "tokenizer_json_evaluation"]
 REPOSITORY = "hf://datasets/team/pretraining"
@@ -36,7 +36,7 @@ def test_the_example_pdfs_release_a_tokenizer_with_the_presets_defaults(project)
     result = project.configure(products=["tokenizer"], documents={"source": ROOT / "examples/pdfs"}).materialize()
 
     assert result.success, failure(result)
-    release = project.load().shelf("tokenizer_json").folder / "current"
+    release = project.load().release_dir("tokenizer_json").folder / "current"
     assert len(Tokenizer.from_file(str(release / "tokenizer.json")).encode(" mistloom")) == 1
     assert checks(result)["few_tokens_per_word"] == "passed"
 

@@ -5,13 +5,13 @@ from importlib import resources
 
 from benchmarks.classifier_models import new_extractor, word_tokenizer
 from tests.support.project import Project
-from tidemill.build import Lookup
-from tidemill.classifier import PACKAGES, gates
-from tidemill.classifier.settings import ClassifierSettings
-from tidemill.worker.perform import perform
-from tidemill.worker.request import Request
+from tidemill.core.build import Lookup
+from tidemill.core.worker.perform import perform
+from tidemill.core.worker.request import BuildRequest
+from tidemill.products.classifier import PACKAGES, gates
+from tidemill.products.classifier.settings import ClassifierSettings
 
-SENTENCES = (resources.files("tidemill.classifier") / "examples.txt").read_text(encoding="utf-8").splitlines()
+SENTENCES = (resources.files("tidemill.products.classifier") / "examples.txt").read_text(encoding="utf-8").splitlines()
 # With the libraries' own 0.02 every text gets the same probabilities, and any package would agree.
 _TINY = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.2}
 _WORDS = (
@@ -48,7 +48,7 @@ def build_packages(folder, preset="laptop", **classifier):
     project = Project(folder).configure(preset=preset, products=["classifier"], classifier=classifier).load()
     settings = PACKAGES.settings.pick(project.settings.classifier)
     resolved = PACKAGES.resolve(settings, Lookup(project.store, None, print))
-    return perform(Request.of(PACKAGES, settings, resolved, {}, project.store, project.settings.s3))
+    return perform(BuildRequest.of(PACKAGES, settings, resolved, {}, project.store, project.settings.s3))
 
 
 def failed_gates(metrics, **thresholds):

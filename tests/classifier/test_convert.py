@@ -21,9 +21,9 @@ from tests.classifier.models import (
     tiny_extractor,
     write_examples,
 )
-from tidemill.classifier import tracing
 from tidemill.classifier.package import read_spec
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
+from tidemill.products.classifier import tracing
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ from coremltools.converters.mil import Builder as mb
 
 from tidemill.classifier.evaluator import Evaluator
 from tidemill.classifier.operations import OPERATIONS
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
 
 _random = np.random.default_rng(0)
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.classifier.models import write_examples
-from tidemill.classifier.examples import read_examples, shipped_examples, spread_over
 from tidemill.classifier.package import fixed_task
 from tidemill.classifier.tasks import parse_tasks
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
+from tidemill.products.classifier.examples import read_examples, shipped_examples, spread_over
 
 MOOD = fixed_task(["NEGATIVE", "POSITIVE"], multi_label=False)
 TEAM = {"team": ["billing", "sales"]}

@@ -13,11 +13,11 @@ from tests.classifier.models import (
     save_extractor,
     write_examples,
 )
-from tidemill.classifier import tracing, wrappers
 from tidemill.classifier.package import SPEC, WEIGHTS, read_spec
 from tidemill.classifier.runtime import Classifier
-from tidemill.classifier.verify import verify
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
+from tidemill.products.classifier import tracing, wrappers
+from tidemill.products.classifier.verify import verify
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +72,7 @@ def test_two_labels_swapped_in_the_metadata_fail(bert_packages, copy_of):
 
 
 def test_two_labels_swapped_in_the_graph_fail(tmp_path, extractor, monkeypatch):
-    from tidemill.classifier import convert
+    from tidemill.products.classifier import convert
 
     forward, order = wrappers.ExtractorWrapper.forward, torch.tensor([1, 0, *range(2, 8)])
     monkeypatch.setattr(convert, "TOLERANCE", 1e9)  # or the wrapper's own check would stop it first

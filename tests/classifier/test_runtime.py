@@ -5,14 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemill.classifier import package, proof
+from tidemill.classifier import package
 from tidemill.classifier.buckets import Bucket
 from tidemill.classifier.encoding import Encoder
 from tidemill.classifier.evaluator import Evaluator
 from tidemill.classifier.runtime import Classifier, DoesNotFit
 from tidemill.classifier.tasks import parse_tasks
-from tidemill.classifier.verify import verify
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
+from tidemill.products.classifier import proof
+from tidemill.products.classifier.verify import verify
 
 pytestmark = pytest.mark.slow
 

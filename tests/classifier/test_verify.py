@@ -8,9 +8,9 @@ import pytest
 
 from tests.classifier.models import SENTENCES, build_packages, save_sequence_classifier, write_examples
 from tidemill.classifier.package import SPEC, read_spec
-from tidemill.classifier.verify import verify
 from tidemill.cli import main
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
+from tidemill.products.classifier.verify import verify
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 from tests.support.artifacts import KEY, offer
 from tests.support.pdfs import write_corpus
 from tidemill.cli import main
-from tidemill.project.loading import load_project
+from tidemill.engine.project import load_project
 
 
 @pytest.fixture

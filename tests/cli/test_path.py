@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.artifacts import KEY, make_artifact, offer
 from tidemill.cli.lookup import folder_of
-from tidemill.store import Reference
+from tidemill.core.store import ArtifactRef
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["path", KEY], ["path", f"{KEY}_Release"]], ids=" ".join)
@@ -11,7 +11,9 @@ def test_help_and_path_answer_from_the_standard_library_as_the_store_would(proje
     monkeypatch.setenv("TIDEMILL_HOME", "state")
     offer(project, {"a": b"released"})
     store = project.load().store
-    store.set_latest(Reference(key=KEY, fingerprint=make_artifact(store, {"a": b"2"}).manifest.fingerprint, sources={}))
+    store.set_latest(
+        ArtifactRef(key=KEY, fingerprint=make_artifact(store, {"a": b"2"}).manifest.fingerprint, sources={})
+    )
 
     done = project.cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
 

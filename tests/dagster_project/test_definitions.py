@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.pdfs import write_corpus
 from tests.support.project import ROOT, failure
-from tidemill.errors import UsageError
-from tidemill.project.graph import Graph
-from tidemill.project.registry import PRODUCTS
+from tidemill.core.errors import UsageError
+from tidemill.engine.graph import Graph
+from tidemill.engine.registry import PRODUCTS
 
 _LOAD = """
 import socket, sys

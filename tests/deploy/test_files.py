@@ -7,8 +7,8 @@ import yaml
 
 from tests.support.compose import deploy_folder, rendered
 from tests.support.project import ROOT
-from tidemill.execution.pods import pod_spec
-from tidemill.project.loading import load_project
+from tidemill.core.execution.pods import pod_spec
+from tidemill.engine.project import load_project
 
 SERVICES = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())["services"]
 

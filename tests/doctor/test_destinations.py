@@ -6,7 +6,7 @@ import pytest
 from tests.support.artifacts import KEY, offer
 from tests.support.hub import Refusal, _Handler
 from tests.support.servers import GITEA_USER
-from tidemill.release.parcel import RECORD
+from tidemill.core.release.bundle import RECORD
 
 FOREIGN = json.dumps({"project": "another", "key": KEY, "files": {}}).encode()
 
@@ -72,7 +72,7 @@ def test_gitea_is_asked_for_the_right_to_create_and_then_to_push(probe, healthy,
     assert "403 when asked to accept a push" in as_reader()
     assert len(gitea.api("GET", f"/repos/{owner}/{name}/commits")) == 1
 
-    (healthy.load().shelf(KEY).folder / "ledger.json").unlink()
+    (healthy.load().release_dir(KEY).folder / "ledger.json").unlink()
     assert "belongs to another tidemill project" in probe(target)
 
 

@@ -13,10 +13,10 @@ from tests.support.families import DISAGREEING_TEMPLATE, FAMILIES, save_tiny_mod
 from tests.support.pdfs import write_corpus
 from tests.support.project import Project, checks, failure
 from tests.support.servers import S3_KEY, S3_SECRET
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import files_below, write_json
+from tidemill.core.models.miniature import Miniature, folder_of
 from tidemill.doctor.rehearsal import stage
-from tidemill.errors import TidemillError
-from tidemill.files import files_below, write_json
-from tidemill.miniature import Miniature, folder_of
 
 pytestmark = pytest.mark.slow
 NARROW = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 512}

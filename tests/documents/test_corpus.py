@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.pdfs import pdf_bytes, prose, write_corpus, write_pdf
 from tests.support.project import failure, metadata
-from tidemill.documents.corpus import read_documents
-from tidemill.files import read_jsonl
+from tidemill.core.files import read_jsonl
+from tidemill.data.documents.corpus import read_documents
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pymupdf
 
 from tests.documents.typesetting import body, put
-from tidemill.documents.extraction import extract, opened
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.settings import ReadingSettings
+from tidemill.data.documents.readers.pdf.extraction import extract, opened
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.settings import ReadingSettings
 
 
 def test_a_long_pdf_reads_the_same_in_one_process_and_in_several(tmp_path):

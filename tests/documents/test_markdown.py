@@ -3,9 +3,9 @@ import pytest
 
 from tests.documents.typesetting import body, grid, put, read, stack, table, wrapped
 from tests.support.pdfs import prose
-from tidemill.documents.corpus import Document
-from tidemill.documents.layout.characters import BREAK, cleaned
-from tidemill.documents.layout.hyphens import Hyphens
+from tidemill.data.documents.corpus import Document
+from tidemill.data.documents.readers.pdf.layout.characters import BREAK, cleaned
+from tidemill.data.documents.readers.pdf.layout.hyphens import Hyphens
 
 TANKS = [["Tank", "Place", "Litres"], *([f"Tank {n}", f"Ridge {'ABC'[n % 3]}", str(900 + 7 * n)] for n in range(12))]
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.documents.typesetting import put, read
-from tidemill.documents.corpus import Document
-from tidemill.documents.masking import Mask
+from tidemill.data.documents.corpus import Document
+from tidemill.data.documents.masking import Mask
 
 ALL = ["emails", "phones", "credentials"]
 RANDOM = "q7Lm2Xv9Tb4Rk8Wz1Nc6Hd3Jf5Gp0Sy7UaE2oI4uB9eM3xK6"

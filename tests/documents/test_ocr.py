@@ -6,10 +6,10 @@ import pytest
 from tests.documents.typesetting import body, put, read, scan_of, stack, wrapped
 from tests.support.pdfs import prose
 from tests.support.servers import program
-from tidemill.documents.corpus import Unfinished
-from tidemill.documents.damage import damage_in
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.tesseract import find_tesseract
+from tidemill.data.documents.corpus import Unfinished
+from tidemill.data.documents.readers.pdf.damage import damage_in
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.tesseract import find_tesseract
 
 ENGLISH = prose(1, 5)
 HINDI = "किसान सुबह नदी के किनारे पानी भरने जाते हैं और शाम को अपने परिवार के लिए खाना बनाते हैं।"

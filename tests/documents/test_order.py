@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.documents.typesetting import PITCH, body, put, read, stack, wrapped
 from tests.support.pdfs import prose
-from tidemill.documents.layout import glyphs
-from tidemill.documents.layout.shapes import Frame
+from tidemill.data.documents.readers.pdf.layout import glyphs
+from tidemill.data.documents.readers.pdf.layout.shapes import Frame
 
 
 @pytest.mark.parametrize("columns", [2, 3])

@@ -13,14 +13,14 @@ from tests.documents.typesetting import body, put, scan_of, stack, wrapped
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import checks, failure
 from tests.support.servers import program
-from tidemill.documents import CORPUS
-from tidemill.documents.corpus import read_documents
-from tidemill.documents.globs import matches
-from tidemill.documents.passwords import VARIABLE, passwords, passwords_version
-from tidemill.documents.settings import ReadingSettings
-from tidemill.documents.steps import PDF_CORPUS
-from tidemill.errors import UsageError
-from tidemill.files import read_jsonl
+from tidemill.core.errors import UsageError
+from tidemill.core.files import read_jsonl
+from tidemill.data.documents import CORPUS
+from tidemill.data.documents.corpus import read_documents
+from tidemill.data.documents.globs import matches
+from tidemill.data.documents.passwords import VARIABLE, passwords, passwords_version
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.documents.steps import PDF_CORPUS
 
 SECRET = "heron knot 77"
 
@@ -117,7 +117,7 @@ def test_globs_choose_the_files_and_masking_reaches_the_corpus(project, pdfs):
 def test_a_corpus_of_the_first_version_opens_and_is_extracted_again(project, pdfs, monkeypatch):
     with monkeypatch.context() as patch:
         first = replace(CORPUS, version=1)
-        patch.setattr("tidemill.documents.build.CORPUS", first)
+        patch.setattr("tidemill.data.documents.build.CORPUS", first)
         patch.setitem(vars(PDF_CORPUS), "build", first)
         _, old, _, _ = build(project)
     (part,) = (old.path / "documents").iterdir()

@@ -3,10 +3,10 @@ import pytest
 from tests.support.pdfs import pdf_bytes, prose
 from tests.support.project import failure
 from tests.support.proxy import Proxy
-from tidemill.documents.fetching import Fetcher
-from tidemill.documents.listing import Entry
-from tidemill.files import read_jsonl
-from tidemill.s3 import S3Settings
+from tidemill.core.files import read_jsonl
+from tidemill.core.s3 import S3Settings
+from tidemill.data.documents.fetching import Fetcher
+from tidemill.data.documents.listing import Entry
 
 
 @pytest.fixture

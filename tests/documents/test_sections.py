@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pdfs import prose
-from tidemill.documents.language import language_of
-from tidemill.documents.sections import find_sections
+from tidemill.data.documents.sections import find_sections
+from tidemill.data.text.language import language_of
 
 CITATIONS = {
     "latin": "Works, Q. F., and Ridge, H. ({year}). Fog and thread. Marsh Letters, {n}(2), 11-19.",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemill.documents.sentences import sentence_spans, words
+from tidemill.data.text.sentences import sentence_spans, words
 
 
 def sentences(text):

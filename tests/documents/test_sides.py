@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemill.documents.corpus import Document
-from tidemill.documents.sides import sides_of
+from tidemill.data.documents.corpus import Document
+from tidemill.data.splits import splits_of
 
 SHARES = {"validation": 0.1, "train": 0.9}
 ids = st.text("0123456789abcdef", min_size=8, max_size=8)
@@ -11,7 +11,7 @@ ids = st.text("0123456789abcdef", min_size=8, max_size=8)
 def sides(id, pages, per_page, shares=SHARES, page_length=1000):
     starts = range(0, pages * page_length, page_length)
     document = Document(id=id, source="", copies=[], pages=pages, text="", page_starts=list(starts))
-    return sides_of(document, [start + n for start in starts for n in range(per_page)], shares, "tests")
+    return splits_of(document, [start + n for start in starts for n in range(per_page)], shares, "tests")
 
 
 @given(ids, st.integers(1, 60))

@@ -2,7 +2,7 @@ import pymupdf
 import pytest
 
 from tests.documents.typesetting import body, put, read
-from tidemill.documents.titles import told_apart
+from tidemill.data.documents.titles import told_apart
 
 
 def cover(*lines):

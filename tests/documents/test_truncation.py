@@ -5,10 +5,10 @@ import pymupdf
 import pytest
 
 from tests.support.pdfs import pdf_bytes, prose
-from tidemill.documents.corpus import Rejected
-from tidemill.documents.extraction import extract, opened
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.settings import ReadingSettings
+from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.readers.pdf.extraction import extract, opened
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.settings import ReadingSettings
 
 WHOLE = pdf_bytes(*(prose(seed, 30) for seed in range(6)))
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pymupdf
 
 from tests.support.pdfs import prose
-from tidemill.documents.extraction import extract
-from tidemill.documents.ocr import Ocr
-from tidemill.documents.settings import ReadingSettings
+from tidemill.data.documents.readers.pdf.extraction import extract
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.settings import ReadingSettings
 
 PITCH = 13
 

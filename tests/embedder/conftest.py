@@ -8,15 +8,15 @@ import pytest
 from tests.embedder.models import save_tiny_embedder
 from tests.support.pdfs import prose
 from tests.support.project import Project
-from tidemill.build import Work
-from tidemill.embedder.product import PRODUCT
-from tidemill.embedder.settings import EmbedderSettings
-from tidemill.files import write_jsonl
-from tidemill.project.loading import load_project
-from tidemill.project.run import Run
-from tidemill.s3 import S3Settings
-from tidemill.step import with_upstream
-from tidemill.worker.perform import perform
+from tidemill.core.build import Work
+from tidemill.core.files import write_jsonl
+from tidemill.core.s3 import S3Settings
+from tidemill.core.step import with_upstream
+from tidemill.core.worker.perform import perform
+from tidemill.engine.project import load_project
+from tidemill.engine.running.run import Run
+from tidemill.products.embedder.product import PRODUCT
+from tidemill.products.embedder.settings import EmbedderSettings
 
 
 class Workshop:
@@ -50,7 +50,7 @@ class Workshop:
         return replace(checkpoint, path=folder)
 
     def measure(self, checkpoint):
-        from tidemill.embedder.evaluate import evaluate
+        from tidemill.products.embedder.evaluate import evaluate
 
         out = self.folder / uuid.uuid4().hex
         out.mkdir()

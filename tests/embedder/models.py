@@ -1,7 +1,7 @@
 """Tiny embedding models with random weights and a real tokenizer."""
 
 from tests.support.pdfs import prose
-from tidemill.files import write_json
+from tidemill.core.files import write_json
 
 QUERY_PROMPT = "Instruct: find the passage\nQuery:"
 EOS = 0

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tidemill.embedder import gates
-from tidemill.embedder.settings import EmbedderSettings
-from tidemill.reranker.settings import RerankerSettings
-from tidemill.retrieval.gates import keeps_ndcg
+from tidemill.data.retrieval.gates import keeps_ndcg
+from tidemill.products.embedder import gates
+from tidemill.products.embedder.settings import EmbedderSettings
+from tidemill.products.reranker.settings import RerankerSettings
 
 LIMITS = EmbedderSettings(max_ndcg_drop=0.01)
 ENOUGH = {"queries": 100, "passages": 100}

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.embedder.models import EOS, QUERY_PROMPT, save_tiny_embedder
-from tidemill.embedder.settings import QuantizationSettings
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
+from tidemill.products.embedder.settings import QuantizationSettings
 
 pytestmark = pytest.mark.slow
 
@@ -48,8 +48,8 @@ def test_the_mlp_of_each_architecture_is_found_and_a_bare_model_gets_pooling(
 
 
 def test_calibration_sees_the_pooled_token_and_the_query_prompt(workshop):
-    from tidemill.embedder.encoder import load
-    from tidemill.embedder.quantize import calibration_samples
+    from tidemill.products.embedder.encoder import load
+    from tidemill.products.embedder.quantize import calibration_samples
 
     workshop.build()
     encoder = load(workshop.folder / "qwen3", QuantizationSettings(max_length=40), "cpu")
@@ -93,7 +93,7 @@ def test_the_budget_goes_to_the_layer_that_hurts_most_which_keeps_its_own_weight
 
 
 def test_stated_layers_pooling_and_prompts_reach_a_sharded_folder(workshop, monkeypatch):
-    monkeypatch.setattr("tidemill.embedder.saving._LARGEST_SHARD", "100KB")
+    monkeypatch.setattr("tidemill.products.embedder.saving._LARGEST_SHARD", "100KB")
 
     checkpoint = workshop.build(
         targets=["re:.*mlp.*", "layers.0.self_attn.o_proj"],

@@ -1,8 +1,8 @@
 import psutil
 import pytest
 
-from tidemill.errors import TidemillError
-from tidemill.execution.gpus import GB, find_gpus, showing_only
+from tidemill.core.errors import TidemillError
+from tidemill.core.execution.gpus import GB, find_gpus, showing_only
 
 
 def test_both_vendors_are_found_with_their_free_memory(drivers):

@@ -8,8 +8,8 @@ import pytest
 from tests.support.project import ROOT, failure
 from tests.support.servers import S3_KEY, S3_SECRET, wait_until
 from tests.support.workers import all_gone, processes_with, run_worker, start_run
-from tidemill.errors import Outage, UsageError
-from tidemill.worker import channel
+from tidemill.core.errors import Outage, UsageError
+from tidemill.core.worker import channel
 
 pytestmark = pytest.mark.slow
 TOKEN = "planted-hub-token-c27e19"
@@ -95,7 +95,7 @@ def test_an_evicted_pod_is_followed_by_another_that_resumes(place, namespace, bu
 
 def test_cancelling_deletes_the_pod(place, namespace):
     run = start_run(place(), "hang")
-    family = wait_until(lambda: processes_with("hanging"), "the build") + processes_with("tidemill.worker.remote")
+    family = wait_until(lambda: processes_with("hanging"), "the build") + processes_with("tidemill.core.worker.remote")
 
     run.send_signal(signal.SIGINT)
 

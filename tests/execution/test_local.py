@@ -7,9 +7,9 @@ import pytest
 from resources.workers import local
 from tests.support.servers import wait_until
 from tests.support.workers import Behaviour, all_gone, processes_with, run_worker, start_run
-from tidemill.errors import Outage, TidemillError, UsageError
-from tidemill.execution import leases
-from tidemill.execution.settings import LocalSettings, Placement
+from tidemill.core.errors import Outage, TidemillError, UsageError
+from tidemill.core.execution import leases
+from tidemill.core.execution.settings import LocalSettings, Placement
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_the_time_limit_holds_and_is_not_retried(project):
     ended = run_worker(project.configure(execution={"adapter": {"hours": 2 / 3600}}).file, does="hang")
 
     assert "stopped at its time limit" in str(ended.error) and not isinstance(ended.error, Outage)
-    assert processes_with("tidemill.worker") == []
+    assert processes_with("tidemill.core.worker") == []
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_running_out_of_memory_is_reported_with_what_would_help(project, monkeyp
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_a_run_even_in_a_session_of_its_own(project, stop):
     run = start_run(project, "hang")
-    family = wait_until(lambda: processes_with("hanging"), "the build") + processes_with("tidemill.worker")
+    family = wait_until(lambda: processes_with("hanging"), "the build") + processes_with("tidemill.core.worker")
 
     run.send_signal(stop)
 

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.support.artifacts import KEY, make_artifact, request_for
-from tidemill.execution.gpus import GB
-from tidemill.s3 import S3Settings
-from tidemill.store import Bucket, Store
-from tidemill.worker.channel import Ticket
-from tidemill.worker.node import node_store, workspace
+from tidemill.core.execution.gpus import GB
+from tidemill.core.s3 import S3Settings
+from tidemill.core.store import S3Prefix, Store
+from tidemill.core.worker.channel import Ticket
+from tidemill.core.worker.node import node_store, workspace
 
 SIZE = 100_000  # half of it is the manifest, whose settings repeat the file
 
@@ -13,7 +13,7 @@ SIZE = 100_000  # half of it is the manifest, whose settings repeat the file
 @pytest.fixture
 def host(tmp_path, bucket, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "node"))
-    return Store(tmp_path / "host", Bucket(bucket.url, S3Settings(endpoint_url=bucket.endpoint)))
+    return Store(tmp_path / "host", S3Prefix(bucket.url, S3Settings(endpoint_url=bucket.endpoint)))
 
 
 def work_on(host, artifact, attempt, room):

@@ -12,7 +12,7 @@ from tests.support.project import Project, failure
 from tests.support.ray import RAY_AUTH, RayCluster, loopback_only
 from tests.support.servers import S3_SECRET, free_port, minio_server, wait_until
 from tests.support.workers import all_gone, processes_with, run_worker, start_run
-from tidemill.errors import Outage
+from tidemill.core.errors import Outage
 
 pytestmark = pytest.mark.slow
 CHAIN = "*qlora_adapter_release"
@@ -73,7 +73,7 @@ def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adap
             return keys and b"trainer_state.json" in bucket.get(keys[0])
 
         wait_until(lambda: ended or saved(), "a checkpoint on S3", seconds=850)
-        for process in processes_with("tidemill.worker.remote"):
+        for process in processes_with("tidemill.core.worker.remote"):
             process.kill()
 
     ended = []
@@ -98,7 +98,7 @@ def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adap
 def test_no_process_outlives_a_cancelled_or_killed_run(project, place, cluster, stop):
     run = start_run(place(project, silence_seconds=8 if stop == signal.SIGKILL else 600), "hang")
     family = wait_until(lambda: processes_with("hanging"), "the build")
-    family += processes_with("tidemill.worker") + processes_with("tidemill.worker.remote")
+    family += processes_with("tidemill.core.worker") + processes_with("tidemill.core.worker.remote")
 
     run.send_signal(stop)
 

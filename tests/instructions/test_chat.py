@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from tests.support.models import SMOLLM
-from tidemill.errors import TidemillError
-from tidemill.instructions.chat import IGNORED, Chat, longest_input
+from tidemill.core.errors import TidemillError
+from tidemill.data.instructions.chat import IGNORED, Chat, longest_input
 
 
 def turns(request, answer):

@@ -1,9 +1,9 @@
 from tests.support.pdfs import prose, write_corpus, write_pdf
 from tests.support.project import failure
-from tidemill.documents.corpus import read_documents
-from tidemill.documents.sentences import sentence_spans
-from tidemill.files import read_jsonl
-from tidemill.instructions.chat import Chat
+from tidemill.core.files import read_jsonl
+from tidemill.data.documents.corpus import read_documents
+from tidemill.data.instructions.chat import Chat
+from tidemill.data.text.sentences import sentence_spans
 
 
 def build(project, **overrides):

@@ -3,13 +3,13 @@
 import pytest
 
 from tests.support.pdfs import prose
-from tidemill.build import Outcome
-from tidemill.documents.corpus import Document, write_documents
-from tidemill.documents.sections import find_sections
-from tidemill.files import read_jsonl
-from tidemill.instructions import versions
-from tidemill.instructions.passages import cut, text_of
-from tidemill.instructions.versions import Sketch, smallest_runs, superseded
+from tidemill.core.build import Outcome
+from tidemill.core.files import read_jsonl
+from tidemill.data.documents.corpus import Document, write_documents
+from tidemill.data.documents.sections import find_sections
+from tidemill.data.instructions import versions
+from tidemill.data.instructions.passages import cut, text_of
+from tidemill.data.instructions.versions import Sketch, smallest_runs, superseded
 
 CONTENTS = "# Contents\n\nStringing 1\n\nCombing 2\n\nLowering 3"
 REFERENCES = "# References\n\n" + "\n\n".join(f"[{n}] Works, Q. Marsh Letters, {n}(2), 200{n}." for n in range(1, 6))
@@ -82,7 +82,7 @@ def write_corpus(settings, work):
 
 @pytest.mark.slow
 def test_what_is_unfit_is_counted_by_reason_and_can_be_let_in(adapter_project, monkeypatch):
-    monkeypatch.setattr("tidemill.documents.build.build_corpus", write_corpus)
+    monkeypatch.setattr("tidemill.data.documents.build.build_corpus", write_corpus)
 
     def built(**instructions):
         assert adapter_project.materialize("+instruction_dataset", instructions=instructions).success

@@ -2,9 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pdfs import prose
-from tidemill.documents.corpus import Document
-from tidemill.instructions.overlap import LEAK_RUN, Leaks, Seen
-from tidemill.instructions.passages import cut, text_of
+from tidemill.data.documents.corpus import Document
+from tidemill.data.instructions.overlap import LEAK_RUN, Leaks, Seen
+from tidemill.data.instructions.passages import cut, text_of
 
 
 def passages(text, size, overlap):

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import failure
-from tidemill.errors import TidemillError, UsageError
-from tidemill.files import read_jsonl
-from tidemill.instructions.overlap import LEAK_RUN, prints_of
-from tidemill.instructions.questions import contains, read_questions
-from tidemill.instructions.rules import BLANK, facts_by_rule
-from tidemill.instructions.statements import statements_of
-from tidemill.instructions.teaching import checks, prompts
-from tidemill.instructions.teaching.teacher import Reply
+from tidemill.core.errors import TidemillError, UsageError
+from tidemill.core.files import read_jsonl
+from tidemill.data.instructions.overlap import LEAK_RUN, prints_of
+from tidemill.data.instructions.questions import contains, read_questions
+from tidemill.data.instructions.rules import BLANK, facts_by_rule
+from tidemill.data.instructions.statements import statements_of
+from tidemill.data.instructions.teaching import checks, prompts
+from tidemill.data.instructions.teaching.teacher import Reply
 
 PASSAGE = "The Orla Dam was finished in 1962. It is 48 metres high, and its turbines give power to 9,000 homes."
 

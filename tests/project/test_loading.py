@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tidemill.cli.init import toml_value
-from tidemill.errors import UsageError
-from tidemill.project.loading import load_project
+from tidemill.core.errors import UsageError
+from tidemill.engine.project import load_project
 
 CLEAN = 'preset = "production"\n\n[adapter]\nlora_rank = 8\nloss_on = "all"\nprompts = ["Größe?"]\n'
 

@@ -10,10 +10,10 @@ import pytest
 from tests.support.configs import LLAMA_70B
 from tests.support.pdfs import write_corpus
 from tests.support.project import ROOT
+from tidemill.core.execution import memory
 from tidemill.doctor import placements
-from tidemill.execution import memory
-from tidemill.project.graph import Graph
-from tidemill.project.plan import plan_of
+from tidemill.engine.graph import Graph
+from tidemill.engine.planning.plan import plan_of
 
 HELM = tomllib.loads((ROOT / "deploy/kubernetes/tidemill.toml").read_text())["execution"]
 

@@ -8,10 +8,10 @@ import pytest
 from tests.support.configs import LLAMA_70B
 from tests.support.pdfs import prose, write_corpus, write_pdf
 from tests.support.project import failure
-from tidemill.documents.steps import PDF_CORPUS
-from tidemill.errors import UsageError
-from tidemill.project.graph import Graph
-from tidemill.project.plan import plan_of
+from tidemill.core.errors import UsageError
+from tidemill.data.documents.steps import PDF_CORPUS
+from tidemill.engine.graph import Graph
+from tidemill.engine.planning.plan import plan_of
 
 ADAPTER, RELEASE = "qlora_adapter", "qlora_adapter_release"
 

@@ -10,15 +10,15 @@ import pytest
 from tests.embedder.models import save_tiny_embedder
 from tests.support.pdfs import write_corpus
 from tests.support.project import ROOT, failure
-from tidemill.build import Build, Outcome
-from tidemill.project.registry import PRODUCTS
-from tidemill.settings import Section
-from tidemill.step import Step
+from tidemill.core.build import Build, Outcome
+from tidemill.core.settings import Section
+from tidemill.core.step import Step
+from tidemill.engine.registry import PRODUCTS
 
 _DEFINITIONS = """
 import json
 from dagster_project.definitions import definitions_of
-from tidemill.project.loading import load_project
+from tidemill.engine.project import load_project
 
 found = definitions_of(load_project())
 checks = [check.name for asset in found.assets for check in asset.check_specs]
@@ -32,8 +32,8 @@ def test_one_folder_and_one_name_make_a_whole_product(project, tmp_path):
     code = tmp_path / "code"
     for package in ("tidemill", "assets", "resources", "sensors", "dagster_project"):
         shutil.copytree(ROOT / package, code / package)
-    shutil.copytree(Path(__file__).with_name("sixth"), code / "tidemill/glossary")
-    registry = code / "tidemill/project/registry.py"
+    shutil.copytree(Path(__file__).with_name("sixth"), code / "tidemill/products/glossary")
+    registry = code / "tidemill/engine/registry.py"
     registry.write_text(registry.read_text().replace('"classifier")', '"classifier", "glossary")'))
     (code / "definitions.py").write_text(_DEFINITIONS)
     write_corpus(project.folder / "pdfs", documents=2)

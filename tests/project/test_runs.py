@@ -12,7 +12,7 @@ from tests.support import project as harness
 from tests.support.pdfs import write_corpus
 from tests.support.project import failure
 from tests.support.servers import wait_until
-from tidemill.project.losses import confirm
+from tidemill.engine.sources.losses import confirm
 
 
 @pytest.mark.slow
@@ -32,7 +32,7 @@ def test_a_run_reads_its_own_inputs_and_the_one_with_older_documents_is_not_curr
     assert result.success, failure(result)
     assert len(adapter_project.artifact("qlora_adapter").manifest.documents) == 4
     assert adapter_project.releases("qlora_adapter") == [1]
-    assert len(adapter_project.load().shelf("qlora_adapter").artifact(1).manifest.documents) == 5
+    assert len(adapter_project.load().release_dir("qlora_adapter").artifact(1).manifest.documents) == 5
 
 
 @pytest.mark.slow

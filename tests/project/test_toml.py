@@ -1,7 +1,7 @@
 import pytest
 
-from tidemill.errors import UsageError
-from tidemill.settings.toml import parse_toml
+from tidemill.core.errors import UsageError
+from tidemill.core.settings.toml import parse_toml
 
 
 @pytest.mark.parametrize(

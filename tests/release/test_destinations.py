@@ -10,10 +10,10 @@ import pytest
 
 from tests.support.artifacts import KEY, offer, releaser
 from tests.support.project import Project
-from tidemill.errors import TidemillError
-from tidemill.files import files_below
-from tidemill.project.glance import Glance
-from tidemill.release.parcel import RECORD, SPARE_CARD
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import files_below
+from tidemill.core.release.bundle import RECORD, SPARE_CARD
+from tidemill.engine.sources.live_state import LiveState
 
 WEIGHTS = random.Random(0).randbytes(1_100_000)
 FIRST = {"model.safetensors": WEIGHTS, "old.json": b"{}", "a b.mlpackage/Data/weights/weight.bin": b"\0one"}
@@ -199,10 +199,10 @@ def test_a_card_that_somebody_edited_is_no_longer_replaced(project, place):
 @in_repositories
 def test_publishing_again_after_a_crash_makes_no_second_commit(project, place):
     offer(project, FIRST)
-    shelf = project.load().shelf(KEY)
-    with shelf.open() as ledger:  # as if killed just before the ledger learnt of it
+    release_dir = project.load().release_dir(KEY)
+    with release_dir.open() as ledger:  # as if killed just before the ledger learnt of it
         ledger.published, ledger.intent, ledger.current = {}, 1, None
-        shelf.save(ledger)
+        release_dir.save(ledger)
 
     offer(project, FIRST)
 
@@ -233,7 +233,7 @@ def test_what_a_destination_has_lost_is_found_and_mended(project, place, acciden
     else:
         place.spoil({"model.safetensors": None} if accident == "deleted" else {"old.json": b"[]"})
 
-    (fault,) = Glance.at(project.load()).destination_faults(KEY)
+    (fault,) = LiveState.at(project.load()).destination_faults(KEY)
     decision = offer(project, FIRST)
 
     assert fault.certain and (decision.outcome, len(decision.mended)) == ("unchanged", 1)

@@ -12,9 +12,9 @@ from tests.support.artifacts import KEY, offer
 from tests.support.project import Project
 from tests.support.proxy import Proxy
 from tests.support.servers import GITEA_PASSWORD, GITEA_USER, program
-from tidemill.errors import Outage, TidemillError
-from tidemill.release.destinations import gitea_api
-from tidemill.release.parcel import RECORD
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.release.bundle import RECORD
+from tidemill.core.release.destinations import gitea_api
 
 FILES = {"model.safetensors": random.Random(1).randbytes(3_000_000), "config.json": b"{}"}
 

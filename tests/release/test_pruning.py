@@ -11,9 +11,9 @@ import pytest
 from tests.support import hub as stand_in
 from tests.support.artifacts import KEY, offer, releaser
 from tidemill.cli import main
-from tidemill.errors import TidemillError
-from tidemill.release.adoption import adopt
-from tidemill.release.parcel import RECORD
+from tidemill.core.errors import TidemillError
+from tidemill.core.release.adoption import adopt
+from tidemill.core.release.bundle import RECORD
 
 
 @dataclass

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.artifacts import KEY, make_artifact, offer, releaser
-from tidemill.errors import Refused, TidemillError, UsageError
+from tidemill.core.errors import Refused, TidemillError, UsageError
 
 A, B, C = ({"weights": data} for data in (b"a", b"b", b"c"))
 
@@ -14,7 +14,7 @@ def at(minute):
 
 
 def current(project):
-    return (project.load().shelf(KEY).folder / "current/weights").read_bytes()
+    return (project.load().release_dir(KEY).folder / "current/weights").read_bytes()
 
 
 def test_only_new_content_that_passes_gets_a_version(project):
@@ -127,7 +127,7 @@ def spoil(path):
 @pytest.mark.parametrize("name", ["weights", "manifest.json", "README.md"])
 def test_a_damaged_release_folder_is_mended_from_the_store(project, name):
     offer(project, A)
-    folder = project.load().shelf(KEY).path(1)
+    folder = project.load().release_dir(KEY).path(1)
     whole = {path.name: path.read_bytes() for path in folder.iterdir()}
     spoil(folder / name)
 
@@ -137,7 +137,7 @@ def test_a_damaged_release_folder_is_mended_from_the_store(project, name):
 
 def test_a_release_that_cannot_be_mended_is_not_rolled_back_to_and_does_not_block_the_next(project, tmp_path):
     offer(project, A)
-    spoil(project.load().shelf(KEY).path(1) / "weights")
+    spoil(project.load().release_dir(KEY).path(1) / "weights")
     shutil.rmtree(project.load().home / "artifacts")
     project.configure(destinations={KEY: [tmp_path / "late"]})
 

@@ -8,11 +8,11 @@ import pytest
 
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import Project
-from tidemill.build import Outcome
-from tidemill.project.registry import PRODUCTS
+from tidemill.core.build import Outcome
+from tidemill.core.views import Chart, table
+from tidemill.engine.registry import PRODUCTS
 from tidemill.report.page import render
 from tidemill.report.plots import BOTTOM, LEFT, RIGHT, TOP, plot
-from tidemill.views import Chart, table
 
 KEY = "qlora_adapter"
 MARKUP = "\"'><img src=x onerror=alert(1)><script>alert(2)<\\script>{{7*7}}&amp;"

@@ -10,14 +10,14 @@ from hypothesis.extra.numpy import arrays
 from pydantic import ValidationError
 from scipy.stats import spearmanr
 
-from tidemill.reranker import gates
-from tidemill.reranker.prepare import Site
-from tidemill.reranker.ranking import Shortlists, spearman, top1_agreement
-from tidemill.reranker.sensitivity import ladder
-from tidemill.reranker.settings import RerankerSettings
-from tidemill.reranker.trials import Trial, choose
-from tidemill.retrieval.beir import Beir
-from tidemill.retrieval.gates import keeps_ndcg
+from tidemill.data.retrieval.beir import Beir
+from tidemill.data.retrieval.gates import keeps_ndcg
+from tidemill.products.reranker import gates
+from tidemill.products.reranker.prepare import Site
+from tidemill.products.reranker.ranking import Shortlists, spearman, top1_agreement
+from tidemill.products.reranker.sensitivity import ladder
+from tidemill.products.reranker.settings import RerankerSettings
+from tidemill.products.reranker.trials import Trial, choose
 
 scores = arrays(np.float32, (1, 6), elements=st.integers(0, 5))
 GOOD = {

@@ -8,7 +8,7 @@ from onnxruntime.quantization import quantize_dynamic
 
 from tests.reranker.tiny import save_cross_encoder, with_reranker
 from tests.support.project import checks, failure
-from tidemill.files import files_below, sha256_of
+from tidemill.core.files import files_below, sha256_of
 
 
 @pytest.fixture

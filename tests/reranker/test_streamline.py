@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reranker.tiny import PAIRS, pytorch_logits
-from tidemill.reranker.calibrate import calibrate
-from tidemill.reranker.encoder import recognise
-from tidemill.reranker.graphs import MODEL, save
-from tidemill.reranker.prepare import prepare
-from tidemill.reranker.quantize import write_dynamic, write_static
-from tidemill.reranker.runtime import PairTokenizer, Session, batch_effect
-from tidemill.reranker.settings import QuantizationSettings
-from tidemill.reranker.streamline import streamlined
+from tidemill.products.reranker.calibrate import calibrate
+from tidemill.products.reranker.encoder import recognise
+from tidemill.products.reranker.graphs import MODEL, save
+from tidemill.products.reranker.prepare import prepare
+from tidemill.products.reranker.quantize import write_dynamic, write_static
+from tidemill.products.reranker.runtime import PairTokenizer, Session, batch_effect
+from tidemill.products.reranker.settings import QuantizationSettings
+from tidemill.products.reranker.streamline import streamlined
 
 
 def rewritten(file, folder, out):

@@ -3,8 +3,8 @@
 from functools import cache
 
 from tests.support.pdfs import prose
-from tidemill.files import write_jsonl
-from tidemill.retrieval.beir import Beir, write_beir
+from tidemill.core.files import write_jsonl
+from tidemill.data.retrieval.beir import Beir, write_beir
 
 PAIRS = [(prose(f"q{number}", 1), prose(number, 1 + number % 4)) for number in range(12)]
 

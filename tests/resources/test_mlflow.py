@@ -6,7 +6,7 @@ import pytest
 from tests.support.pdfs import write_corpus
 from tests.support.project import failure, metadata
 from tests.support.proxy import Proxy
-from tidemill.project.tracking import Tracker
+from tidemill.engine.running.tracking import Tracker
 
 pytestmark = pytest.mark.slow
 

@@ -3,11 +3,11 @@ import uuid
 
 import pytest
 
-from tidemill.project.loading import load_project
-from tidemill.project.run import Run
-from tidemill.retrieval.steps import retrieval_benchmark
-from tidemill.step import with_upstream
-from tidemill.worker.perform import perform
+from tidemill.core.step import with_upstream
+from tidemill.core.worker.perform import perform
+from tidemill.data.retrieval.steps import retrieval_benchmark
+from tidemill.engine.project import load_project
+from tidemill.engine.running.run import Run
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pdfs import prose, write_corpus, write_pdf
-from tidemill.documents.corpus import Document
-from tidemill.errors import TidemillError
-from tidemill.files import read_jsonl, write_jsonl
-from tidemill.retrieval.beir import read_beir, read_qrels
-from tidemill.retrieval.passages import Passage, cut
-from tidemill.retrieval.queries import derive
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import read_jsonl, write_jsonl
+from tidemill.data.documents.corpus import Document
+from tidemill.data.retrieval.beir import read_beir, read_qrels
+from tidemill.data.retrieval.passages import Passage, cut
+from tidemill.data.retrieval.queries import derive
 
 SIDES = ("calibration", "tuning", "test")
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pdfs import prose
-from tidemill.errors import TidemillError, UsageError
-from tidemill.files import read_jsonl, write_jsonl
-from tidemill.retrieval.calibration import apportion
-from tidemill.retrieval.steps import calibration_set
+from tidemill.core.errors import TidemillError, UsageError
+from tidemill.core.files import read_jsonl, write_jsonl
+from tidemill.data.retrieval.calibration import apportion
+from tidemill.data.retrieval.steps import calibration_set
 
 
 def texts_file(project, name, count):

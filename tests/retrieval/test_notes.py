@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemill.retrieval.notes import Unreadable, list_notes, texts_of
+from tidemill.data.retrieval.notes import Unreadable, list_notes, texts_of
 
 PERSON = "name: Loomwarden\nshort_description: Tends a row.\ndetails:\n  - Combs the threads.\n  - Rings the bell.\n"
 

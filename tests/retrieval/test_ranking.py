@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
-from tidemill.retrieval.bm25 import terms, top_k
-from tidemill.retrieval.language import language_of
-from tidemill.retrieval.metrics import ndcg, overlap, paired_interval
+from tidemill.data.retrieval.bm25 import terms, top_k
+from tidemill.data.retrieval.language import language_of
+from tidemill.data.retrieval.metrics import ndcg, overlap, paired_interval
 
 CORPUS = {
     "common": "the pump and the valve and the tank",

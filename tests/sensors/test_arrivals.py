@@ -5,8 +5,8 @@ import dagster as dg
 import pytest
 
 from tests.support.pdfs import pdf_bytes, prose, write_corpus, write_pdf
-from tidemill.project.liveness import alive
-from tidemill.project.losses import confirm
+from tidemill.engine.running.liveness import alive
+from tidemill.engine.sources.losses import confirm
 
 NOTHING = "Nothing has changed since the last run."
 Status = dg.DagsterRunStatus

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensors.pacing import Flight, Pacing
-from tidemill.project.automation import AutomationSettings
+from tidemill.engine.settings.automation import AutomationSettings
 
 BOTH = ["adapter", "tokenizer"]
 SETTINGS = AutomationSettings(settle_seconds=60, max_wait_seconds=300, retry_seconds=10, max_retry_seconds=35)

@@ -1,9 +1,9 @@
 import pytest
 
-from tidemill.build import Lookup, Work
-from tidemill.s3 import S3Settings, connect
-from tidemill.sources import PinnedSource, TextSource, pin_source, read_texts, sample_texts, streams
-from tidemill.store import Store
+from tidemill.core.build import Lookup, Work
+from tidemill.core.s3 import S3Settings, connect
+from tidemill.core.store import Store
+from tidemill.data.sources import PinnedSource, TextSource, pin_source, read_texts, sample_texts, streams
 
 
 class Reader:

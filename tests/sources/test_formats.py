@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemill.errors import TidemillError
-from tidemill.sources import formats, read_records
+from tidemill.core.errors import TidemillError
+from tidemill.data.sources import formats, read_records
 
 TEXTS = ["पहली पंक्ति, हिन्दी में", 'a "quoted" word; a comma, too', "last\u2028line"]
 COMPRESSIONS = {

@@ -5,9 +5,9 @@ import shutil
 import pytest
 from pydantic import ValidationError
 
-from tidemill.errors import Outage, TidemillError
-from tidemill.settings import identity
-from tidemill.sources import TextSource, read_texts
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.settings import identity
+from tidemill.data.sources import TextSource, read_texts
 
 
 def write(folder, *names):

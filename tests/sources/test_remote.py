@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.hub import HUB_TOKEN
-from tidemill.errors import Outage, TidemillError
-from tidemill.s3 import S3Settings
-from tidemill.settings import identity
-from tidemill.sources import read_texts, sampling, streams
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.s3 import S3Settings
+from tidemill.core.settings import identity
+from tidemill.data.sources import read_texts, sampling, streams
 
 URL = "hf://datasets/team/text"
 LINES = [f"line {number} of the data set" for number in range(3000)]

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tidemill.errors import TidemillError
-from tidemill.sources import excerpts, sampling
+from tidemill.core.errors import TidemillError
+from tidemill.data.sources import excerpts, sampling
 
 
 def lines(name, count):

@@ -9,20 +9,20 @@ import pytest
 from tests.support.artifacts import KEY, make_artifact, request_for
 from tests.support.project import ROOT, failure
 from tests.support.servers import wait_until
-from tidemill.errors import Outage, TidemillError
-from tidemill.files import files_below
-from tidemill.s3 import S3Settings
-from tidemill.store import Bucket, Store
-from tidemill.store.published import Published
-from tidemill.store.snapshots import Snapshots
-from tidemill.worker.perform import perform
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.files import files_below
+from tidemill.core.s3 import S3Settings
+from tidemill.core.store import S3Prefix, Store
+from tidemill.core.store.published import Published
+from tidemill.core.store.snapshots import Snapshots
+from tidemill.core.worker.perform import perform
 
 FILES = {"a": b"first", "deep/é +%?#.bin": b"second", "empty": b""}
 
 
 @pytest.fixture
 def remote(bucket):
-    return Bucket(f"{bucket.url}/team/store", S3Settings(endpoint_url=bucket.endpoint, attempts=1))
+    return S3Prefix(f"{bucket.url}/team/store", S3Settings(endpoint_url=bucket.endpoint, attempts=1))
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def test_an_upload_cut_short_is_no_artifact_but_a_leftover(here, there, bucket, 
         raise Outage("cut")
 
     with monkeypatch.context() as patch, pytest.raises(Outage):
-        patch.setattr(Bucket, "create", cut)
+        patch.setattr(S3Prefix, "create", cut)
         make_artifact(here, FILES)
     assert there.contents() == here.contents() == []
     made = make_artifact(here, FILES)
@@ -168,7 +168,7 @@ def test_a_lingering_attempt_cannot_write_over_its_retrys_checkpoints(tmp_path, 
 
 @pytest.mark.parametrize("meanwhile", ["rewritten", "deleted"])
 def test_a_snapshot_is_whole_whatever_the_build_does_during_its_upload(tmp_path, remote, monkeypatch, meanwhile):
-    own, upload = snapshots(remote, tmp_path / "1"), Bucket.upload
+    own, upload = snapshots(remote, tmp_path / "1"), S3Prefix.upload
     earlier = checkpoint(own, 5)
     own.save()
     later = checkpoint(own, 10)
@@ -178,7 +178,7 @@ def test_a_snapshot_is_whole_whatever_the_build_does_during_its_upload(tmp_path,
         file.write_text("half") if meanwhile == "rewritten" else file.unlink()
         upload(self, name, path)
 
-    monkeypatch.setattr(Bucket, "upload", disturbed)
+    monkeypatch.setattr(S3Prefix, "upload", disturbed)
     own.save()
 
     assert read(snapshots(remote, tmp_path / "2").folder) == (earlier if meanwhile == "rewritten" else later)

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.artifacts import KEY, make_artifact, request_for
-from tidemill.errors import TidemillError
-from tidemill.store import MANIFEST, Store
-from tidemill.store.locks import is_held, locked
-from tidemill.worker.perform import perform
+from tidemill.core.errors import TidemillError
+from tidemill.core.store import MANIFEST, Store
+from tidemill.core.store.locks import is_held, locked
+from tidemill.core.worker.perform import perform
 
 names = st.from_regex(r"([a-c]/){0,2}[x-zé ]{1,3}\.bin", fullmatch=True)
 trees = st.dictionaries(names, st.binary(max_size=20), min_size=1, max_size=4)

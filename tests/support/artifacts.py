@@ -3,14 +3,14 @@
 from datetime import UTC, datetime
 from functools import partial
 
-from tidemill.build import Build, Outcome
-from tidemill.gates import Verdict
-from tidemill.release.releaser import Judgement
-from tidemill.s3 import S3Settings, connect
-from tidemill.settings import Section
-from tidemill.store import Reading
-from tidemill.worker.perform import perform
-from tidemill.worker.request import Request
+from tidemill.core.build import Build, Outcome
+from tidemill.core.gates import Verdict
+from tidemill.core.release.releaser import Judgement
+from tidemill.core.s3 import S3Settings, connect
+from tidemill.core.settings import Section
+from tidemill.core.store import Reading
+from tidemill.core.worker.perform import perform
+from tidemill.core.worker.request import BuildRequest
 
 KEY = "qlora_adapter"
 
@@ -29,7 +29,7 @@ def write(settings, work):
 def request_for(store, files, key=KEY, function="write"):
     build = Build(key, 1, "", f"{__name__}:{function}", Contents, ())
     settings = Contents(files={name: data.decode("latin-1") for name, data in files.items()})
-    return Request.of(build, settings, {}, {}, store, S3Settings())
+    return BuildRequest.of(build, settings, {}, {}, store, S3Settings())
 
 
 def make_artifact(store, files, key=KEY):

@@ -22,11 +22,11 @@ def capped(*command, **options):
 
 
 def _read(kind, path):
-    from tidemill.errors import TidemillError
-    from tidemill.project.loading import load_project
-    from tidemill.retrieval.beir import read_qrels
-    from tidemill.retrieval.notes import Unreadable, texts_of
-    from tidemill.sources import read_records
+    from tidemill.core.errors import TidemillError
+    from tidemill.data.retrieval.beir import read_qrels
+    from tidemill.data.retrieval.notes import Unreadable, texts_of
+    from tidemill.data.sources import read_records
+    from tidemill.engine.project import load_project
 
     readers = {
         "records": lambda: deque(read_records(path), 0),

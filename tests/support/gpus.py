@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tidemill.execution import gpus
+from tidemill.core.execution import gpus
 
 
 class Drivers:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from transformers import AutoModelForCausalLM
 
 from tests.support.servers import Server, free_port, program
-from tidemill.adapter.gguf.model import write_model
-from tidemill.instructions.chat import Chat
+from tidemill.data.instructions.chat import Chat
+from tidemill.products.adapter.gguf.model import write_model
 
 
 def llama_server(model, scratch, *options):

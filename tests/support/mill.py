@@ -6,7 +6,7 @@ import pytest
 from tests.support.pdfs import write_pdf
 from tests.support.project import failure
 from tidemill.cli import main
-from tidemill.documents.corpus import read_documents
+from tidemill.data.documents.corpus import read_documents
 
 
 class Mill:

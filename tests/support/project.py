@@ -10,8 +10,8 @@ import dagster as dg
 
 from dagster_project.definitions import definitions_of
 from tidemill.cli.init import toml_value
-from tidemill.project.loading import load_project
-from tidemill.worker.perform import perform
+from tidemill.core.worker.perform import perform
+from tidemill.engine.project import load_project
 
 ROOT = Path(__file__).parents[2]
 
@@ -63,7 +63,7 @@ class Project:
         return store.find(key, store.latest(key).fingerprint)
 
     def ledger(self, key):
-        return self.load().shelf(key).read()
+        return self.load().release_dir(key).read()
 
     def releases(self, key):
         return [each.version for each in self.ledger(key).releases if each.state == "released"]

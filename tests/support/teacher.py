@@ -96,7 +96,7 @@ class StandInTeacher:
 
 @pytest.fixture
 def teacher(monkeypatch):
-    monkeypatch.setattr("tidemill.instructions.teaching.server._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("tidemill.data.instructions.teaching.server._FIRST_WAIT", 0.01)
     server = StandInTeacher()
     yield server
     server.stop()

@@ -2,7 +2,7 @@
 
 import random
 
-from tidemill.files import write_jsonl
+from tidemill.core.files import write_jsonl
 
 _WORDS = {
     "hindi": (

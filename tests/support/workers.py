@@ -12,9 +12,9 @@ from types import SimpleNamespace
 
 import psutil
 
-from tidemill.build import Build, Outcome
-from tidemill.settings import Section
-from tidemill.worker.request import Request
+from tidemill.core.build import Build, Outcome
+from tidemill.core.settings import Section
+from tidemill.core.worker.request import BuildRequest
 
 KEY = "probe"
 log = logging.getLogger("tidemill.probe")
@@ -53,14 +53,14 @@ def run_worker(file, **behaviour):
     import dagster as dg
 
     from resources.executor import WorkerExecutor
-    from tidemill.errors import TidemillError
-    from tidemill.project.loading import load_project
-    from tidemill.store.locks import locked
+    from tidemill.core.errors import TidemillError
+    from tidemill.core.store.locks import locked
+    from tidemill.engine.project import load_project
 
     project, ended = load_project(file=file), SimpleNamespace(artifact=None, error=None)
     build = Build(KEY, 1, "", "tests.support.workers:behave", Behaviour, ("adapter",))
     settings = Behaviour(**behaviour)
-    request = Request.of(build, settings, {}, {}, project.store, project.settings.s3)
+    request = BuildRequest.of(build, settings, {}, {}, project.store, project.settings.s3)
     request = request.model_copy(update={"group": "adapter", "settings_type": "tests.support.workers:Behaviour"})
 
     @dg.asset(required_resource_keys={"settings"})

@@ -2,14 +2,14 @@ import pytest
 from tokenizers import Tokenizer
 
 from tests.support.texts import sentences, write_texts
-from tidemill.build import Lookup
-from tidemill.documents.settings import MaskSettings
-from tidemill.s3 import S3Settings
-from tidemill.store import Store
-from tidemill.tokenizer import EVALUATE, MIX, TRAIN
-from tidemill.tokenizer.settings import TokenizerSettings
-from tidemill.worker.perform import perform
-from tidemill.worker.request import Request
+from tidemill.core.build import Lookup
+from tidemill.core.s3 import S3Settings
+from tidemill.core.store import Store
+from tidemill.core.worker.perform import perform
+from tidemill.core.worker.request import BuildRequest
+from tidemill.data.documents.settings import MaskSettings
+from tidemill.products.tokenizer import EVALUATE, MIX, TRAIN
+from tidemill.products.tokenizer.settings import TokenizerSettings
 
 
 class Builds:
@@ -43,7 +43,7 @@ class Builds:
     def _make(self, build, **inputs):
         settings = build.settings.pick(self.settings, MaskSettings())
         resolved = build.resolve(settings, Lookup(self.store, None, print)) if build.resolve else {}
-        request = Request.of(build, settings, resolved, inputs, self.store, S3Settings())
+        request = BuildRequest.of(build, settings, resolved, inputs, self.store, S3Settings())
         return self.store.find(build.key, request.fingerprint) or perform(request)
 
 

@@ -6,10 +6,10 @@ import pytest
 from tokenizers import AddedToken, normalizers
 
 from tests.support.texts import sentences
-from tidemill.errors import TidemillError
-from tidemill.files import read_jsonl
-from tidemill.tokenizer import audit, gates
-from tidemill.tokenizer.lines import HELD_OUT
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import read_jsonl
+from tidemill.products.tokenizer import audit, gates
+from tidemill.products.tokenizer.lines import HELD_OUT
 
 BLOCKING = [
     gates.special_tokens_are_single,

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.texts import sentences
-from tidemill.errors import TidemillError
-from tidemill.files import read_jsonl
-from tidemill.tokenizer.gates import mix_is_as_asked
-from tidemill.tokenizer.lines import HELD_OUT, TRAINING, lines_in
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import read_jsonl
+from tidemill.products.tokenizer.gates import mix_is_as_asked
+from tidemill.products.tokenizer.lines import HELD_OUT, TRAINING, lines_in
 
 
 def texts(mix, file):

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 
 from benchmarks import tokenizer_recipe as recipe
 from tests.support.texts import sentences
-from tidemill.errors import TidemillError
-from tidemill.files import read_jsonl
-from tidemill.tokenizer.audit import with_parted_marks
-from tidemill.tokenizer.lines import TRAINING
-from tidemill.tokenizer.settings import TokenizerSettings
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import read_jsonl
+from tidemill.products.tokenizer.audit import with_parted_marks
+from tidemill.products.tokenizer.lines import TRAINING
+from tidemill.products.tokenizer.settings import TokenizerSettings
 
 CHAT = [{"role": role, "content": f"{{{{ {role} }}}}"} for role in ("system", "user", "assistant", "user")]
 

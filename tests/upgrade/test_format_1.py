@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.pdfs import prose, write_pdf
-from tidemill.files import files_below
+from tidemill.core.files import files_below
 
 KEY = "tokenizer_json"
 

@@ -12,7 +12,7 @@ from benchmarks.fault_site import KEY, Site
 from benchmarks.faults import FAULTS, PHASES, namespace_command, schedule
 from tests.support.project import ROOT
 from tests.support.servers import program
-from tidemill.store.locks import locked
+from tidemill.core.store.locks import locked
 
 
 def test_the_full_schedule_has_every_fault_and_covers_each_phase_from_end_to_end():

@@ -12,14 +12,14 @@ from tests.support.artifacts import KEY as ADAPTER
 from tests.support.artifacts import releaser, request_for
 from tests.support.pdfs import write_pdf
 from tests.support.project import failure
-from tidemill.build import Build, Outcome
-from tidemill.files import sha256_of
-from tidemill.project.run import Run
-from tidemill.release.releaser import Judgement
-from tidemill.settings import Section
-from tidemill.step import Step
-from tidemill.store import Reference
-from tidemill.worker.perform import perform
+from tidemill.core.build import Build, Outcome
+from tidemill.core.files import sha256_of
+from tidemill.core.release.releaser import Judgement
+from tidemill.core.settings import Section
+from tidemill.core.step import Step
+from tidemill.core.store import ArtifactRef
+from tidemill.core.worker.perform import perform
+from tidemill.engine.running.run import Run
 
 KEY = "tokenizer_json"
 
@@ -98,7 +98,7 @@ def test_a_warm_started_model_is_not_reused_without_a_document_that_only_its_par
     def release(text, documents):
         request = request_for(loaded.store, {"text": text, "documents": documents}, "data")
         made = perform(request.model_copy(update={"function": f"{__name__}:write_data"})).manifest
-        loaded.store.set_latest(Reference(key="data", fingerprint=made.fingerprint, sources={}))
+        loaded.store.set_latest(ArtifactRef(key="data", fingerprint=made.fingerprint, sources={}))
         run = Run(loaded, uuid.uuid4().hex, lambda asked, _: perform(asked).manifest.fingerprint, None, getLogger())
         model = run.materialize(Step(build, "adapter", [data]))
         releaser(project).offer(model.artifact, {}, lambda: Judgement([], {}))

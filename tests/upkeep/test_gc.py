@@ -13,10 +13,10 @@ from tests.support.artifacts import KEY as ADAPTER
 from tests.support.artifacts import offer, releaser
 from tests.support.pdfs import write_corpus
 from tidemill.cli import main
-from tidemill.errors import UsageError
-from tidemill.files import files_below
-from tidemill.project import run
-from tidemill.store.locks import locked
+from tidemill.core.errors import UsageError
+from tidemill.core.files import files_below
+from tidemill.core.store.locks import locked
+from tidemill.engine.running import run
 
 KEY = "tokenizer_json"
 ALL = ("gc", "--keep-days", 0, "--keep-releases", 1)
@@ -93,14 +93,14 @@ def test_the_best_and_the_current_release_stay_and_no_number_is_reused(mill):
     for data in (b"1", b"2", b"3", b"4"):
         offer(mill.project, {"weights": data})
     releaser(mill.project).roll_back()
-    shelf = mill.project.load().shelf(ADAPTER)
-    with shelf.open() as ledger:
+    release_dir = mill.project.load().release_dir(ADAPTER)
+    with release_dir.open() as ledger:
         ledger.release(3).metrics["best_release"] = 1
-        shelf.save(ledger)
+        release_dir.save(ledger)
 
     mill(*ALL)
 
-    assert (shelf.versions(), len(mill.stored(ADAPTER))) == ({1, 3, 4}, 3)
+    assert (release_dir.versions(), len(mill.stored(ADAPTER))) == ({1, 3, 4}, 3)
     releaser(mill.project).approve()
     assert offer(mill.project, {"weights": b"2"}).current.version == 5
 

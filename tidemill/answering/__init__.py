@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from tidemill.answering.settings import IndexSettings, MeasureSettings
-from tidemill.build import Build, Lookup
-from tidemill.sources import TextSource, pin_source
+from tidemill.core.build import Build, Lookup
+from tidemill.data.sources import TextSource, pin_source
 
 EMBEDDER, RERANKER, ADAPTER = "nvfp4_checkpoint", "int8_onnx", "qlora_adapter"
 FP32_RERANKER = f"{RERANKER}.fp32_onnx"
@@ -14,7 +14,7 @@ FP32_RERANKER = f"{RERANKER}.fp32_onnx"
 def _pin_questions(settings: MeasureSettings, lookup: Lookup) -> dict[str, Any]:
     if not settings.questions:
         return {}
-    from tidemill.instructions.questions import read_questions
+    from tidemill.data.instructions.questions import read_questions
 
     pinned = pin_source("answering.questions", TextSource(path=str(settings.questions)), lookup)
     read_questions("answering.questions", Path(settings.questions), lookup.warn)  # so that `doctor` finds its faults

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tidemill.answering.index import Index
-from tidemill.documents.sentences import sentence_spans
-from tidemill.instructions.questions import Question, contains, plain_words
-from tidemill.retrieval.passages import Passage, rank
-from tidemill.retrieval.queries import WORD, as_query
+from tidemill.data.instructions.questions import Question, contains, plain_words
+from tidemill.data.retrieval.passages import Passage, rank
+from tidemill.data.retrieval.queries import WORD, as_query
+from tidemill.data.text.sentences import sentence_spans
 
 _SEED = 0
 _MOST_PAGES_WITH_AN_ANSWER = 3

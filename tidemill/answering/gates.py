@@ -1,7 +1,7 @@
 """The check on the stack as a whole. Its parts are released already, so it fails the run and takes none back."""
 
 from tidemill.answering.settings import AnsweringSettings
-from tidemill.gates import Finding, Metrics, at_least, gate, not_applicable
+from tidemill.core.gates import Finding, Metrics, at_least, gate, not_applicable
 
 
 @gate()

@@ -7,16 +7,16 @@ from typing import Any, Self
 import torch
 from peft import PeftModel
 
-from tidemill.adapter.model import load_adapter, load_base, unpacking
-from tidemill.adapter.scoring import answer
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.devices import device_for
-from tidemill.instructions.chat import BASE_MODEL, Chat, Messages
-from tidemill.instructions.decoding import load_model
-from tidemill.instructions.samples import grounded_request, turns
-from tidemill.models import PinnedModel
-from tidemill.retrieval.passages import Passage
-from tidemill.store import Artifact
+from tidemill.core.models.devices import device_for
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.core.store import Artifact
+from tidemill.data.instructions.chat import BASE_MODEL, Chat, Messages
+from tidemill.data.instructions.decoding import load_model
+from tidemill.data.instructions.samples import grounded_request, turns
+from tidemill.data.retrieval.passages import Passage
+from tidemill.products.adapter.model import load_adapter, load_base, unpacking
+from tidemill.products.adapter.scoring import answer
+from tidemill.products.adapter.settings import TrainingSettings
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from tidemill.documents.corpus import Document
-from tidemill.retrieval.bm25 import terms
-from tidemill.retrieval.passages import Passage, by_page
+from tidemill.data.documents.corpus import Document
+from tidemill.data.retrieval.bm25 import terms
+from tidemill.data.retrieval.passages import Passage, by_page
 
 PASSAGES, VECTORS = "passages.sqlite", "vectors.npy"
 

@@ -8,10 +8,10 @@ from tidemill.answering import EMBEDDER
 from tidemill.answering.index import VECTORS, Index
 from tidemill.answering.models import Embedder
 from tidemill.answering.settings import IndexSettings
-from tidemill.build import Outcome, Work
-from tidemill.documents import CORPUS
-from tidemill.documents.corpus import read_documents
-from tidemill.views import counted
+from tidemill.core.build import Outcome, Work
+from tidemill.core.views import counted
+from tidemill.data.documents import CORPUS
+from tidemill.data.documents.corpus import read_documents
 
 
 def build_index(settings: IndexSettings, work: Work) -> Outcome:

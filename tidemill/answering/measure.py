@@ -15,13 +15,13 @@ from tidemill.answering.index import Index
 from tidemill.answering.models import Embedder, Reranker
 from tidemill.answering.search import Dense, Search
 from tidemill.answering.settings import MeasureSettings
-from tidemill.build import Outcome, Work
-from tidemill.errors import TidemillError
-from tidemill.files import digest_of, write_jsonl
-from tidemill.instructions.questions import contains, read_questions
-from tidemill.retrieval.metrics import mean, paired_interval
-from tidemill.retrieval.passages import Passage
-from tidemill.views import counted, table
+from tidemill.core.build import Outcome, Work
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import digest_of, write_jsonl
+from tidemill.core.views import counted, table
+from tidemill.data.instructions.questions import contains, read_questions
+from tidemill.data.retrieval.metrics import mean, paired_interval
+from tidemill.data.retrieval.passages import Passage
 
 log = logging.getLogger(__name__)
 _OURS, _FULL, _BM25 = "released", "full_precision", "bm25"

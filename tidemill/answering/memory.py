@@ -1,34 +1,34 @@
 """Whether `answer_quality` can load the adapter's base model where it is placed."""
 
-from tidemill.adapter.memory import parts
-from tidemill.adapter.settings import TrainingSettings
-from tidemill.adapter.shape import shape_of
 from tidemill.answering import ADAPTER
 from tidemill.answering.settings import TrialSettings
-from tidemill.build import Estimate, Outlook
-from tidemill.footprint import lack_of_room
-from tidemill.models import GB, PinnedModel
+from tidemill.core.build import Estimate, EstimateInputs
+from tidemill.core.models.footprint import lack_of_room
+from tidemill.core.models.pinned import GB, PinnedModel
+from tidemill.products.adapter.memory import parts
+from tidemill.products.adapter.settings import TrainingSettings
+from tidemill.products.adapter.shape import shape_of
 
 _MOST_PARAMETERS_ON_A_CPU = 10e9
 """A larger model runs on a CPU only if the settings say so, since its answers would take days."""
 
 
-def estimate(settings: TrialSettings, outlook: Outlook) -> Estimate:
-    if ADAPTER not in outlook.resolved or not settings.measured_answers:
+def estimate(settings: TrialSettings, known: EstimateInputs) -> Estimate:
+    if ADAPTER not in known.resolved or not settings.measured_answers:
         return Estimate(text="")
-    model = PinnedModel(**outlook.resolved[ADAPTER]["base_model"])
+    model = PinnedModel(**known.resolved[ADAPTER]["base_model"])
     if not (shape := shape_of(model.config())):
-        return Estimate(text="", refusal=lack_of_room(model, 0, outlook, spread=True))
+        return Estimate(text="", refusal=lack_of_room(model, 0, known, spread=True))
     if settings.full_precision_base:
-        form, weights = "unquantised", shape.parameters * (2 if outlook.gpus else 4) / GB
+        form, weights = "unquantised", shape.parameters * (2 if known.gpus else 4) / GB
     else:
-        form, weights = "in 4 bits", parts(shape, TrainingSettings(), gpus=outlook.gpus, sharded=False)["weights"]
-    if not outlook.gpus and settings.device == "auto" and shape.parameters > _MOST_PARAMETERS_ON_A_CPU:
+        form, weights = "in 4 bits", parts(shape, TrainingSettings(), gpus=known.gpus, sharded=False)["weights"]
+    if not known.gpus and settings.device == "auto" and shape.parameters > _MOST_PARAMETERS_ON_A_CPU:
         refusal = (
             f"answer_quality would load {model.name}, {weights:,.1f} GB {form}, on a CPU. Give [execution.answering] "
             'a GPU, or set answering.measured_answers = 0; or set answering.device = "cpu" if you mean it.'
         )
     else:
-        refusal = lack_of_room(model, weights, outlook, spread=True)
+        refusal = lack_of_room(model, weights, known, spread=True)
     text = f"{weights:,.1f} GB for {model.name} {form}"
     return Estimate(text=text, figures={"weights_gb": round(weights, 3)}, refusal=refusal)

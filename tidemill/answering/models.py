@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from tidemill.answering.settings import ComputeSettings
-from tidemill.files import digest_of
-from tidemill.retrieval.nearest import Vectors
-from tidemill.retrieval.passages import Passage
-from tidemill.store import Artifact, Cache
+from tidemill.core.files import digest_of
+from tidemill.core.store import Artifact, Cache
+from tidemill.data.retrieval.nearest import Vectors
+from tidemill.data.retrieval.passages import Passage
 
 _STORED = np.dtype("<f2")
 
@@ -41,14 +41,14 @@ class Embedder:
         return np.frombuffer(base64.b64decode(stored), _STORED).reshape(len(texts), -1)
 
     def _embed(self, role: Literal["query", "document"], texts: Sequence[str]) -> Vectors:
-        from tidemill.embedder.encoder import Text, embed_all
+        from tidemill.products.embedder.encoder import Text, embed_all
 
         return embed_all(self._encoder, [Text(role, text) for text in texts], self.settings.batch_size).numpy()
 
     @cached_property
     def _encoder(self) -> Any:
-        from tidemill.devices import device_for
-        from tidemill.embedder.encoder import load_checkpoint, load_original
+        from tidemill.core.models.devices import device_for
+        from tidemill.products.embedder.encoder import load_checkpoint, load_original
 
         device = device_for("answering.device", self.settings.device)
         if self.original_in:
@@ -64,7 +64,7 @@ class Reranker:
     """If given, it scores in place of the release."""
 
     def order(self, question: str, passages: Sequence[Passage]) -> list[Passage]:
-        from tidemill.reranker.runtime import score_all
+        from tidemill.products.reranker.runtime import score_all
 
         session, tokenizer = self._runtime
         # One pair a call is the fastest on a CPU, where padding costs as much as text.
@@ -73,7 +73,7 @@ class Reranker:
 
     @cached_property
     def _runtime(self) -> tuple[Any, Any]:
-        from tidemill.reranker.runtime import PairTokenizer, session_of
+        from tidemill.products.reranker.runtime import PairTokenizer, session_of
 
         tokenizer = PairTokenizer(self.release.path, self.release.manifest.settings["max_length"])
         return session_of(self.fp32 or self.release, self.threads), tokenizer

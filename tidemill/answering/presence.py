@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tidemill.documents.listing import Entry, list_source, local_path, selected
-from tidemill.documents.settings import ReadingSettings
-from tidemill.files import sha256_of
-from tidemill.store import Artifact
+from tidemill.core.files import sha256_of
+from tidemill.core.store import Artifact
+from tidemill.data.documents.listing import Entry, list_source, local_path, selected
+from tidemill.data.documents.settings import ReadingSettings
 
 
 def still_there(corpus: Artifact, settings: ReadingSettings, s3: Callable[[], Any]) -> dict[str, str]:

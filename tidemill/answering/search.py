@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tidemill.answering.index import Index
 from tidemill.answering.models import Embedder, Reranker
 from tidemill.answering.settings import AskingSettings
-from tidemill.retrieval.nearest import Vectors, nearest
-from tidemill.retrieval.passages import Passage
+from tidemill.data.retrieval.nearest import Vectors, nearest
+from tidemill.data.retrieval.passages import Passage
 
 
 class Dense(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ValidationInfo
 
-from tidemill.settings import Section, absolute, setting
+from tidemill.core.settings import Section, absolute, setting
 
 
 def _file(path: str, info: ValidationInfo) -> str:

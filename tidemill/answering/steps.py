@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from tidemill.answering import ADAPTER, EMBEDDER, FP32_RERANKER, INDEX, MEASURE, RERANKER
 from tidemill.answering.gates import keeps_first_passage
-from tidemill.documents.steps import PDF_CORPUS
-from tidemill.step import Step
+from tidemill.core.step import Step
+from tidemill.data.documents.steps import PDF_CORPUS
 
 STACK = (EMBEDDER, RERANKER, ADAPTER)
 """The keys of the releases that answer a question together."""

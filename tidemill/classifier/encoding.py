@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from tidemill.classifier.buckets import Encoded
 from tidemill.classifier.tasks import Task
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
 
 TOKENIZER = "tokenizer.json"
 _CHARACTERS_A_TOKEN = 128  # more than any token has, so that a huge text is refused without reading it all

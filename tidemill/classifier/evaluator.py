@@ -16,7 +16,7 @@ from tidemill.classifier.buckets import Arrays
 from tidemill.classifier.operations import OPERATIONS, REARRANGING
 from tidemill.classifier.package import WEIGHTS, read_spec
 from tidemill.classifier.quiet import quietly
-from tidemill.errors import TidemillError, first_line
+from tidemill.core.errors import TidemillError, first_line
 
 _TYPES = {"fp16": torch.float16, "fp32": torch.float32}
 

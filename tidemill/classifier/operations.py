@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
 
 Tensor = Any
 

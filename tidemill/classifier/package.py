@@ -9,15 +9,15 @@ from typing import Any, Literal, Self
 
 from tidemill.classifier.buckets import Arrays, Bucket
 from tidemill.classifier.quiet import quietly
-from tidemill.classifier.settings import Precision
 from tidemill.classifier.tasks import FIXED_TASK, Task
-from tidemill.errors import TidemillError, first_line
-from tidemill.files import files_below
-from tidemill.settings import Record
+from tidemill.core.errors import TidemillError, first_line
+from tidemill.core.files import files_below
+from tidemill.core.settings import Record
 
 SPEC = "Data/com.apple.CoreML/model.mlmodel"
 WEIGHTS = "Data/com.apple.CoreML/weights"
 FORMAT = 1
+Precision = Literal["fp32", "fp16", "int8", "lut6"]
 Predict = Callable[[Arrays], Arrays]
 
 

@@ -11,7 +11,7 @@ from tidemill.classifier.buckets import Arrays, Bucket
 from tidemill.classifier.encoding import Encoder
 from tidemill.classifier.package import Predict, packages_in
 from tidemill.classifier.tasks import Decision, Task, parse_tasks
-from tidemill.errors import TidemillError
+from tidemill.core.errors import TidemillError
 
 _PREFERRED = ("fp16", "fp32", "int8", "lut6")
 

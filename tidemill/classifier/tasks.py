@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 from scipy.special import expit, softmax
 
-from tidemill.errors import TidemillError, nearest
-from tidemill.settings import Record
+from tidemill.core.errors import TidemillError, nearest
+from tidemill.core.settings import Record
 
 FIXED_TASK = "label"
 """The name of a sequence classifier's only task."""

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 
 from tidemill.cli.arguments import parser
-from tidemill.errors import TidemillError
-from tidemill.redaction import redact
+from tidemill.core.errors import TidemillError
+from tidemill.core.redaction import redact
 
 
 def main(argv: Sequence[str] | None = None) -> int:

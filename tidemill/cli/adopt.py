@@ -3,14 +3,14 @@
 from functools import partial
 
 from tidemill.cli.instance import dagster_environment, update_instance
-from tidemill.errors import Refused
-from tidemill.project.loading import load_project
-from tidemill.project.pins import owns_store, take_store
-from tidemill.project.registry import RELEASED_KEYS
-from tidemill.release.adoption import adopt as adopt_releases
-from tidemill.release.homes import original_of
-from tidemill.s3 import connect
-from tidemill.terminal import plain, require_yes
+from tidemill.core.errors import Refused
+from tidemill.core.release.adoption import adopt as adopt_releases
+from tidemill.core.release.homes import original_of
+from tidemill.core.s3 import connect
+from tidemill.core.terminal import plain, require_yes
+from tidemill.engine.project import load_project
+from tidemill.engine.registry import RELEASED_KEYS
+from tidemill.engine.running.pins import owns_store, take_store
 
 
 def adopt(yes: bool) -> None:

@@ -99,7 +99,7 @@ def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
     ui.add_argument("--port", type=int, default=3000)
 
     if not arguments or arguments[0] not in commands.choices:
-        from tidemill.project.registry import PRODUCTS
+        from tidemill.engine.registry import PRODUCTS
 
         for own in (each for product in PRODUCTS.values() for each in product.commands):
             subparser = command(own.name, "product_command:run", own.help)

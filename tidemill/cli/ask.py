@@ -12,11 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tidemill.errors import UsageError
-from tidemill.project.asking import Reply, reply_to
-from tidemill.project.loading import load_project
-from tidemill.redaction import redact
-from tidemill.terminal import console, plain
+from tidemill.core.errors import UsageError
+from tidemill.core.redaction import redact
+from tidemill.core.terminal import console, plain
+from tidemill.engine.asking import Reply, reply_to
+from tidemill.engine.project import load_project
 
 _LONGEST_QUESTION = 2000
 

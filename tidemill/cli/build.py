@@ -15,12 +15,12 @@ from typing import Any
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
 from tidemill.cli.instance import dagster_environment
-from tidemill.project.journal import JOURNAL_VARIABLE
-from tidemill.project.loading import Project, load_project
-from tidemill.store.locks import locked
-from tidemill.terminal import console, plain, print_rows
-from tidemill.tether import tethered
-from tidemill.views import duration
+from tidemill.core.processes.tether import tethered
+from tidemill.core.store.locks import locked
+from tidemill.core.terminal import console, plain, print_rows
+from tidemill.core.views import duration
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.running.journal import JOURNAL_VARIABLE
 
 Event = dict[str, Any]
 _SECONDS_BETWEEN_PLAIN_LINES = 15

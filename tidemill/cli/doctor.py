@@ -3,12 +3,12 @@
 from collections import Counter
 
 from tidemill.cli import rehearse as rehearsal
+from tidemill.core.redaction import redact
+from tidemill.core.terminal import console, print_rows
+from tidemill.core.views import counted
 from tidemill.doctor import examine
-from tidemill.doctor.findings import Finding
-from tidemill.project.loading import load_project
-from tidemill.redaction import redact
-from tidemill.terminal import console, print_rows
-from tidemill.views import counted
+from tidemill.doctor.findings import Diagnosis
+from tidemill.engine.project import load_project
 
 _NEEDED_TO_REHEARSE = ("cluster", "devices", "model", "placement", "store")
 
@@ -28,5 +28,5 @@ def doctor(rehearse: bool) -> int:
     return 1 if states["failed"] else 0
 
 
-def _print(findings: list[Finding]) -> None:
+def _print(findings: list[Diagnosis]) -> None:
     print_rows(console(), ((each.state, each.topic, redact(each.text)) for each in findings))

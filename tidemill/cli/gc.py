@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from tidemill.cli.trace import print_copies
-from tidemill.project.deletions import Source
-from tidemill.project.loading import load_project
-from tidemill.redaction import redact
-from tidemill.s3 import connect
-from tidemill.terminal import console, plain, print_rows
-from tidemill.upkeep.collector import Collector, to_erase
-from tidemill.upkeep.garbage import Garbage, size
-from tidemill.upkeep.trace import trace
-from tidemill.views import counted
+from tidemill.core.redaction import redact
+from tidemill.core.s3 import connect
+from tidemill.core.terminal import console, plain, print_rows
+from tidemill.core.views import counted
+from tidemill.engine.project import load_project
+from tidemill.engine.sources.deletions import Source
+from tidemill.engine.upkeep.collector import Collector, to_erase
+from tidemill.engine.upkeep.garbage import Garbage, size
+from tidemill.engine.upkeep.trace import trace
 
 
 def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: str | None) -> int:

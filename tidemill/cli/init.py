@@ -9,10 +9,10 @@ from textwrap import wrap
 from typing import Any
 
 from tidemill.cli.instance import dagster_environment, dagster_home, update_instance
-from tidemill.errors import UsageError
-from tidemill.project.loading import SETTINGS_FILE
-from tidemill.project.settings import Settings
-from tidemill.settings import Section
+from tidemill.core.errors import UsageError
+from tidemill.core.settings import Section
+from tidemill.engine.project import SETTINGS_FILE
+from tidemill.engine.settings.tables import Settings
 
 _WORKSPACE = """\
 load_from:

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from tidemill.documents.corpus import Rejected
-from tidemill.documents.inspection import write_inspection
-from tidemill.documents.settings import ReadingSettings
-from tidemill.errors import TidemillError, UsageError
-from tidemill.files import is_replaceable
-from tidemill.parallel import Lost, parallel_map
-from tidemill.project.loading import SETTINGS_FILE, load_project
+from tidemill.core.errors import TidemillError, UsageError
+from tidemill.core.files import is_replaceable
+from tidemill.core.processes.parallel import Lost, parallel_map
+from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.inspection import write_inspection
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.engine.project import SETTINGS_FILE, load_project
 
 _MARK = '<meta name="generator" content="tidemill inspect">'
 

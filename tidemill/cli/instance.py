@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tidemill.files import write_atomically
-from tidemill.redaction import redact
-from tidemill.terminal import plain
-from tidemill.tether import tethered
+from tidemill.core.files import write_atomically
+from tidemill.core.processes.tether import tethered
+from tidemill.core.redaction import redact
+from tidemill.core.terminal import plain
 
 _DAGSTER_YAML = """\
 run_monitoring:

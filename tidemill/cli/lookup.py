@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from tidemill.errors import TidemillError, UsageError, nearest
-from tidemill.project.graph import Graph
-from tidemill.project.loading import load_project
-from tidemill.project.registry import PRODUCTS, RELEASED_KEYS
-from tidemill.project.settings import Settings
+from tidemill.core.errors import TidemillError, UsageError, nearest
+from tidemill.engine.graph import Graph
+from tidemill.engine.project import load_project
+from tidemill.engine.registry import PRODUCTS, RELEASED_KEYS
+from tidemill.engine.settings.tables import Settings
 
 
 def folder_of(key: str) -> Path:
     project = load_project()
     releases = {f"{released}_release": released for released in RELEASED_KEYS}
     if key in releases:
-        shelf = project.shelf(releases[key])
-        if (version := shelf.read().current) is None:
-            raise TidemillError(f"{shelf.key} has no release yet. Run `tidemill build {key}`.")
-        return shelf.path(version)
+        release_dir = project.release_dir(releases[key])
+        if (version := release_dir.read().current) is None:
+            raise TidemillError(f"{release_dir.key} has no release yet. Run `tidemill build {key}`.")
+        return release_dir.path(version)
     built = project.store.materialized_keys()
     reference = project.store.latest(key) if key in built else None
     if reference and (artifact := project.store.find(key, reference.fingerprint)):

@@ -23,9 +23,9 @@ def _at_hand(key: str) -> Path | None:
     home = Path(os.environ.get("TIDEMILL_HOME") or file.parent / ".tidemill").expanduser().absolute()
     with suppress(OSError, ValueError, LookupError, TypeError):
         if key.endswith("_release"):
-            shelf = home / "releases" / key.removesuffix("_release")
-            stored = json.loads((shelf / "ledger.json").read_bytes())
-            folder = shelf / f"v{stored['current']}"
+            release_dir = home / "releases" / key.removesuffix("_release")
+            stored = json.loads((release_dir / "ledger.json").read_bytes())
+            folder = release_dir / f"v{stored['current']}"
         else:
             stored = json.loads((home / "latest" / f"{key}.json").read_bytes())
             folder = home / "artifacts" / key / stored["fingerprint"]

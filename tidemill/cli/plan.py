@@ -5,10 +5,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from tidemill.project.loading import load_project
-from tidemill.project.plan import Planned, plan_of
-from tidemill.redaction import redact
-from tidemill.terminal import console, plain, print_rows
+from tidemill.core.redaction import redact
+from tidemill.core.terminal import console, plain, print_rows
+from tidemill.engine.planning.plan import Planned, plan_of
+from tidemill.engine.project import load_project
 
 _TOTALS = {
     "build": "to build",

@@ -5,9 +5,9 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from tidemill.product import Command
-from tidemill.project.loading import SETTINGS_FILE, load_project
-from tidemill.project.settings import Settings
+from tidemill.core.product import Command
+from tidemill.engine.project import SETTINGS_FILE, load_project
+from tidemill.engine.settings.tables import Settings
 
 
 def run(declared: Command, **arguments: Any) -> int:

@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from tidemill.cli.init import toml_value
-from tidemill.project.settings import Settings
-from tidemill.settings import Section
+from tidemill.core.settings import Section
+from tidemill.engine.settings.tables import Settings
 
 _INTRODUCTION = """\
 # Settings

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 from tidemill.cli.build import run_dagster, unexplained
 from tidemill.cli.init import toml_value
-from tidemill.doctor.findings import Finding
+from tidemill.core.store.locks import locked
+from tidemill.core.views import duration
+from tidemill.doctor.findings import Diagnosis
 from tidemill.doctor.rehearsal import stage
-from tidemill.project.loading import SETTINGS_FILE, Project, load_project
-from tidemill.project.settings import Settings
-from tidemill.store.locks import locked
-from tidemill.views import duration
+from tidemill.engine.project import SETTINGS_FILE, Project, load_project
+from tidemill.engine.settings.tables import Settings
 
 _FOLDER = "rehearsal"
 
 
-def rehearse(project: Project) -> list[Finding]:
+def rehearse(project: Project) -> list[Diagnosis]:
     """After a failure its folder stays, for the logs, until the next rehearsal."""
     home, bucket = project.home / _FOLDER, project.store.bucket and project.store.bucket.below(_FOLDER)
     with locked(project.home / "locks" / _FOLDER):
@@ -38,14 +38,14 @@ def rehearse(project: Project) -> list[Finding]:
     return findings
 
 
-def _findings(rehearsal: Project) -> Iterator[Finding]:
+def _findings(rehearsal: Project) -> Iterator[Diagnosis]:
     events, status, log = run_dagster(rehearsal, [], upstream=True)
     built = {each["key"]: each["seconds"] for each in events if each["kind"] == "artifact" and not each["reused"]}
     for key, seconds in built.items():
-        yield Finding("ok", "rehearsal", f"{key} ({duration(seconds)})")
+        yield Diagnosis("ok", "rehearsal", f"{key} ({duration(seconds)})")
     errors = [event["text"] for event in events if event["kind"] in ("failed", "refused")]
     for text in errors or ([unexplained(status, log)] if status else []):
-        yield Finding("failed", "rehearsal", text)
+        yield Diagnosis("failed", "rehearsal", text)
 
 
 def _forget_the_project() -> None:

@@ -4,22 +4,22 @@ import json
 from functools import partial
 
 from tidemill.cli.instance import dagster_environment, update_instance
-from tidemill.errors import Refused
-from tidemill.project import losses
-from tidemill.project.deletions import Source, named
-from tidemill.project.loading import Project, load_project
-from tidemill.project.registry import released_key
-from tidemill.release.ledger import Release
-from tidemill.release.releaser import Releaser
-from tidemill.s3 import connect
-from tidemill.terminal import console, plain, print_rows, require_yes
-from tidemill.views import counted
+from tidemill.core.errors import Refused
+from tidemill.core.release.ledger import Release
+from tidemill.core.release.releaser import Releaser
+from tidemill.core.s3 import connect
+from tidemill.core.terminal import console, plain, print_rows, require_yes
+from tidemill.core.views import counted
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.registry import released_key
+from tidemill.engine.sources import losses
+from tidemill.engine.sources.deletions import Source, named
 
 
 def releases(key: str | None, as_json: bool) -> None:
     project = load_project()
     keys = [released_key(key)] if key else project.settings.released_keys()
-    ledgers = {key: project.shelf(key).read() for key in keys}
+    ledgers = {key: project.release_dir(key).read() for key in keys}
     if as_json:
         listed = {
             key: [
@@ -67,14 +67,14 @@ def rollback(key: str, version: int | None, yes: bool) -> None:
             what = f"{counted(len(deleted), 'document')} that the source no longer has: {plain(named(deleted))}"
             raise _Unconfirmed(release.version, f"{key} v{release.version} saw {what}.")
 
-    before = releaser.shelf.read()
+    before = releaser.release_dir.read()
     try:
         release = releaser.roll_back(version, check)
     except _Unconfirmed as refusal:  # asked out here, so that no run waits for the ledger meanwhile
         require_yes(f"{refusal.finding} Make it current all the same?", refusal)
         release = releaser.roll_back(refusal.version)
     finally:
-        if releaser.shelf.read() != before:
+        if releaser.release_dir.read() != before:
             update_instance(dagster_environment(project.file, project.home), [key])
     print(f"{key} v{release.version} is current everywhere. Releases are held until `tidemill approve {key}`.")
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tidemill.errors import UsageError
-from tidemill.files import is_replaceable, write_atomically
-from tidemill.project.loading import load_project
-from tidemill.redaction import redact
+from tidemill.core.errors import UsageError
+from tidemill.core.files import is_replaceable, write_atomically
+from tidemill.core.redaction import redact
+from tidemill.core.terminal import plain
+from tidemill.engine.project import load_project
 from tidemill.report.page import render
-from tidemill.terminal import plain
 
 _MARK = '<p class="quiet">tidemill report on <bdi>'
 

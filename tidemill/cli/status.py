@@ -5,37 +5,37 @@ import sys
 from functools import partial
 from typing import Any
 
-from tidemill.damage import mending
-from tidemill.project.deletions import named
-from tidemill.project.freshness import overdue, unreleased_since
-from tidemill.project.glance import Glance
-from tidemill.project.loading import Project, load_project
-from tidemill.redaction import redact
-from tidemill.terminal import console, plain, print_rows
-from tidemill.views import counted
+from tidemill.core.redaction import redact
+from tidemill.core.store.repair import retry_after_repair
+from tidemill.core.terminal import console, plain, print_rows
+from tidemill.core.views import counted
+from tidemill.engine.project import Project, load_project
+from tidemill.engine.sources.deletions import named
+from tidemill.engine.sources.freshness import overdue, unreleased_since
+from tidemill.engine.sources.live_state import LiveState
 
 
 def status(as_json: bool) -> int:
     """Exits 1 if changes are overdue, or a destination does not hold the current release."""
-    glance = Glance.at(load_project())
-    return mending(glance.project.store, partial(_status, glance, as_json), _tell_of_damage)
+    live = LiveState.at(load_project())
+    return retry_after_repair(live.project.store, partial(_status, live, as_json), _tell_of_damage)
 
 
 def _tell_of_damage(key: str, fingerprint: str, text: str) -> None:
     print(f"{key} {fingerprint}: {text}.", file=sys.stderr)
 
 
-def _status(glance: Glance, as_json: bool) -> int:
-    project = glance.project
+def _status(live: LiveState, as_json: bool) -> int:
+    project = live.project
     assets = _assets(project)
-    since, problem = unreleased_since(project, glance.source.s3)
+    since, problem = unreleased_since(project, live.source.s3)
     late = overdue(project, since)
     products: dict[str, dict[str, Any]] = {
-        key: _product(glance, key)
+        key: _product(live, key)
         | {"unreleased_since": since[key].isoformat() if key in since else None, "overdue": key in late}
         for key in project.settings.released_keys()
     }
-    if problem := problem or glance.outage:
+    if problem := problem or live.outage:
         print(plain(redact(str(problem))), file=sys.stderr)
     if as_json:
         print(json.dumps({"assets": assets, "products": products}, indent=2))
@@ -63,18 +63,18 @@ def _assets(project: Project) -> dict[str, dict[str, Any]]:
     }
 
 
-def _product(glance: Glance, key: str) -> dict[str, Any]:
-    shelf, source = glance.project.shelf(key), glance.source
-    ledger = shelf.read()
+def _product(live: LiveState, key: str) -> dict[str, Any]:
+    release_dir, source = live.project.release_dir(key), live.source
+    ledger = release_dir.read()
     current = ledger.release(ledger.current)
     return {
         "current": ledger.current,
-        "path": str(shelf.path(current.version)) if current else None,
+        "path": str(release_dir.path(current.version)) if current else None,
         "gates": [verdict.model_dump() for verdict in current.verdicts] if current else [],
         "deleted_documents": [
             {"id": id, "source": name} for id, name in (source.deleted_from(key, current) if current else {}).items()
         ],
-        "destination_faults": [vars(each) for each in glance.destination_faults(key)],
+        "destination_faults": [vars(each) for each in live.destination_faults(key)],
         "unfinished": ledger.intent,
         "refusal": ledger.refusal,
         "held": ledger.held,

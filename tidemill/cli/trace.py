@@ -6,14 +6,14 @@ from functools import partial
 
 from rich.console import Console
 
-from tidemill.errors import TidemillError
-from tidemill.project.deletions import Source
-from tidemill.project.loading import load_project
-from tidemill.redaction import redact
-from tidemill.s3 import connect
-from tidemill.terminal import console, plain, print_rows
-from tidemill.upkeep import trace as tracing
-from tidemill.upkeep.documents import identify
+from tidemill.core.errors import TidemillError
+from tidemill.core.redaction import redact
+from tidemill.core.s3 import connect
+from tidemill.core.terminal import console, plain, print_rows
+from tidemill.engine.project import load_project
+from tidemill.engine.sources.deletions import Source
+from tidemill.engine.upkeep import trace as tracing
+from tidemill.engine.upkeep.documents import identify
 
 
 def trace(file: str, as_json: bool) -> None:

@@ -5,7 +5,7 @@ import signal
 import sys
 
 from tidemill.cli.instance import dagster_environment, update_instance
-from tidemill.project.loading import load_project
+from tidemill.engine.project import load_project
 
 
 def ui(port: int) -> None:

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from tidemill.project.loading import load_project
-from tidemill.s3 import connect
-from tidemill.terminal import console, print_rows
-from tidemill.upkeep.verify import Verifier
-from tidemill.views import counted
+from tidemill.core.s3 import connect
+from tidemill.core.terminal import console, print_rows
+from tidemill.core.views import counted
+from tidemill.engine.project import load_project
+from tidemill.engine.upkeep.verify import Verifier
 
 
 def verify() -> int:

@@ -4,22 +4,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+from tidemill.core.step import Step
+from tidemill.data.documents import CORPUS
+from tidemill.data.instructions import DATASET
 from tidemill.doctor import clusters, destinations, inputs, machine, placements, store
-from tidemill.doctor.findings import Check, Finding, findings_of
-from tidemill.documents import CORPUS
-from tidemill.instructions import DATASET
-from tidemill.project.graph import Graph
-from tidemill.project.loading import Project
-from tidemill.step import Step
+from tidemill.doctor.findings import Check, Diagnosis, findings_of
+from tidemill.engine.graph import Graph
+from tidemill.engine.project import Project
 
 
-def examine(project: Project) -> list[Finding]:
+def examine(project: Project) -> list[Diagnosis]:
     """Run every check that the project's graph calls for, side by side."""
     settings, graph = project.settings, Graph.of(project.settings).steps
     impatient = settings.model_copy(update={"s3": settings.s3.model_copy(update={"attempts": 1})})
     found = findings_of(list(_checks(replace(project, settings=impatient), graph)))
     about = f"{project.file}: the {settings.preset} preset, for {', '.join(settings.products)}"
-    return [Finding("ok", "settings", about), *found, *machine.model_cache(sum(each.download for each in found))]
+    return [Diagnosis("ok", "settings", about), *found, *machine.model_cache(sum(each.download for each in found))]
 
 
 def _checks(project: Project, graph: Mapping[str, Step]) -> Iterator[Check]:

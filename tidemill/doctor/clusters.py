@@ -8,29 +8,29 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tidemill.build import Build
-from tidemill.doctor.findings import Finding
-from tidemill.errors import TidemillError
-from tidemill.execution.pods import pod_spec
-from tidemill.project.loading import Project
-from tidemill.project.requests import settings_for
+from tidemill.core.build import Build
+from tidemill.core.errors import TidemillError
+from tidemill.core.execution.pods import pod_spec
+from tidemill.doctor.findings import Diagnosis
+from tidemill.engine.project import Project
+from tidemill.engine.running.requests import settings_for
 
 _EXTRAS = {"ray": "ray", "kubernetes": "dagster_k8s"}
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _TIMEOUT = {"_request_timeout": 10}
 
 
-def check(project: Project, cluster: str, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Finding]:
+def check(project: Project, cluster: str, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Diagnosis]:
     """`builds` are those that are placed on it, each with its group."""
     if not project.settings.store.url:
         text = "A cluster's workers cannot reach this machine's disk. Set store.url to s3://bucket/prefix."
-        yield Finding("failed", "store", text)
+        yield Diagnosis("failed", "store", text)
     if not find_spec(_EXTRAS[cluster]):
         raise TidemillError(
             f"{_EXTRAS[cluster]} is not installed. Run `make install`, or `pip install '.[{cluster}]'` in the checkout."
         )
     text = _ray(project.settings.execution.ray.address) if cluster == "ray" else _kubernetes(project, builds)
-    yield Finding("ok", "cluster", text)
+    yield Diagnosis("ok", "cluster", text)
 
 
 def _ray(address: str) -> str:

@@ -8,22 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tidemill import s3
-from tidemill.doctor.findings import Finding
+from tidemill.core import s3
+from tidemill.core.errors import TidemillError
+from tidemill.core.release.audit import fault_at
+from tidemill.core.release.bundle import RECORD, claim
+from tidemill.core.release.destinations import destination_of
+from tidemill.core.release.settings import Target
+from tidemill.core.store import S3Prefix
+from tidemill.doctor.findings import Diagnosis
 from tidemill.doctor.gitea import probe_gitea
 from tidemill.doctor.hub import Unknown, probe_hub
-from tidemill.errors import TidemillError
-from tidemill.project.loading import Project
-from tidemill.release.audit import fault_at
-from tidemill.release.destinations import destination_of
-from tidemill.release.parcel import RECORD, claim
-from tidemill.release.settings import Target
-from tidemill.store import Bucket
+from tidemill.engine.project import Project
 
 _WRONG_MD5 = "AAAAAAAAAAAAAAAAAAAAAA=="
 
 
-def check(project: Project, key: str, target: Target) -> Iterator[Finding]:
+def check(project: Project, key: str, target: Target) -> Iterator[Diagnosis]:
     """Each probe says what a release would find, and gives the release record that lies there."""
     probes: dict[str, Callable[[Target], tuple[str, bytes | None]]] = {
         "folder": _probe_folder,
@@ -33,17 +33,17 @@ def check(project: Project, key: str, target: Target) -> Iterator[Finding]:
     }
     try:
         text, record = probes[target.kind](target)
-        shelf = project.shelf(key)
-        claim((ledger := shelf.read()).project, key, record, "The path")
+        release_dir = project.release_dir(key)
+        claim((ledger := release_dir.read()).project, key, record, "The path")
         destination = destination_of(target, project.settings.gitea, partial(s3.connect, project.settings.s3))
-        if fault := fault_at(destination, shelf, ledger):
+        if fault := fault_at(destination, release_dir, ledger):
             raise TidemillError(f"{target.name}: {fault}. `tidemill build {key}_release` mends that.")
     except Unknown as unknown:
-        yield Finding("warning", "destination", f"{target.name}: {unknown}")
+        yield Diagnosis("warning", "destination", f"{target.name}: {unknown}")
     except TidemillError as error:
-        yield Finding("failed", "destination", str(error) if target.name in str(error) else f"{target.name}: {error}")
+        yield Diagnosis("failed", "destination", str(error) if target.name in str(error) else f"{target.name}: {error}")
     else:
-        yield Finding("ok", "destination", f"{target.name}: {text}")
+        yield Diagnosis("ok", "destination", f"{target.name}: {text}")
 
 
 def nearest_folder(path: Path) -> Path:
@@ -66,7 +66,7 @@ def _probe_folder(target: Target) -> tuple[str, bytes | None]:
 def _probe_bucket(settings: s3.S3Settings, target: Target) -> tuple[str, bytes | None]:
     """S3 checks the right to write before the body, so a body with the wrong digest shows it and is not kept."""
     bucket, prefix = s3.split_url(f"{target.name}/")
-    address = {"Bucket": bucket, "Key": f"{prefix}.tidemill-doctor-{uuid.uuid4().hex}"}
+    address = {"S3Prefix": bucket, "Key": f"{prefix}.tidemill-doctor-{uuid.uuid4().hex}"}
     with s3.explained(target.name):
         client: Any = s3.connect(settings)
         try:
@@ -77,4 +77,4 @@ def _probe_bucket(settings: s3.S3Settings, target: Target) -> tuple[str, bytes |
         else:  # a server that checks no digest
             with suppress(client.exceptions.ClientError):
                 client.delete_object(**address)
-    return "can be written", Bucket(target.name, settings).get(RECORD)
+    return "can be written", S3Prefix(target.name, settings).get(RECORD)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tidemill.errors import TidemillError
-from tidemill.redaction import redact
+from tidemill.core.errors import TidemillError
+from tidemill.core.redaction import redact
 
 SECONDS_TO_ANSWER = 20.0
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     state: Literal["ok", "warning", "failed"]
     topic: str
     text: str
@@ -26,15 +26,15 @@ class Finding:
 class Check:
     topic: str
     subject: str
-    run: Callable[[], Iterable[Finding]]
+    run: Callable[[], Iterable[Diagnosis]]
     """A `TidemillError` is its failure."""
     patience: float = 1
     """It may take this many times `SECONDS_TO_ANSWER`."""
 
 
-def findings_of(checks: Sequence[Check]) -> list[Finding]:
+def findings_of(checks: Sequence[Check]) -> list[Diagnosis]:
     """In the order of the checks, each once."""
-    found: list[list[Finding]] = [[] for _ in checks]
+    found: list[list[Diagnosis]] = [[] for _ in checks]
     # Daemons, since a pool would wait at exit for the one that hangs.
     threads = [threading.Thread(target=_run, args=each, daemon=True) for each in zip(checks, found, strict=True)]
     started = time.monotonic()
@@ -45,16 +45,16 @@ def findings_of(checks: Sequence[Check]) -> list[Finding]:
         seconds = SECONDS_TO_ANSWER * check.patience
         thread.join(max(started + seconds - time.monotonic(), 0))
         late = f"{check.subject}: no answer within {seconds:g} s. Check that this machine can reach it."
-        findings += [*own, Finding("failed", check.topic, late)] if thread.is_alive() else own
+        findings += [*own, Diagnosis("failed", check.topic, late)] if thread.is_alive() else own
     return list({each.text: each for each in findings}.values())
 
 
-def _run(check: Check, found: list[Finding]) -> None:
+def _run(check: Check, found: list[Diagnosis]) -> None:
     try:
         for finding in check.run():
             found.append(finding)
     except TidemillError as error:
-        found.append(Finding("failed", check.topic, str(error)))
+        found.append(Diagnosis("failed", check.topic, str(error)))
     except Exception as error:  # one broken check must not hide what the others found
         said = redact(str(error)).strip().partition("\n")[0]
-        found.append(Finding("failed", check.topic, f"{check.subject}: {type(error).__name__}: {said}"))
+        found.append(Diagnosis("failed", check.topic, f"{check.subject}: {type(error).__name__}: {said}"))

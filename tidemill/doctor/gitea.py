@@ -4,10 +4,10 @@ import shutil
 from typing import Any
 from urllib.parse import quote
 
-from tidemill.errors import TidemillError
-from tidemill.release.destinations.gitea_api import GiteaApi
-from tidemill.release.parcel import RECORD
-from tidemill.release.settings import GiteaSettings, Target
+from tidemill.core.errors import TidemillError
+from tidemill.core.release.bundle import RECORD
+from tidemill.core.release.destinations.gitea_api import GiteaApi
+from tidemill.core.release.settings import GiteaSettings, Target
 
 
 def probe_gitea(server: GiteaSettings, target: Target) -> tuple[str, bytes | None]:

@@ -8,10 +8,10 @@ from huggingface_hub import HfApi, get_session, get_token, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
-from tidemill.errors import TidemillError
-from tidemill.models import hub_errors
-from tidemill.release.parcel import RECORD
-from tidemill.release.settings import Target
+from tidemill.core.errors import TidemillError
+from tidemill.core.models.pinned import hub_errors
+from tidemill.core.release.bundle import RECORD
+from tidemill.core.release.settings import Target
 
 
 class Unknown(Exception):

@@ -6,25 +6,25 @@ from typing import Any
 
 from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 
-from tidemill import s3
-from tidemill.build import Build, Lookup
-from tidemill.doctor.findings import Finding
-from tidemill.documents import CORPUS
-from tidemill.documents.listing import Entry, bucket_and_prefix, local_path
-from tidemill.documents.settings import ReadingSettings
-from tidemill.errors import Outage, TidemillError
-from tidemill.files import files_below
-from tidemill.instructions.settings import InstructionSettings
-from tidemill.instructions.teaching.server import served_model
-from tidemill.models import PinnedModel, hub_errors, weights_among
-from tidemill.project.loading import Project
-from tidemill.project.preview import Manifests
-from tidemill.project.requests import resolved_for
-from tidemill.sources import PinnedSource
-from tidemill.sources.reading import located
-from tidemill.sources.streams import address_of, open_file
-from tidemill.store import Cache
-from tidemill.views import counted
+from tidemill.core import s3
+from tidemill.core.build import Build, Lookup
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.files import files_below
+from tidemill.core.models.pinned import PinnedModel, hub_errors, weights_among
+from tidemill.core.store import Cache
+from tidemill.core.views import counted
+from tidemill.data.documents import CORPUS
+from tidemill.data.documents.listing import Entry, bucket_and_prefix, local_path
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.instructions.settings import InstructionSettings
+from tidemill.data.instructions.teaching.server import served_model
+from tidemill.data.sources import PinnedSource
+from tidemill.data.sources.reading import located
+from tidemill.data.sources.streams import address_of, open_file
+from tidemill.doctor.findings import Diagnosis
+from tidemill.engine.planning.preview import Manifests
+from tidemill.engine.project import Project
+from tidemill.engine.running.requests import resolved_for
 
 
 class _Unchanged(Cache):
@@ -37,18 +37,18 @@ class _NoDigests(_Unchanged):
         return "unknown"
 
 
-class Glance(Manifests):
+class QuickLookup(Manifests):
     """Hashing a large model's folder takes minutes, and no fingerprint is wanted here."""
 
     def cache(self, name: str) -> Cache:
         return (_NoDigests if name == "file-digests" else _Unchanged)(**vars(super().cache(name)))
 
 
-def check(project: Project, group: str, build: Build[Any]) -> Iterator[Finding]:
+def check(project: Project, group: str, build: Build[Any]) -> Iterator[Diagnosis]:
     warnings: list[str] = []
-    lookup = Lookup(Glance(**vars(project.store)), partial(s3.connect, project.settings.s3), warnings.append)
+    lookup = Lookup(QuickLookup(**vars(project.store)), partial(s3.connect, project.settings.s3), warnings.append)
     resolved = resolved_for(project, build, lookup)
-    yield from (Finding("warning", "input", text) for text in warnings)
+    yield from (Diagnosis("warning", "input", text) for text in warnings)
     if build is CORPUS:
         yield from _pdfs(project.settings.documents, resolved["pdfs"], lookup)
     here = project.settings.execution.placement(group).on == "local"
@@ -60,13 +60,13 @@ def check(project: Project, group: str, build: Build[Any]) -> Iterator[Finding]:
                 elif isinstance(each, PinnedSource) and not each.is_corpus:
                     yield _text(each, lookup)
             except TidemillError as error:
-                yield Finding("failed", "model" if isinstance(each, PinnedModel) else "text", str(error))
+                yield Diagnosis("failed", "model" if isinstance(each, PinnedModel) else "text", str(error))
 
 
-def teacher(settings: InstructionSettings) -> Iterator[Finding]:
+def teacher(settings: InstructionSettings) -> Iterator[Diagnosis]:
     """A build that knows the model's name does not ask the server until it has a passage for it."""
     model = served_model(settings.teacher, settings.teacher_model)
-    yield Finding("ok", "teacher", f"{settings.teacher} serves {model}")
+    yield Diagnosis("ok", "teacher", f"{settings.teacher} serves {model}")
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -77,7 +77,7 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _pdfs(settings: ReadingSettings, pdfs: list[Entry], lookup: Lookup) -> Iterator[Finding]:
+def _pdfs(settings: ReadingSettings, pdfs: list[Entry], lookup: Lookup) -> Iterator[Diagnosis]:
     first = next((entry for entry in pdfs if entry.size and entry.version), None)
     if not first:
         raise TidemillError(f"documents.source: every PDF in {settings.source} is empty or a broken link. Add others.")
@@ -89,21 +89,21 @@ def _pdfs(settings: ReadingSettings, pdfs: list[Entry], lookup: Lookup) -> Itera
         with located(str(local_path(settings.source, first))):
             local_path(settings.source, first).open("rb").close()
     size = sum(entry.size for entry in pdfs)
-    yield Finding("ok", "source", f"{settings.source}: {counted(len(pdfs), 'PDF')}, {_size(size)}")
+    yield Diagnosis("ok", "source", f"{settings.source}: {counted(len(pdfs), 'PDF')}, {_size(size)}")
     if large := [entry.source for entry in pdfs if entry.size > settings.max_megabytes * 1e6]:
         text = f"{counted(len(large), 'PDF')}, such as {large[0]}, will be rejected. Raise documents.max_megabytes."
-        yield Finding("warning", "source", text)
+        yield Diagnosis("warning", "source", text)
 
 
-def _text(source: PinnedSource, lookup: Lookup) -> Finding:
+def _text(source: PinnedSource, lookup: Lookup) -> Diagnosis:
     first = source.files[0]
     with located(address_of(source, first)), open_file(source, first, lookup, block=1024) as stream:
         stream.read(1)
     size = sum(file.size for file in source.files)
-    return Finding("ok", "text", f"{source.name}: {counted(len(source.files), 'file')}, {_size(size)}")
+    return Diagnosis("ok", "text", f"{source.name}: {counted(len(source.files), 'file')}, {_size(size)}")
 
 
-def _model(model: PinnedModel, with_weights: bool, here: bool) -> Finding:
+def _model(model: PinnedModel, with_weights: bool, here: bool) -> Diagnosis:
     name = str(model.folder or model.name)
     try:
         sizes = _sizes(model)
@@ -119,11 +119,11 @@ def _model(model: PinnedModel, with_weights: bool, here: bool) -> Finding:
     except Outage as outage:
         if not any(_downloaded(model, each) for each in ("config.json", "tokenizer.json")):
             raise
-        return Finding("warning", "model", f"{outage} Builds will use what was downloaded of it before.")
+        return Diagnosis("warning", "model", f"{outage} Builds will use what was downloaded of it before.")
     missing = [] if model.folder or not here else [each for each in wanted if not _downloaded(model, each)]
     download = sum(sizes[each] for each in missing)
     text = f"{name}: {_size(sum(sizes[each] for each in wanted))}{', not yet downloaded' if missing else ''}"
-    return Finding("ok", "model", text, download)
+    return Diagnosis("ok", "model", text, download)
 
 
 def _sizes(model: PinnedModel) -> dict[str, int]:

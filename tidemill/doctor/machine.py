@@ -11,27 +11,27 @@ from typing import Any
 
 from huggingface_hub import constants
 
-from tidemill.build import Build
+from tidemill.core.build import Build
+from tidemill.core.errors import TidemillError
+from tidemill.core.execution.gpus import GB, find_gpus
+from tidemill.core.execution.memory import machine_memory
+from tidemill.core.models.kernels import require_compiler, require_working_gpu
+from tidemill.core.processes.parallel import cores
+from tidemill.core.views import counted
+from tidemill.data.documents.tesseract import INSTALL, find_tesseract
 from tidemill.doctor.destinations import nearest_folder
-from tidemill.doctor.findings import Finding
-from tidemill.documents.tesseract import INSTALL, find_tesseract
-from tidemill.errors import TidemillError
-from tidemill.execution.gpus import GB, find_gpus
-from tidemill.execution.memory import machine_memory
-from tidemill.kernels import require_compiler, require_working_gpu
-from tidemill.parallel import cores
-from tidemill.project.loading import Project
-from tidemill.project.places import place_of
-from tidemill.project.requests import settings_for
-from tidemill.views import counted
+from tidemill.doctor.findings import Diagnosis
+from tidemill.engine.planning.places import place_of
+from tidemill.engine.project import Project
+from tidemill.engine.running.requests import settings_for
 
 _LEAST_GB, _LITTLE_GB = 1, 5
 
 
-def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Finding]:
+def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Diagnosis]:
     gpus, memory, execution = find_gpus(), machine_memory() / GB, project.settings.execution
     listed = "".join(f"; {gpu.name}, {gpu.free_gb:.0f} of {gpu.memory_gb:.0f} GB free" for gpu in gpus) or "; no GPU"
-    yield Finding("ok", "devices", f"{counted(cores(), 'core')}, {memory:.0f} GB of memory{listed}")
+    yield Diagnosis("ok", "devices", f"{counted(cores(), 'core')}, {memory:.0f} GB of memory{listed}")
     places = []
     for group, build in builds:
         if (placement := execution.placement(group)).on != "local":
@@ -39,17 +39,17 @@ def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Itera
         place = place_of(execution, group, settings_for(project, build), lambda: gpus)
         places += [place] if place.gpus else []
         if place.lack:
-            yield Finding("failed", "devices", place.lack)
+            yield Diagnosis("failed", "devices", place.lack)
         if placement.memory_gb > memory:
             text = f"execution.{group}.memory_gb is {placement.memory_gb:g}, more than this machine has. "
-            yield Finding("warning", "devices", f"{text}Lower it, or place the builds on a cluster.")
+            yield Diagnosis("warning", "devices", f"{text}Lower it, or place the builds on a cluster.")
     if places:
         require_compiler()
     if any(not place.lack for place in places):
         yield _torch({gpu.vendor for gpu in gpus})
 
 
-def home(folder: Path) -> Iterator[Finding]:
+def home(folder: Path) -> Iterator[Diagnosis]:
     try:
         with tempfile.TemporaryFile(dir=nearest_folder(folder)) as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -59,42 +59,42 @@ def home(folder: Path) -> Iterator[Finding]:
         ) from None
     free = _free_gb(folder)
     if free >= _LITTLE_GB:
-        yield Finding("ok", "disk", f"{folder}: {free:,.0f} GB free")
+        yield Diagnosis("ok", "disk", f"{folder}: {free:,.0f} GB free")
     else:
         text = f"{folder} has only {free:.1f} GB free. Run `tidemill gc`, or set TIDEMILL_HOME to a larger disk."
-        yield Finding("failed" if free < _LEAST_GB else "warning", "disk", text)
+        yield Diagnosis("failed" if free < _LEAST_GB else "warning", "disk", text)
 
 
-def model_cache(download: int) -> Iterator[Finding]:
+def model_cache(download: int) -> Iterator[Diagnosis]:
     if not download:
         return
     folder = Path(constants.HF_HUB_CACHE)
     free, needed = _free_gb(folder), download / GB
     text = f"{folder}: {free:,.1f} GB free for {needed:,.1f} GB of models"
     if free > needed:
-        yield Finding("ok", "disk", text)
+        yield Diagnosis("ok", "disk", text)
     else:
-        yield Finding("failed", "disk", f"{text}. Make room, or set HF_HOME to a larger disk.")
+        yield Diagnosis("failed", "disk", f"{text}. Make room, or set HF_HOME to a larger disk.")
 
 
-def ocr(languages: list[str]) -> Iterator[Finding]:
+def ocr(languages: list[str]) -> Iterator[Diagnosis]:
     """Never a failure: a corpus without scans needs none, and one with scans says what it left out."""
     if not languages:
-        yield Finding("ok", "OCR", "turned off")
+        yield Diagnosis("ok", "OCR", "turned off")
     elif not (engine := find_tesseract()):
-        yield Finding("warning", "OCR", f"Tesseract is not installed, so scanned pages are left out: {INSTALL}.")
+        yield Diagnosis("warning", "OCR", f"Tesseract is not installed, so scanned pages are left out: {INSTALL}.")
     elif lacking := ", ".join(each for each in languages if each not in engine.languages):
         text = f"Tesseract lacks {lacking}, so such scans are left out. Check documents.ocr_languages, or {INSTALL}."
-        yield Finding("warning", "OCR", text)
+        yield Diagnosis("warning", "OCR", text)
     else:
-        yield Finding("ok", "OCR", f"{engine.version}: {', '.join(languages)}")
+        yield Diagnosis("ok", "OCR", f"{engine.version}: {', '.join(languages)}")
 
 
 def _free_gb(folder: Path) -> float:
     return shutil.disk_usage(nearest_folder(folder)).free / GB
 
 
-def _torch(vendors: set[str]) -> Finding:
+def _torch(vendors: set[str]) -> Diagnosis:
     if not (spec := find_spec("torch")) or not spec.origin:
         raise TidemillError("torch is not installed. Run `make install`.")
     about = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
@@ -103,4 +103,4 @@ def _torch(vendors: set[str]) -> Finding:
         kind = "CUDA" if "nvidia" in vendors else "ROCm"
         raise TidemillError(f"{name} cannot use this machine's GPUs. Run `make install` for its {kind} build.")
     require_working_gpu()
-    return Finding("ok", "devices", f"{name} compiles a kernel and runs it on the GPU")
+    return Diagnosis("ok", "devices", f"{name} compiles a kernel and runs it on the GPU")

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tidemill.adapter import TRAIN
+from tidemill.core.files import write_json
+from tidemill.core.models.miniature import MINIATURES, Miniature, copy_without_weights
+from tidemill.core.store import S3Prefix
 from tidemill.doctor.placements import foresee
-from tidemill.files import write_json
-from tidemill.miniature import MINIATURES, Miniature, copy_without_weights
-from tidemill.project.graph import Graph
-from tidemill.project.loading import Project
-from tidemill.project.registry import PRODUCTS
-from tidemill.store import Bucket
+from tidemill.engine.graph import Graph
+from tidemill.engine.project import Project
+from tidemill.engine.registry import PRODUCTS
+from tidemill.products.adapter import TRAIN
 
 _CORPUS_ALONE = {"documents": {"sources": ["corpus"]}}
 _REPLACED: dict[str, Mapping[str, Any]] = {
@@ -37,7 +37,7 @@ _WORDS = (
 )
 
 
-def stage(project: Project, home: Path, bucket: Bucket | None) -> dict[str, Any]:
+def stage(project: Project, home: Path, bucket: S3Prefix | None) -> dict[str, Any]:
     """Put the rehearsal's models and PDFs in its home, or its bucket, and return its settings.
 
     It has no destinations, and its gates are off, since random weights would pass none.
@@ -66,10 +66,12 @@ def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
             table[product][name] = str(folder / product / source.name)
         trusted = table[product].get("trust_remote_code")
         opt_in = "" if trusted is None else f"{product}.trust_remote_code"
-        yield Miniature(setting=f"{product}.{name}", auto_class=auto_class, trust_remote_code=bool(trusted), opt_in=opt_in)
+        yield Miniature(
+            setting=f"{product}.{name}", auto_class=auto_class, trust_remote_code=bool(trusted), opt_in=opt_in
+        )
 
 
-def _with_pdfs(folder: Path, bucket: Bucket | None) -> str:
+def _with_pdfs(folder: Path, bucket: S3Prefix | None) -> str:
     """Returns the source. A cluster's workers can read only one on S3."""
     folder.mkdir(parents=True)
     for number in range(_DOCUMENTS):

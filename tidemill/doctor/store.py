@@ -3,14 +3,14 @@
 import uuid
 from collections.abc import Iterator
 
-from tidemill.doctor.findings import Finding
-from tidemill.errors import TidemillError
-from tidemill.project.loading import Project
-from tidemill.store import Bucket
+from tidemill.core.errors import TidemillError
+from tidemill.core.store import S3Prefix
+from tidemill.doctor.findings import Diagnosis
+from tidemill.engine.project import Project
 
 
-def check(project: Project) -> Iterator[Finding]:
-    bucket = Bucket(project.settings.store.url, project.settings.s3)
+def check(project: Project) -> Iterator[Diagnosis]:
+    bucket = S3Prefix(project.settings.store.url, project.settings.s3)
     name = f".tidemill-doctor-{uuid.uuid4().hex}"
     bucket.delete([name])  # first, so that nothing is written that cannot be removed
     try:
@@ -24,4 +24,4 @@ def check(project: Project) -> Iterator[Finding]:
             f"store.url: the server of {bucket.url} ignores If-None-Match, or lists new objects late, so two workers "
             "could overwrite each other. Upgrade it, or use another."
         )
-    yield Finding("ok", "store", f"{bucket.url}: can be written, read, listed and cleared")
+    yield Diagnosis("ok", "store", f"{bucket.url}: can be written, read, listed and cleared")

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tidemill.build import Build
-from tidemill.gates import Verdict
-from tidemill.project.history import last_verdicts
-from tidemill.release.ledger import Release
-from tidemill.step import Step
-from tidemill.store import Manifest, Store
+from tidemill.core.build import Build
+from tidemill.core.gates import Verdict
+from tidemill.core.release.ledger import Release
+from tidemill.core.step import Step
+from tidemill.core.store import Manifest, Store
+from tidemill.engine.running.history import last_verdicts
 
 
 @dataclass(frozen=True)

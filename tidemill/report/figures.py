@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tidemill.baselines import Baseline, numbers
-from tidemill.release.ledger import Ledger, Release
+from tidemill.core.baselines import Baseline, numbers
+from tidemill.core.release.ledger import Ledger, Release
+from tidemill.core.views import Chart
 from tidemill.report.evidence import Evidence
 from tidemill.report.parts import Sheet, in_words, title_of
 from tidemill.report.plots import Plot, plot
-from tidemill.views import Chart
 
 
 def comparison(baseline: Baseline, label: str, candidate: Evidence, earlier: Release | None) -> Sheet:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from tidemill.core.views import counted, listed
 from tidemill.report.parts import Section
 from tidemill.report.standing import Standing
-from tidemill.views import counted, listed
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup, escape
 
 from tidemill.answering import MEASURE
-from tidemill.documents import CORPUS
-from tidemill.project.glance import Glance
-from tidemill.project.graph import Graph
-from tidemill.project.loading import Project
-from tidemill.redaction import redact
+from tidemill.core.redaction import redact
+from tidemill.core.views import shown
+from tidemill.data.documents import CORPUS
+from tidemill.engine.graph import Graph
+from tidemill.engine.project import Project
+from tidemill.engine.sources.live_state import LiveState
 from tidemill.report import plots
 from tidemill.report.figures import Change
 from tidemill.report.headline import Headline, headline
 from tidemill.report.sections import of_answering, of_documents, of_product
-from tidemill.views import shown
 
 # Control codes, halves of characters, and the marks that would turn "fdp.exe" round.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,11 +26,11 @@ _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def render(project: Project) -> tuple[str, Headline]:
     """The page, and its first lines."""
-    glance, graph = Glance.at(project), Graph.of(project.settings)
-    products = [of_product(glance, product, graph.steps[product.key]) for product in graph.products.values()]
+    live, graph = LiveState.at(project), Graph.of(project.settings)
+    products = [of_product(live, product, graph.steps[product.key]) for product in graph.products.values()]
     makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
     others = [
-        section for key, make in makers.items() if key in graph.steps and (section := make(glance, graph.steps[key]))
+        section for key, make in makers.items() if key in graph.steps and (section := make(live, graph.steps[key]))
     ]
     sections = [*products, *others]
     first_lines = headline(sections)

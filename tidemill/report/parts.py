@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tidemill.gates import NOT_MEASURED, Verdict
-from tidemill.release.ledger import Release
+from tidemill.core.gates import NOT_MEASURED, Verdict
+from tidemill.core.release.ledger import Release
+from tidemill.core.store import Manifest
+from tidemill.core.views import Table
 from tidemill.report.plots import Plot, plot
 from tidemill.report.standing import Standing
-from tidemill.store import Manifest
-from tidemill.views import Table
 
 _MOST_ROWS_UNFOLDED = 8
 

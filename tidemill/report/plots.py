@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from matplotlib.ticker import MaxNLocator
 
-from tidemill.views import Chart, shown
+from tidemill.core.views import Chart, shown
 
 WIDTH, HEIGHT = 400, 200
 LEFT, RIGHT, TOP, BOTTOM = 64, WIDTH - 16, 10, HEIGHT - 38

@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 
 from tidemill.answering import INDEX
-from tidemill.documents import CORPUS
-from tidemill.documents.listing import passed_over, types_of
-from tidemill.errors import TidemillError
-from tidemill.product import Product
-from tidemill.project.glance import Glance
-from tidemill.project.history import Attempt, last_attempt
-from tidemill.project.loading import Project
-from tidemill.release.ledger import Ledger, Release
+from tidemill.core.errors import TidemillError
+from tidemill.core.product import Product
+from tidemill.core.release.ledger import Ledger, Release
+from tidemill.core.step import Step, with_upstream
+from tidemill.core.views import Table, counted, listed
+from tidemill.data.documents import CORPUS
+from tidemill.data.documents.listing import passed_over, types_of
+from tidemill.engine.project import Project
+from tidemill.engine.running.history import Attempt, last_attempt
+from tidemill.engine.sources.live_state import LiveState
 from tidemill.report.evidence import Evidence, evidence_of, latest
 from tidemill.report.figures import all_figures, comparison, history, size_against_quality, trends
 from tidemill.report.parts import Gates, Section
 from tidemill.report.standing import Facts, standing_of, standing_of_stack
-from tidemill.step import Step, with_upstream
-from tidemill.views import Table, counted, listed
 
 
-def of_product(glance: Glance, product: Product, step: Step) -> Section:
-    project = glance.project
-    shelf, section = project.shelf(step.key), Section(product.name, step.build.description)
-    ledger = shelf.read()
+def of_product(live: LiveState, product: Product, step: Step) -> Section:
+    project = live.project
+    release_dir, section = project.release_dir(step.key), Section(product.name, step.build.description)
+    ledger = release_dir.read()
     current = ledger.release(ledger.current)
-    manifest = latest(project.store, step.key) or (shelf.artifact(current.version).manifest if current else None)
+    manifest = latest(project.store, step.key) or (release_dir.artifact(current.version).manifest if current else None)
     same = current if current and manifest and current.digest == manifest.digest else None
     candidate = evidence_of(project.store, step, manifest, same) if manifest else None
     upstream = with_upstream(step.upstream)
@@ -33,9 +33,9 @@ def of_product(glance: Glance, product: Product, step: Step) -> Section:
     # Of the corpus's gate, all but a failure is told once, in its own section.
     verdicts = [v for key, each in before.items() for v in each.verdicts if key != CORPUS.key or v.status == "failed"]
     verdicts += candidate.verdicts if candidate else ()
-    faults = list(glance.destination_faults(step.key))
+    faults = list(live.destination_faults(step.key))
     attempts = _attempts(project, [*upstream, step.key, f"{step.key}_release"])
-    section.standing = standing_of(Facts(step.key, ledger, candidate, verdicts, attempts, faults), glance)
+    section.standing = standing_of(Facts(step.key, ledger, candidate, verdicts, attempts, faults), live)
     if not candidate:
         section.unmeasured.append("it has not been built")
         return section
@@ -68,8 +68,8 @@ def of_product(glance: Glance, product: Product, step: Step) -> Section:
     return section
 
 
-def of_answering(glance: Glance, step: Step) -> Section:
-    project, section = glance.project, Section("answering", step.build.description)
+def of_answering(live: LiveState, step: Step) -> Section:
+    project, section = live.project, Section("answering", step.build.description)
     measured, index = _last(project, step), latest(project.store, INDEX.key)
     section.standing = standing_of_stack(measured, _attempts(project, [INDEX.key, step.key]))
     if not measured:
@@ -77,7 +77,7 @@ def of_answering(glance: Glance, step: Step) -> Section:
         return section
     section.gates = [Gates("Gate", measured.verdicts)]
     section.show(measured.manifest, unfolded=True)
-    ledgers = {key: project.shelf(key).read() for key in step.releases if "." not in key}
+    ledgers = {key: project.release_dir(key).read() for key in step.releases if "." not in key}
     now = {key: current.digest for key, ledger in ledgers.items() if (current := ledger.release(ledger.current))}
     if index:
         section.show(index, unfolded=False)
@@ -109,8 +109,8 @@ def _tally_stack(section: Section, measured: Evidence) -> None:
         section.unmeasured.append(f"{counted(left_out, 'question')} whose passage could not be told")
 
 
-def of_documents(glance: Glance, step: Step) -> Section | None:
-    if not (corpus := _last(glance.project, step)):
+def of_documents(live: LiveState, step: Step) -> Section | None:
+    if not (corpus := _last(live.project, step)):
         return None
     section = Section("documents", step.build.description, gates=[Gates("Gate", corpus.verdicts)])
     section.show(corpus.manifest, unfolded=True)
@@ -121,7 +121,7 @@ def of_documents(glance: Glance, step: Step) -> Section | None:
     if isinstance(shown, Table) and rejected > len(shown.rows):
         section.notes.append(f"The first {len(shown.rows)} are below; `tidemill path {CORPUS.key}` has rejected.jsonl.")
     # Such files start no build, so the corpus may not know of them.
-    files = glance.source.files
+    files = live.source.files
     others = corpus.metrics.get("other_files") if isinstance(files, TidemillError) else types_of(files.other_files)
     if others:
         section.notes.append(passed_over(others))

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tidemill.documents import CORPUS
-from tidemill.errors import Refused, TidemillError
-from tidemill.gates import Verdict
-from tidemill.project.deletions import corpus_of, require_undeleted
-from tidemill.project.glance import DestinationFault, Glance
-from tidemill.project.history import Attempt
-from tidemill.release.ledger import Ledger
+from tidemill.core.errors import Refused, TidemillError
+from tidemill.core.gates import Verdict
+from tidemill.core.release.ledger import Ledger
+from tidemill.core.store.artifact import read_earlier
+from tidemill.core.views import counted
+from tidemill.data.documents import CORPUS
+from tidemill.engine.running.history import Attempt
+from tidemill.engine.sources.deletions import corpus_of, require_undeleted
+from tidemill.engine.sources.live_state import DestinationFault, LiveState
 from tidemill.report.evidence import Evidence
-from tidemill.store.artifact import read_earlier
-from tidemill.views import counted
 
 Tone = Literal["good", "caution", "bad", "none"]
 
@@ -42,10 +42,10 @@ class Facts:
     destination_faults: Sequence[DestinationFault]
 
 
-def standing_of(facts: Facts, glance: Glance) -> Standing:
+def standing_of(facts: Facts, live: LiveState) -> Standing:
     key, ledger, candidate = facts.key, facts.ledger, facts.candidate
     current = ledger.release(ledger.current)
-    if obstacles := list(_obstacles(facts, glance)):
+    if obstacles := list(_obstacles(facts, live)):
         tone, word, _ = obstacles[0]
         stays = f"v{current.version} stays current." if current else "There is no release to ship."
         return Standing(tone, word, " ".join([*dict.fromkeys(text for *_, text in obstacles), stays]))
@@ -61,7 +61,7 @@ def standing_of(facts: Facts, glance: Glance) -> Standing:
     return Standing("caution" if warned else "good", word, text.strip(), sound=True)
 
 
-def _obstacles(facts: Facts, glance: Glance) -> Iterator[tuple[Tone, str, str]]:
+def _obstacles(facts: Facts, live: LiveState) -> Iterator[tuple[Tone, str, str]]:
     """Yield all that keeps the product from shipping, the gravest first."""
     key, ledger, candidate = facts.key, facts.ledger, facts.candidate
     refusals = (each.cause for each in facts.attempts.values() if each.state == "refused")
@@ -78,13 +78,13 @@ def _obstacles(facts: Facts, glance: Glance) -> Iterator[tuple[Tone, str, str]]:
     if ledger.held:
         yield "caution", "Rolled back", f"Releases are held until `tidemill approve {key}`."
     if candidate:
-        yield from _against_the_source(facts, candidate, glance)
+        yield from _against_the_source(facts, candidate, live)
         if not candidate.judged:
             yield "caution", "Not measured", "No run has judged its newest artifact."
 
 
-def _against_the_source(facts: Facts, candidate: Evidence, glance: Glance) -> Iterator[tuple[Tone, str, str]]:
-    key, store, source = facts.key, glance.project.store, glance.source
+def _against_the_source(facts: Facts, candidate: Evidence, live: LiveState) -> Iterator[tuple[Tone, str, str]]:
+    key, store, source = facts.key, live.project.store, live.source
     current, reference = facts.ledger.release(facts.ledger.current), store.latest(key)
     sources = reference.sources if reference else current.sources if current else {}
     again = f"Run `tidemill build {key}_release`."

@@ -1,13 +1,13 @@
 from collections import Counter
 
-from tidemill.baselines import Baseline
-from tidemill.build import Build, Outcome
-from tidemill.documents.corpus import read_documents
-from tidemill.documents.steps import PDF_CORPUS
-from tidemill.gates import at_least, gate
-from tidemill.product import Command, Product
-from tidemill.settings import Section, setting
-from tidemill.step import Step
+from tidemill.core.baselines import Baseline
+from tidemill.core.build import Build, Outcome
+from tidemill.core.gates import at_least, gate
+from tidemill.core.product import Command, Product
+from tidemill.core.settings import Section, setting
+from tidemill.core.step import Step
+from tidemill.data.documents.corpus import read_documents
+from tidemill.data.documents.steps import PDF_CORPUS
 
 
 class GlossarySettings(Section):

@@ -1,0 +1,154 @@
+"""Reading files as people save them, and writing files that appear whole or not at all."""
+
+import codecs
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tidemill.core.errors import TidemillError
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def encoding_of(head: bytes) -> str:
+    """The codec for a text file that starts with these bytes; it drops a byte order mark."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if head.startswith(mark):
+            return encoding
+    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
+        return "utf-16-be" if head[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def read_text(path: Path, limit: int = 2**20) -> str:
+    """A small file that a user wrote, in UTF-8 or UTF-16, with its line ends made `\\n`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise TidemillError(f"{path} cannot be read: {error.strerror}.") from error
+    if len(data) > limit:
+        raise TidemillError(f"{path} is larger than the limit of {limit:,} bytes.")
+    try:
+        text = data.decode(encoding_of(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise TidemillError(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: Path, data: bytes | str, *, durable: bool = True) -> None:
+    """Replace the file in one step. With `durable` it also survives a power cut."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        draft.write_bytes(data.encode() if isinstance(data, str) else data)
+        if durable:
+            flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        flush(path.parent)
+
+
+def is_replaceable(path: Path, mark: str) -> bool:
+    """Whether a page may be written there: the path is free, or holds an HTML page that has the mark near its start."""
+    if not path.is_file():
+        return not path.exists() and not path.is_symlink()
+    with path.open("rb") as file:
+        head = file.read(2**15)
+    return head.startswith(b"<!doctype html>") and mark.encode() in head
+
+
+def move_into_place(draft: Path, folder: Path) -> None:
+    """Make a finished folder visible in one step, once all of it is on disk."""
+    for path in (*draft.rglob("*"), draft):
+        flush(path)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    draft.rename(folder)
+    flush(folder.parent)
+
+
+def merge_into_place(draft: Path, folder: Path) -> None:
+    """As `move_into_place`. If the folder exists, each of the draft's files replaces its namesake in one step."""
+    if not folder.exists():
+        move_into_place(draft, folder)
+        return
+    for name, path in files_below(draft).items():
+        flush(path)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(folder / name)
+    shutil.rmtree(draft)
+
+
+def remove_folder(folder: Path) -> None:
+    """Take a folder out of sight in one step, then delete it. A second call finishes one that was killed."""
+    aside = folder.with_name(f".{folder.name}.removed")
+    if aside.exists():
+        shutil.rmtree(aside)
+    if folder.exists():
+        folder.rename(aside)
+        shutil.rmtree(aside)
+
+
+def point_link(link: Path, target: str) -> None:
+    """Make or move a symbolic link in one step."""
+    draft = link.with_name(f".{link.name}.draft")
+    draft.unlink(missing_ok=True)
+    draft.symlink_to(target)
+    draft.replace(link)
+
+
+def flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def files_below(folder: Path) -> dict[str, Path]:
+    """Every file of the tree by its relative POSIX path, in order."""
+    found = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    return dict(sorted(found.items()))
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(value: Any) -> str:
+    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def write_jsonl(path: Path, rows: Iterable[Any]) -> int:
+    """Write one row a line, and return how many there were."""
+    count = 0
+    with path.open("w", encoding="utf-8") as file:
+        for row in rows:
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")
+            count += 1
+    return count
+
+
+def read_jsonl(path: Path) -> Iterator[Any]:
+    """The rows of a file that `write_jsonl` wrote."""
+    with path.open("rb") as file:
+        yield from map(json.loads, file)

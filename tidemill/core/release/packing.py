@@ -1,0 +1,79 @@
+"""Writing a release's local folder: the artifact, a card with its results, and a record."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import merge_into_place, sha256_of, write_json
+from tidemill.core.release.bundle import RECORD, ReleaseBundle
+from tidemill.core.release.ledger import Ledger, Release, ReleaseDirectory
+from tidemill.core.store import CARD, MANIFEST, Artifact
+from tidemill.core.views import markdown_table
+
+
+def pack(release_dir: ReleaseDirectory, project: str, release: Release, artifact: Artifact) -> None:
+    """Copy the artifact into `vN/`, which appears whole or not at all. One that exists is mended in place."""
+    draft, folder = release_dir.folder / ".draft", release_dir.path(release.version)
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        _write(draft, release_dir, project, release, artifact)
+        merge_into_place(draft, folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _write(draft: Path, release_dir: ReleaseDirectory, project: str, release: Release, artifact: Artifact) -> None:
+    draft.mkdir(parents=True)
+    for name in artifact.manifest.files:
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(artifact.path / name, draft / name)
+    if damaged := Artifact(draft, artifact.manifest).damaged_files():
+        raise DamagedArtifact(f"{release_dir.key}: {damaged[0]} no longer matches its digest. Build again.")
+    (draft / CARD).write_text(_card(release_dir.key, release, artifact), encoding="utf-8")
+    files = artifact.manifest.files | {CARD: sha256_of(draft / CARD)}
+    record = {
+        "format": 1,
+        "project": project,
+        "key": release_dir.key,
+        "version": release.version,
+        "created": release.created.isoformat(),
+        "fingerprint": release.fingerprint,
+        "digest": release.digest,
+        "gates": [verdict.model_dump() for verdict in release.verdicts],
+        "files": files,
+    }
+    write_json(draft / RECORD, record)
+    files |= {RECORD: sha256_of(draft / RECORD)}
+    artifact.manifest.model_copy(update={"files": files}).write(draft / MANIFEST)
+
+
+class DamagedArtifact(TidemillError):
+    pass
+
+
+def damage_in(release_dir: ReleaseDirectory, release: Release) -> str | None:
+    """What is wrong with a release's folder, if anything is."""
+    if not release_dir.path(release.version).is_dir():
+        return "its folder is missing"
+    try:
+        packed = release_dir.artifact(release.version)
+    except (TidemillError, FileNotFoundError):
+        return f"{MANIFEST} cannot be read"
+    if packed.manifest.digest != release.digest:
+        return f"{MANIFEST} is not this release's"
+    return next((f"{name} no longer matches its digest" for name in packed.damaged_files()), None)
+
+
+def bundle(release_dir: ReleaseDirectory, ledger: Ledger, version: int) -> ReleaseBundle:
+    packed = release_dir.artifact(version)
+    return ReleaseBundle(release_dir.key, version, ledger.project, packed.path, packed.manifest.files)
+
+
+def _card(key: str, release: Release, artifact: Artifact) -> str:
+    own = artifact.path / CARD
+    card = own.read_text(encoding="utf-8").rstrip() if own.exists() else f"# {key}"
+    rows = [(each.gate, each.status.replace("_", " "), each.text) for each in release.verdicts]
+    results = markdown_table(("gate", "result", "measured"), rows)
+    return f"{card}\n\n## Measured results, version {release.version}\n\n{results}\n"

@@ -1,0 +1,69 @@
+"""A step is a node of the graph: a build, its inputs, and the evaluations and gates that judge its artifact."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tidemill.core.build import Build
+from tidemill.core.gates import Gate
+from tidemill.core.store import Artifact
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A build that measures the candidate beside earlier releases.
+
+    Its inputs are the evaluation's, plus `evaluation`, each release as `vN`, and what each was built from as
+    `vN.KEY`. It reports as `best_release` the version that did better than the candidate and all the others, if one
+    did. The next candidate meets that one too, so a tolerance cannot compound.
+    """
+
+    build: Build[Any]
+    obstacle: Callable[[Artifact, Artifact], str | None]
+    """Returns why a candidate cannot be compared with a release, or None if it can."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One asset: how it is built, from what, and how it is judged."""
+
+    build: Build[Any]
+    group: str
+    """Its asset group, which is also the table of `[execution]` that says where it runs."""
+    inputs: Sequence["Step"] = ()
+    models: Mapping[str, str] = field(default_factory=dict)
+    """The inputs that are models: each one's key, by the setting that it takes the place of."""
+    evaluations: Sequence[Build[Any]] = ()
+    """Builds that measure the saved files. Their inputs are `candidate` and the test data."""
+    test_data: Sequence["Step"] = ()
+    comparison: Comparison | None = None
+    gates: Sequence[Gate] = ()
+    """They read the metrics of the build, overlaid with those of the evaluations and the comparison."""
+    needs_passed_inputs: bool = True
+    """If false, it is built even from an input that fails a gate."""
+    releases: Sequence[str] = ()
+    """Keys whose current release, if there is one, is a further input. `KEY.INPUT` is what that was built from."""
+    awaits_releases: bool = True
+    """If false, it runs after those release steps however they end, and not only when they succeed."""
+
+    @property
+    def key(self) -> str:
+        return self.build.key
+
+    @property
+    def upstream(self) -> list["Step"]:
+        """The steps that it is built from or tested on."""
+        return list({step.key: step for step in (*self.inputs, *self.test_data)}.values())
+
+    @property
+    def builds(self) -> list[Build[Any]]:
+        """Its own build, and then those that measure it."""
+        return [self.build, *self.evaluations, *([self.comparison.build] if self.comparison else [])]
+
+
+def with_upstream(steps: Iterable[Step]) -> dict[str, Step]:
+    """Return the steps and all that they depend on, by key, each after its inputs."""
+    graph: dict[str, Step] = {}
+    for step in steps:
+        graph |= with_upstream(step.upstream) | {step.key: step}
+    return graph

@@ -1,0 +1,41 @@
+"""Stored JSON files, each of which carries the version of its format."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel
+
+from tidemill.core.errors import TidemillError
+from tidemill.core.files import write_atomically
+
+
+class Garbled(TidemillError):
+    """A stored file cannot be parsed, or is missing. One that a newer tidemill wrote is not garbled."""
+
+
+class Versioned(BaseModel):
+    """A subclass that changes shape raises its default `format` and migrates in a validator."""
+
+    format: int = 1
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.parse(path.read_bytes(), str(path))
+
+    @classmethod
+    def parse(cls, data: bytes | str, where: str) -> Self:
+        try:
+            stored = json.loads(data)
+            if stored["format"] > cls.model_fields["format"].default:
+                raise TidemillError(
+                    f"{where} has format {stored['format']}, which a newer tidemill wrote. Upgrade tidemill."
+                )
+            return cls.model_validate(stored)
+        except (ValueError, KeyError, TypeError) as error:
+            raise Garbled(f"{where} is damaged. Restore it from a backup.") from error
+
+    def write(self, path: Path) -> None:
+        """Store it in today's format, whichever it was read in."""
+        self.format = type(self).model_fields["format"].default
+        write_atomically(path, self.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,43 @@
+"""Printing for people. File names and other text of the user's never act as markup or control codes."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from tidemill.core.errors import Refused
+
+_STYLES = {
+    "green": ("built", "passed", "released", "current", "release", "ok"),
+    "cyan": ("build", "maybe"),
+    "yellow": ("warned", "warning", "waiting", "superseded", "held", "withdrawn", "behind", "wait", "blocked"),
+    "bold red": ("failed", "refused", "overdue", "refuse"),
+}
+
+
+def console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def plain(text: str) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def print_rows(out: Console, rows: Iterable[Sequence[str]]) -> None:
+    """Rows of a state, a name and a text, in columns."""
+    rows = list(rows)
+    states, names = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
+    for state, name, text in rows:
+        style = next((style for style, words in _STYLES.items() if state.strip() in words), "dim")
+        out.print(Text.assemble((state.ljust(states), style), f"  {name.ljust(names)}  {plain(text)}".rstrip()))
+
+
+def require_yes(question: str, refusal: Refused) -> None:
+    """Ask on a terminal, and raise unless the answer is yes. Anywhere else, raise the refusal."""
+    if not sys.stdin.isatty():
+        raise refusal
+    print(f"{question} [y/N] ", end="", flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refused("Nothing was changed.")

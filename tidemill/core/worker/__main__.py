@@ -1,0 +1,86 @@
+"""The worker's entry point: takes a request from Dagster Pipes and reports back through it."""
+
+import errno
+import logging
+import os
+import sys
+import traceback
+
+from dagster_pipes import PipesContext, open_dagster_pipes
+
+from tidemill.core.errors import Outage, TidemillError, first_line
+from tidemill.core.execution.memory import exhausted_by
+from tidemill.core.processes.parallel import parallel_map
+from tidemill.core.processes.tether import die_with_parent
+from tidemill.core.redaction import redact
+from tidemill.core.store import Artifact
+from tidemill.core.worker.channel import Ticket
+from tidemill.core.worker.node import node_store
+from tidemill.core.worker.perform import perform
+from tidemill.core.worker.progress import Meter
+from tidemill.core.worker.request import BuildRequest
+from tidemill.core.worker.spread import cluster_map
+
+_QUIET = {
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "TRANSFORMERS_NO_ADVISORY_WARNINGS": "1",
+}
+
+
+class _ToRun(logging.Handler):
+    def __init__(self, pipes: PipesContext) -> None:
+        super().__init__()
+        self.pipes = pipes
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = {"level": record.levelno, "text": redact(record.getMessage())}
+        self.pipes.report_custom_message({"log": message})
+
+
+def _explain(key: str, error: Exception) -> TidemillError:
+    if isinstance(error, TidemillError):
+        return error
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return Outage(f"{key}: the disk is full. Free some space and build again.")
+    return TidemillError(f"{key}: {type(error).__name__}: {first_line(error)}")
+
+
+def _perform(request: BuildRequest, meter: Meter, on_a_cluster: object) -> Artifact:
+    if not on_a_cluster:
+        return perform(request, meter)
+    ticket = Ticket.model_validate(on_a_cluster)
+    return perform(request, meter, node_store(ticket), cluster_map if ticket.spread else parallel_map)
+
+
+def main() -> int:
+    if "--tethered" in sys.argv:
+        die_with_parent()
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    with open_dagster_pipes() as pipes:
+        log = logging.getLogger("tidemill")
+        log.addHandler(_ToRun(pipes))
+        log.setLevel(logging.INFO)
+        log.propagate = False
+        request = BuildRequest.model_validate(pipes.get_extra("request"))
+        meter = Meter(lambda progress: pipes.report_custom_message({"progress": progress.model_dump()}))
+        try:
+            artifact = _perform(request, meter, pipes.extras.get("ticket"))
+        except Exception as error:
+            known = _explain(request.key, error)
+            failure = {
+                "text": redact(str(known)),
+                "outage": isinstance(known, Outage),
+                "memory": exhausted_by(error),
+                "traceback": "" if known is error else redact(traceback.format_exc()),
+            }
+            pipes.report_custom_message({"failure": failure})
+            return 1
+        pipes.report_custom_message({"artifact": artifact.manifest.fingerprint})
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

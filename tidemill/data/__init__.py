@@ -1,0 +1,1 @@
+"""What products are made from: the corpus, text sources, instruction samples and retrieval data."""

@@ -1,0 +1,190 @@
+"""Which PDFs a folder or an S3 prefix holds, and a version of each that changes with its bytes."""
+
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import metadata
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from tidemill.core import s3
+from tidemill.core.build import Lookup
+from tidemill.core.errors import Outage, TidemillError, UsageError
+from tidemill.core.settings import Record, incidental
+from tidemill.core.views import counted
+from tidemill.data.documents.globs import matches, respelt
+from tidemill.data.documents.passwords import passwords_version
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.documents.tesseract import find_tesseract, ocr_version
+from tidemill.data.documents.walking import File, Tree, is_waste, walk
+
+_FILE_TYPE = re.compile(r"(?<=[^/])\.(?=\d?[A-Za-z])[A-Za-z\d]{1,8}$")
+_CLUTTER = re.compile(r"(?i)\..*|~\$.*|thumbs\.db|desktop\.ini")
+
+
+class Entry(Record):
+    source: str
+    """The path below the folder or prefix."""
+    size: int
+    version: str
+    """An ETag, or a local file's times. Empty for something that is not a readable file."""
+    raw_name: str = ""
+    """In hexadecimal, a local name that is not UTF-8 and that `source` can only approximate."""
+
+
+class Listing(Record):
+    pdfs: list[Entry]
+    other_files: list[str] = []
+    """The paths of the files of other types."""
+    aliases: dict[str, list[str]] = {}
+    """For a file that links lead to, every path that it has below the source."""
+    dangling: list[str] = []
+    """The links that lead nowhere, and that may have led to a folder."""
+
+
+class Selection(Record):
+    """What the source holds and is not read. It changes nothing, so it starts no build."""
+
+    excluded: int = incidental()
+    other_files: dict[str, int] = incidental()
+    """How many there are, by extension."""
+
+
+def resolve(settings: ReadingSettings, lookup: Lookup) -> dict[str, Any]:
+    listing = list_source(settings.source, lookup.s3)
+    chosen = selected(listing, settings)
+    if not listing.pdfs:
+        kinds = by_type(types_of(listing.other_files))
+        found = f"holds no PDF, only other files ({kinds})" if kinds else "is empty"
+        raise TidemillError(f"documents.source: {settings.source} {found}. Add PDFs, or check the setting.")
+    _check_globs(listing, settings, lookup.warn)
+    if not chosen.pdfs:
+        raise TidemillError(
+            f"documents.include and documents.exclude leave none of the {len(listing.pdfs):,} PDFs in "
+            f"{settings.source}. They are globs over paths such as {listing.pdfs[0].source}."
+        )
+    if others := types_of(chosen.other_files):
+        lookup.warn(f"documents.source: {passed_over(others)}")
+    return {
+        "pdfs": chosen.pdfs,
+        "selection": Selection(excluded=len(listing.pdfs) - len(chosen.pdfs), other_files=others),
+        "pymupdf": metadata.version("pymupdf"),
+        "ocr": ocr_version(settings.ocr_languages, find_tesseract() if settings.ocr_languages else None),
+        "unlocking": passwords_version(lookup.store.root),
+    }
+
+
+def selected(listing: Listing, settings: ReadingSettings) -> Listing:
+    """Return the files that `documents.include` and `documents.exclude` let through.
+
+    A file that is excluded under one of its paths is excluded under all. A link that leads nowhere raises `Outage`,
+    since the documents behind it would look deleted.
+    """
+
+    def excluded(source: str) -> bool:
+        paths = listing.aliases.get(source, [source])
+        return any(matches(path, glob) for glob in settings.exclude for path in paths)
+
+    def wanted(source: str) -> bool:
+        included = not settings.include or any(matches(source, glob) for glob in settings.include)
+        return included and not excluded(source)
+
+    if lost := [source for source in listing.dangling if not excluded(source)]:
+        raise Outage(
+            f"documents.source: the link {Path(settings.source, lost[0])} leads nowhere. Mount what it points to, "
+            "or delete the link."
+        )
+    pdfs = [entry for entry in listing.pdfs if wanted(entry.source)]
+    return Listing(pdfs=pdfs, other_files=list(filter(wanted, listing.other_files)))
+
+
+def list_source(source: str, client: Callable[[], Any]) -> Listing:
+    """The whole listing, or an error: a part of it would look like deletions."""
+    try:
+        tree = Tree() if source.startswith("s3://") else walk(Path(source))
+    except OSError as error:
+        raise TidemillError(f"documents.source: {error.filename} cannot be listed: {error.strerror}.") from error
+    listed = _list_bucket(source, client) if source.startswith("s3://") else map(_entry, tree.files)
+    entries = sorted((entry for entry in listed if not is_waste(entry.source)), key=lambda entry: entry.source)
+    return Listing(
+        pdfs=[entry for entry in entries if _is_pdf(entry.source)],
+        other_files=[entry.source for entry in entries if _is_other(entry.source)],
+        aliases={_as_text(path): list(map(_as_text, paths)) for path, paths in tree.aliases.items()},
+        dangling=[_as_text(path) for path in tree.dangling if _is_other(path)],
+    )
+
+
+def types_of(paths: Iterable[str]) -> dict[str, int]:
+    """Count files by their extension, the commonest first."""
+    kinds = (found[0].lower() if (found := _FILE_TYPE.search(path)) else "without extension" for path in paths)
+    return dict(Counter(kinds).most_common())
+
+
+def by_type(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+
+
+def passed_over(counts: Mapping[str, int]) -> str:
+    """Return the sentence that tells of the files that are not PDFs."""
+    total = sum(counts.values())
+    verb = "is" if total == 1 else "are"
+    return f"{counted(total, 'file')} of another type than PDF {verb} not read: {by_type(counts)}."
+
+
+def _check_globs(listing: Listing, settings: ReadingSettings, warn: Callable[[str], None]) -> None:
+    """Stop at a glob that a slip keeps from matching, and name any other that matches nothing."""
+    aliases = (path for paths in listing.aliases.values() for path in paths)
+    paths = [*(entry.source for entry in listing.pdfs), *listing.other_files, *aliases, *listing.dangling]
+    for name, globs in (("include", settings.include), ("exclude", settings.exclude)):
+        for glob in (glob for glob in globs if not any(matches(path, glob) for path in paths)):
+            # A slip does no harm where the other globs already match all that was meant.
+            unmatched = [path for path in paths if not any(matches(path, other) for other in globs)]
+            if meant := respelt(glob, settings.source, unmatched):
+                raise UsageError(
+                    f'documents.{name}: "{glob}" matches nothing. Globs are over paths below {settings.source}: '
+                    f'write "{meant}", or remove it.'
+                )
+            warn(f'documents.{name}: "{glob}" matches no file in {settings.source}.')
+
+
+def bucket_and_prefix(source: str) -> tuple[str, str]:
+    """The prefix is a folder: `s3://b/papers` does not take in `papers-old/`."""
+    bucket, prefix = s3.split_url(source)
+    return bucket, prefix if not prefix or prefix.endswith("/") else f"{prefix}/"
+
+
+def local_path(folder: str, entry: Entry) -> Path:
+    return Path(folder, os.fsdecode(bytes.fromhex(entry.raw_name)) or entry.source)
+
+
+def local_version(status: os.stat_result) -> str:
+    # No program can set the change time back, so it shows an overwrite that kept size and date.
+    return f"{status.st_mtime_ns}-{status.st_ctime_ns}" if stat.S_ISREG(status.st_mode) else ""
+
+
+def _list_bucket(source: str, client: Callable[[], Any]) -> Iterator[Entry]:
+    bucket, prefix = bucket_and_prefix(source)
+    with s3.explained(source):
+        for item in s3.list_objects(client(), bucket, prefix):
+            if not item["Key"].endswith("/"):
+                yield Entry(source=item["Key"].removeprefix(prefix), size=item["Size"], version=item["ETag"])
+
+
+def _entry(file: File) -> Entry:
+    source, raw = _as_text(file.path), os.fsencode(file.path)
+    size, version = (file.status.st_size, local_version(file.status)) if file.status else (0, "")
+    return Entry(source=source, size=size, version=version, raw_name="" if source.encode() == raw else raw.hex())
+
+
+def _as_text(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _is_pdf(path: str) -> bool:
+    return path.lower().endswith(".pdf")
+
+
+def _is_other(path: str) -> bool:
+    return not _is_pdf(path) and not _CLUTTER.fullmatch(PurePosixPath(path).name)

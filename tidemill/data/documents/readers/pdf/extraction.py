@@ -1,0 +1,162 @@
+"""One PDF to Markdown."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pymupdf
+
+from tidemill.core.processes.parallel import Lost, shared_map
+from tidemill.core.views import counted
+from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.masking import Mask
+from tidemill.data.documents.passwords import VARIABLE, passwords
+from tidemill.data.documents.readers.pdf.layout import flow
+from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN, cleaned
+from tidemill.data.documents.readers.pdf.layout.headings import mark_headings, outline_key
+from tidemill.data.documents.readers.pdf.layout.markdown import render
+from tidemill.data.documents.readers.pdf.layout.shapes import Block, Page
+from tidemill.data.documents.readers.pdf.ocr import Ocr
+from tidemill.data.documents.readers.pdf.pages import FAILURES, Part, parts_of, read_part
+from tidemill.data.documents.readers.pdf.truncation import require_ending, require_no_holes
+from tidemill.data.documents.sections import find_sections
+from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.documents.titles import title_of
+from tidemill.data.text.language import language_of
+
+
+@contextmanager
+def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Document, bool]]:
+    """The PDF, and whether it took a password; or `Rejected`, also for what goes wrong while it is open."""
+    with path.open("rb") as file:
+        if b"%PDF-" not in file.read(1024):
+            raise Rejected("not_a_pdf", "it does not start with a PDF header")
+    require_ending(path)
+    pymupdf.TOOLS.mupdf_display_errors(False)
+    try:
+        with pymupdf.open(path, filetype="pdf") as pdf:
+            if (locked := bool(pdf.is_encrypted)) and not any(map(pdf.authenticate, passwords())):
+                remedy = f"no line of ${VARIABLE} opens it" if passwords() else f"give it as a line of ${VARIABLE}"
+                raise Rejected("encrypted", f"it needs a password: {remedy}")
+            if pdf.page_count > settings.max_pages:
+                detail = f"{pdf.page_count:,} pages; documents.max_pages is {settings.max_pages:,}"
+                raise Rejected("too_many_pages", detail)
+            require_no_holes(path, pdf)
+            yield pdf, locked
+    except (*FAILURES, ValueError) as error:
+        if "alloc" in str(error):
+            raise MemoryError from error
+        raise Rejected("damaged", str(error).replace(str(path), "the file")) from error
+    finally:
+        pymupdf.TOOLS.store_shrink(100)
+        pymupdf.TOOLS.reset_mupdf_warnings()
+
+
+@dataclass
+class _Tally:
+    methods: list[str] = field(default_factory=list)
+    qualities: list[float] = field(default_factory=list)
+    removed: Counter[str] = field(default_factory=Counter)
+    doubts: Counter[str] = field(default_factory=Counter)
+    left_out: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, page: Page) -> None:
+        self.methods.append(page.method)
+        self.removed.update(removal.reason for removal in page.removed)
+        self.doubts.update(doubt.reason for doubt in page.doubts)
+        if page.method != "blank":
+            self.qualities.append(page.quality)
+        if page.method == "left_out":
+            self.left_out[page.note].append(page.number)
+
+    @property
+    def quality(self) -> float:
+        """The mean over the pages. It is rounded down, so that one doubtful page in thousands still shows."""
+        return math.floor(1000 * sum(self.qualities) / max(len(self.qualities), 1)) / 1000
+
+
+def extract(
+    pdf: pymupdf.Document,
+    settings: ReadingSettings,
+    ocr: Ocr,
+    watch: Callable[[Page], None] | None = None,
+    processes: int = 1,
+) -> dict[str, Any]:
+    """The fields of a `Document` that follow from its bytes. `watch` sees each page when it is done.
+
+    A long PDF that was opened from a file may be shared among `processes`, with the same result.
+    """
+    blocks: list[Block] = []
+    tally, mask = _Tally(), Mask(settings.mask)
+    for part in _parts(pdf, settings, ocr, processes):
+        for page, new in part.pages:
+            flow.extend(blocks, new, page)
+            tally.add(page)
+            if watch:
+                watch(page)
+    mark_headings(blocks, _outline(pdf))
+    headings, first = _headings(blocks), blocks[0].page if blocks else 0
+    text, page_starts = render(blocks, len(tally.methods))
+    title = title_of(_about(pdf, "title"), headings, text[: [*page_starts, len(text), len(text)][first + 1]])
+    return {
+        "pages": len(tally.methods),
+        **mask.fields({"text": text, "page_starts": page_starts, "title": title, "sections": find_sections(text)}),
+        "language": language_of(text),
+        "modified": "".join(re.findall(r"\d", _about(pdf, "modDate") or _about(pdf, "creationDate")))[:14],
+        "page_methods": tally.methods,
+        "quality": tally.quality,
+        "removed": dict(sorted(tally.removed.items())),
+        "doubts": dict(sorted(tally.doubts.items())),
+        "masked": dict(mask.counts),
+        "left_out": [{"pages": pages, "detail": detail} for detail, pages in tally.left_out.items()],
+    }
+
+
+def require_text(pdf: pymupdf.Document, extracted: dict[str, Any]) -> None:
+    if any(map(str.isalnum, extracted["text"])) and set(extracted["page_methods"]) & {"text", "ocr"}:
+        return
+    if not extracted["pages"] or (pdf.is_repaired and not extracted["left_out"]):
+        raise Rejected("damaged", "no page of it can be read")
+    cause = "".join(f"; {each['detail']}" for each in extracted["left_out"][:1])
+    raise Rejected("no_text", f"no usable text on its {counted(extracted['pages'], 'page')}{cause}")
+
+
+def _parts(pdf: pymupdf.Document, settings: ReadingSettings, ocr: Ocr, processes: int) -> Iterator[Part]:
+    here, elsewhere = partial(read_part, pdf, ocr), partial(_read_elsewhere, Path(pdf.name or ""), settings, ocr)
+    for part in shared_map(here, elsewhere, parts_of(pdf.page_count), helpers=processes - 1):
+        if isinstance(part, Lost):
+            raise Rejected(part.reason, part.detail, transient=True)
+        ocr.needed |= part.needed_ocr
+        yield part
+
+
+def _read_elsewhere(path: Path, settings: ReadingSettings, ocr: Ocr, indices: range) -> Part:
+    with opened(path, settings) as (pdf, _):
+        return read_part(pdf, ocr, indices)
+
+
+def _outline(pdf: pymupdf.Document) -> dict[int, set[str]]:
+    titles = defaultdict(set)
+    try:
+        for _, title, page in pdf.get_toc():
+            titles[page].add(outline_key(title))
+    except (*FAILURES, ValueError):  # broken bookmarks cost no text
+        return {}
+    return titles
+
+
+def _about(pdf: pymupdf.Document, name: str) -> str:
+    return cleaned((pdf.metadata or {}).get(name) or "").replace(UNKNOWN, "")
+
+
+def _headings(blocks: list[Block]) -> list[str]:
+    """Those of the first page with text, the largest first."""
+    found = [block for block in blocks[:60] if block.kind == "heading" and block.page == blocks[0].page]
+    found.sort(key=lambda block: -block.size)
+    return [render([Block("paragraph", block.text, 1, 0)], 1)[0] for block in found]

@@ -1,0 +1,193 @@
+"""The regions of a page, in reading order.
+
+A gutter is a white channel with text on both sides. Tables have those too, and two things tell them
+apart: columns hold running text, and nearly every producer draws a column to its end before the next,
+but a table row by row.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from operator import attrgetter
+
+from tidemill.data.documents.readers.pdf.layout.characters import runs_on
+from tidemill.data.documents.readers.pdf.layout.figures import is_figure
+from tidemill.data.documents.readers.pdf.layout.rows import rows_of
+from tidemill.data.documents.readers.pdf.layout.rules import Rules
+from tidemill.data.documents.readers.pdf.layout.shapes import Line, Row, body_size
+
+_MOST_EDGES = 10
+_MOST_PASSES = 7  # a map has labels all over, and no order worth finding
+_PROSE_WIDTH = 7.5
+
+
+@dataclass(frozen=True)
+class _Split:
+    score: float
+    rows: range
+    left: list[Line]
+    right: list[Line]
+
+
+def regions(lines: list[Line], rules: Rules) -> Iterator[list[Row]]:
+    pending, effort = [lines], _MOST_PASSES * max(len(lines), 100)
+    while pending:
+        lines = pending.pop()
+        rows = rows_of(lines)
+        effort -= len(lines)
+        chosen = _best_apart(_splits(lines, rows, rules)) if len(lines) > 2 and effort > 0 else []
+        pieces, done = [], 0
+        for split in chosen:
+            pieces += [_flat(rows[done : split.rows.start]), split.left, split.right]
+            done = split.rows.stop
+        if chosen:
+            pending += filter(None, reversed([*pieces, _flat(rows[done:])]))
+        elif rows:
+            yield rows
+
+
+def _best_apart(splits: Iterator[_Split]) -> list[_Split]:
+    """The best split of each stretch of rows, from the top."""
+    chosen: list[_Split] = []
+    for split in sorted(splits, key=attrgetter("score"), reverse=True):
+        if all(split.rows.stop <= other.rows.start or other.rows.stop <= split.rows.start for other in chosen):
+            chosen.append(split)
+    return sorted(chosen, key=lambda split: split.rows.start)
+
+
+def _flat(rows: list[Row]) -> list[Line]:
+    return [line for row in rows for line in row]
+
+
+def _splits(lines: list[Line], rows: list[Row], rules: Rules) -> Iterator[_Split]:
+    em = body_size(lines)
+    orders = [sorted([line.order for line in row]) for row in rows]
+    extents = [(line.x0, line.x1, at) for at, row in enumerate(rows) for line in row]
+    for edge in _edges(lines, em):
+        gutter = edge - 0.6 * em
+        near, far = edge + 1.5 * em, edge - 12 * em  # an overfull line comes from far and ends near
+        crossed = [at for x0, x1, at in extents if x0 < gutter < x1 and (x1 > near or x0 > far)]
+        for above, below in pairwise([-1, *crossed, len(rows)]):
+            if below - above > 2:
+                yield from _splits_in(rows, _drawn_in_turn(orders, range(above + 1, below)), gutter, em, rules)
+
+
+def _edges(lines: list[Line], em: float) -> list[float]:
+    """Where a column may start: where many lines do, and where drawing jumps up and to the right."""
+    margin = min(line.x0 for line in lines) + 2.5 * em
+    starts = Counter(round(line.x0) for line in lines if line.x0 > margin)
+    edges = [float(x) for x, count in starts.most_common(_MOST_EDGES) if count > 1]
+    drawn = sorted(lines, key=attrgetter("order"))
+    jumps = [
+        min(line.x0 for line in drawn[at + 1 : at + 9] if line.x0 > last.x1)
+        for at, (last, first) in enumerate(pairwise(drawn))
+        if first.base < last.base - em and first.x0 > last.x1
+    ]
+    return sorted({*edges, *(float(round(x)) for x in jumps[:_MOST_EDGES])})
+
+
+def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, rules: Rules) -> Iterator[_Split]:
+    zone = range(turns[0].start, turns[-1].stop)
+    parts = [
+        part for part in turns if min([rows[at][0].x0 for at in part]) < gutter <= max([rows[at][-1].x0 for at in part])
+    ]
+    if len(parts) < 3 and all(len(part) < 2 for part in parts):
+        return
+    top, bottom = rows[zone[0]][0].base - 2 * em, rows[zone[-1]][0].base + 1.5 * em
+    across = rules.across(gutter - 1.5 * em, gutter + 1.5 * em, top, bottom)
+    for part in parts:
+        if len(part) < 2:
+            continue
+        left, right = _sides(rows, part, gutter)
+        drawn = sorted(left + right, key=attrgetter("order"))
+        switches = sum((one.x0 < gutter) != (other.x0 < gutter) for one, other in pairwise(drawn))
+        prose = _is_prose(left) and _is_prose(right)
+        first, last = rows[part[0]][0].base, rows[part[-1]][0].base
+        ruled = len(across) >= 3 and sum(first - 2.5 * em < y < last + 2.5 * em for y in across) >= 2
+        in_turn = switches <= 2 + len(part) / 8
+        if prose and not ruled:
+            columns = len(parts) <= 2 or min(len(left), len(right)) >= 6 or not _is_row(parts, part)
+        elif prose:
+            columns = in_turn and min(len(left), len(right)) >= 12
+        else:
+            apart = len(part) >= 12 or (len(parts) <= 2 and not ruled and not _touches_table(rows, part, em))
+            columns = in_turn and apart and not _paired(left, right)
+        if columns:
+            # Where the right column was drawn first, the end of a longer left one is still the left one's.
+            while drawn[-1].x0 < gutter and part.stop < zone.stop and rows[part.stop][-1].x0 < gutter:
+                left, part = left + rows[part.stop], range(part.start, part.stop + 1)
+            yield _Split(_weight(left, right) / (1 + switches / 10), part, left, right)
+    if len(across) < 3:
+        yield from _interleaved(rows, zone, parts, gutter, em)
+
+
+def _sides(rows: list[Row], part: range, gutter: float) -> tuple[list[Line], list[Line]]:
+    lines = _flat(rows[part.start : part.stop])
+    return [line for line in lines if line.x0 < gutter], [line for line in lines if line.x0 >= gutter]
+
+
+def _weight(left: list[Line], right: list[Line]) -> int:
+    return min(sum(len(line.text) for line in side) for side in (left, right))
+
+
+def _is_row(parts: list[range], part: range) -> bool:
+    """Whether it is one of several like it, as a table's row is, and not the one large part among scraps."""
+    return sum(map(len, parts)) > 2 * len(part)
+
+
+def _touches_table(rows: list[Row], part: range, em: float) -> bool:
+    """A table's heading is drawn cell by cell, which looks like a few short columns."""
+    beside = [(at, near) for at, near in ((part.start - 1, part[0]), (part.stop, part[-1])) if 0 <= at < len(rows)]
+    close = [rows[at] for at, near in beside if abs(rows[at][0].base - rows[near][0].base) < 3 * em]
+    below = [row for row in rows[part.stop : part.stop + 3] if row[0].base - rows[part[-1]][0].base < 5 * em]
+    heads = any(sum(is_figure(line.text) for line in row) > 1 for row in below)  # a subhead may stand between
+    return heads or any(len(row) > 2 for row in close) or any(len(rows[at]) > 4 for at in part)
+
+
+def _drawn_in_turn(orders: list[list[int]], zone: range) -> list[range]:
+    """Cut the zone wherever all that is above was drawn before all that is below."""
+    latest = list(accumulate([orders[at][-1] for at in zone], max))
+    earliest = list(accumulate([orders[at][0] for at in reversed(zone)], min))[::-1]
+    cuts = [zone[at] for at in range(1, len(zone)) if latest[at - 1] < earliest[at]]
+    return [range(start, stop) for start, stop in pairwise([zone.start, *cuts, zone.stop])]
+
+
+def _interleaved(rows: list[Row], zone: range, parts: list[range], gutter: float, em: float) -> Iterator[_Split]:
+    """Columns that were drawn across the page, line by line or paragraph by paragraph."""
+    if len(parts) < 3:
+        return
+    cuts = [at for at in zone[1:] if rows[at][0].base - rows[at - 1][0].base > 3.5 * em]
+    for start, stop in pairwise([zone.start, *cuts, zone.stop]):
+        inside = [part for part in parts if start <= part.start < stop]
+        # Cells start level with each other, and with a capital.
+        fresh = sum(not any(runs_on(line.text) for line in rows[part.start]) for part in inside)
+        if len(inside) < 3 or fresh >= 0.5 * len(inside):
+            continue
+        left, right = _sides(rows, range(start, stop), gutter)
+        if _is_prose(left) and _is_prose(right):
+            yield _Split(_weight(left, right), range(start, stop), left, right)
+
+
+def _is_prose(lines: list[Line]) -> bool:
+    if len(lines) < 3:
+        return False
+    widths = sorted(line.x1 - line.x0 for line in lines)
+    full = [
+        line for line in lines if line.x1 - line.x0 > max(_PROSE_WIDTH * line.size, 0.7 * widths[len(lines) * 4 // 5])
+    ]
+    return len(full) >= 0.5 * len(lines) and sum(runs_on(line.text) for line in full) >= 0.25 * len(full)
+
+
+def _paired(left: list[Line], right: list[Line]) -> bool:
+    """A table drawn column by column: short entries or figures, each level with one across the gap."""
+    ours, theirs = ({round(line.base / 2) for line in side} for side in (left, right))
+    level = sum(bool({base - 1, base, base + 1} & theirs) for base in ours)
+    if _is_prose(left) or _is_prose(right):
+        return False
+    if 10 * sum(is_figure(line.text) for line in right) >= 8 * len(right) and level >= 0.6 * len(theirs):
+        return True  # its labels may wrap, or be subheads
+    if level < 0.75 * max(len(ours), len(theirs)):
+        return False
+    figures = any(2 * sum(is_figure(line.text) for line in side) >= len(side) for side in (left, right))
+    return figures or all(line.x1 - line.x0 < 1.5 * _PROSE_WIDTH * line.size for line in left + right)

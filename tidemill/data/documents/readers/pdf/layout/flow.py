@@ -1,0 +1,90 @@
+"""Paragraphs and tables that go on in the next column or on the next page."""
+
+from tidemill.data.documents.readers.pdf.layout.characters import PAGE_TURN, ends_sentence, joint
+from tidemill.data.documents.readers.pdf.layout.figures import is_value
+from tidemill.data.documents.readers.pdf.layout.paragraphs import CAPTION
+from tidemill.data.documents.readers.pdf.layout.shapes import Block, Page, Removal
+
+_MOST_BLOCKS_BETWEEN = 40
+_LONGEST_LABEL = 60
+
+
+def extend(blocks: list[Block], new: list[Block], page: Page) -> None:
+    """Add a page's blocks to the document's."""
+    for block in new:
+        if block.cells:
+            if not (block is new[0] and blocks and _table_goes_on(blocks[-1], block, page)):
+                blocks.append(block)
+        elif (at := _unfinished(blocks, block)) is None:
+            blocks.append(block)
+        else:
+            start, *between = blocks[at:]
+            # Footnotes move ahead of a paragraph that leaves their page, so that pages stay in order.
+            ahead = [each for each in between if each.page < block.page]
+            blocks[at:] = [*ahead, start, *between[len(ahead) :]]
+            _continue(start, block)
+
+
+def _last_page(block: Block) -> int:
+    return block.turns[-1] if block.turns else block.page
+
+
+def _unfinished(blocks: list[Block], block: Block) -> int | None:
+    """Which earlier paragraph this one completes, looking past footnotes, captions, tables and labels."""
+    if block.kind != "paragraph" or CAPTION.match(block.text):
+        return None
+    lower = block.text[0].islower()
+    interrupted = False
+    for at in range(len(blocks) - 1, max(len(blocks) - _MOST_BLOCKS_BETWEEN, 0) - 1, -1):
+        before = blocks[at]
+        if _last_page(before) < block.page - 1:
+            break
+        alike = abs(before.size - block.size) < 0.06 * block.size and before.bold == block.bold
+        prose = before.kind in ("paragraph", "item") and not CAPTION.match(before.text)
+        label = len(before.text) <= _LONGEST_LABEL and (not before.full or (before.lines > 1 and len(before.text) < 30))
+        if alike and prose and not label:
+            moved = block.opens_region or any(each.opens_region for each in blocks[at + 1 :])
+            return (
+                at
+                if (moved or (lower and interrupted)) and _goes_on(before, block, adjacent=at == len(blocks) - 1)
+                else None
+            )
+        aside = before.size < 0.94 * block.size or (not prose and (before.kind != "code" or block.opens_region))
+        if not aside and not (lower and len(block.text) > 30 and len(before.text) <= 2 * _LONGEST_LABEL):
+            break
+        interrupted = interrupted or not prose
+    return None
+
+
+def _goes_on(before: Block, block: Block, adjacent: bool) -> bool:
+    if block.text[0].islower():
+        return not ends_sentence(before.text) or (before.full and not block.indented)
+    if not before.full or block.indented or (block.lines == 1 and not block.full and not ends_sentence(block.text)):
+        return False
+    # Where paragraphs are indented, one that is not goes on from the last, even after a full stop.
+    return not ends_sentence(before.text) or (adjacent and before.indented and block.lines > 1)
+
+
+def _continue(start: Block, block: Block) -> None:
+    text, between = joint(start.text, block.text)
+    if block.page > _last_page(start):
+        between, start.turns = between + PAGE_TURN, (*start.turns, block.page)
+    start.text, start.lines, start.full = text + between + block.text, start.lines + block.lines, block.full
+
+
+def _table_goes_on(before: Block, block: Block, page: Page) -> bool:
+    """Add its rows to the table that ended the last page, if it has the same columns."""
+    if not before.cells or not block.cells or _last_page(before) != block.page - 1:
+        return False
+    if len(before.cells[0]) != len(block.cells[0]):
+        return False
+    rows = block.cells
+    if rows[0] == before.cells[0] and len(rows) > 1:
+        page.removed.append(Removal("repeated_table_header", " ".join(rows[0])))
+        rows = rows[1:]
+    elif block.bold or (block.headed and any(map(is_value, rows[-1][1:]))):  # a header of its own
+        return False
+    rows[0][0] = PAGE_TURN + rows[0][0]
+    before.cells += rows
+    before.turns = (*before.turns, block.page)
+    return True

@@ -1,0 +1,130 @@
+"""Running headers and footers, page numbers and download stamps.
+
+Furniture stands at the top or the bottom, apart from the body, and comes again in the same place on
+nearby pages: word for word, but for a number that advances with the page. Pages pass through a
+window, so that memory does not grow with the document and a header may change with the chapter.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
+from itertools import groupby
+
+from tidemill.data.documents.readers.pdf.layout.margins import (
+    EDGE,
+    FARTHEST_NUMBER,
+    NAMED_PAGE,
+    PAGE_NUMBER,
+    ZONE,
+    Candidate,
+    candidates_of,
+    margins_of,
+)
+from tidemill.data.documents.readers.pdf.layout.shapes import Page
+
+_WINDOW = 6
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_DOWNLOADED = re.compile(
+    r"^(?:this (?:content|article|document) (?:was )?)?downloaded (?:from|by|on|at|via)\b|^authorized licensed use"
+    r"|^all use subject to|^licensed to .*\d|^electronic copy available at|^brought to you by .*\|"
+    r"|\bdownload date\b|^(?:téléchargé|heruntergeladen|descargado) (?:le|de|von|am|el|para)\b"
+)
+_TIME = re.compile(r"\b\d\d?:\d\d\b")  # of printing, which differs from page to page
+
+
+def without_furniture(pages: Iterable[Page]) -> Iterator[Page]:
+    window: deque[tuple[Page, list[Candidate], list[float]]] = deque()
+    done = 0
+
+    def finish() -> Page:
+        page, own, _ = window[done]
+        for each in own:
+            each.in_body = sum(
+                margins[each.top] < each.depth + 0.008 for other, _, margins in window if other is not page
+            )
+        _remove(page, own, [each for other, theirs, _ in window if other is not page for each in theirs], len(window))
+        return page
+
+    for page in pages:
+        candidates = list(candidates_of(page))
+        window.append((page, candidates, margins_of(page, candidates)))
+        if len(window) - done > _WINDOW:
+            yield finish()
+            if done == _WINDOW:
+                window.popleft()
+            else:
+                done += 1
+    while done < len(window):
+        yield finish()
+        done += 1
+
+
+def _remove(page: Page, own: list[Candidate], others: list[Candidate], pages: int) -> None:
+    scanned = page.method == "ocr"
+    slack = 0.025 if scanned else 0.012
+    for (top, depth), row in groupby(own, key=lambda each: (each.top, each.depth)):
+        same_place = [other for other in others if other.top == top and abs(other.depth - depth) < slack]
+        for each in row:
+            if not top and each.row == 0 and PAGE_NUMBER.fullmatch(each.line.text.casefold()):
+                each.reason = "page_number" * _counts_pages(each, others)
+            if top or depth <= FARTHEST_NUMBER:
+                each.reason = each.reason or _reason(each, same_place, pages, scanned)
+    for each in own:
+        # What shares a row with the page number is furniture too, though it names another section on every page.
+        mates = [mate for mate in own if (mate.top, mate.row) == (each.top, each.row) and mate.reason]
+        numbered = any(mate.reason == "page_number" and mate.line.frame == each.line.frame for mate in mates)
+        if numbered and not each.reason and not each.prominent and (pages > 1 or each.depth < EDGE):
+            each.reason = _running(each) if each.depth < ZONE or each.top else ""
+    for reason in dict.fromkeys(each.reason for each in own if each.reason):
+        page.remove([each.line for each in own if each.reason == reason and each.line in page.lines], reason)
+
+
+def _counts_pages(each: Candidate, others: list[Candidate]) -> bool:
+    """Whether the number that ends this page is in step with one that ends another, at whatever height."""
+    ends = (other for other in others if not other.top and other.row == 0 and other.words == each.words)
+    return each.by_itself and any(not each.offsets.isdisjoint(other.offsets) for other in ends)
+
+
+def _running(each: Candidate) -> str:
+    return "running_header" if each.top else "running_footer"
+
+
+def _reason(each: Candidate, others: list[Candidate], pages: int, scanned: bool) -> str:
+    text = each.line.text.casefold()
+    if _DOWNLOADED.search(text):
+        return "download_stamp"
+    counting = {other.page for other in others if not each.offsets.isdisjoint(other.offsets)}
+    if PAGE_NUMBER.fullmatch(text):
+        plausible = not each.prominent and not _YEAR.search(text) and (each.depth < ZONE or not each.top)
+        # Numbers in one place that are in step with no other are each page's own figure.
+        rivals = [other for other in others if other.words == each.words]
+        steps = Counter(offset for other in rivals for offset in other.offsets)
+        plausible = plausible and (len(rivals) < 2 or max(steps.values(), default=0) > 1)
+        if counting or (plausible and each.row == 0 and (each.by_itself or each.depth < 0.06)):
+            return "page_number"
+    if each.prominent or (each.depth > ZONE and not each.top):
+        return ""
+    if each.row == 0 and each.depth < (ZONE if counting else EDGE) and len(text) < 160 and NAMED_PAGE.search(text):
+        return _running(each)
+    alike = [other for other in others if other.beside_body and abs(other.line.size / each.line.size - 1) < 0.25]
+    repeats = {other.page for other in alike if _repeats(each, other, scanned)}
+    # Where other pages have their text, a heading or a list's number may come again by chance.
+    if each.in_body >= max(2, len(repeats)) and len(repeats) < 0.4 * pages:
+        return ""
+    verbatim = any(other.line.text == each.line.text for other in alike) and len(text) < 80
+    if len(repeats) >= (1 if pages <= 4 or (each.depth < EDGE and verbatim) else 2) and (each.depth < ZONE or counting):
+        return _running(each)
+    # Where the type area is small, a running head stands as low as text does on other pages.
+    titular = len(repeats) >= 3 and not each.line.bold and len(text) < 70
+    if each.row == 0 and each.top and (len(counting) >= 2 or titular) and len(text) < 100 and each.beside_body:
+        return _running(each)
+    slot = {other.page for other in alike if other.reason and other.row == 0 and other.line.size == each.line.size}
+    return _running(each) if each.row == 0 and each.top and each.depth < EDGE and len(slot) >= max(2, pages / 3) else ""
+
+
+def _repeats(each: Candidate, other: Candidate, scanned: bool) -> bool:
+    if each.words != other.words:
+        return scanned and len(each.words) > 12 and SequenceMatcher(None, each.words, other.words).ratio() > 0.85
+    changes = [theirs - ours for ours, theirs in zip(each.numbers, other.numbers, strict=False) if ours != theirs]
+    return set(changes) <= {other.page - each.page} or bool(_TIME.search(each.line.text))

@@ -1,0 +1,168 @@
+"""The lines at the top and the bottom of a page that stand apart from its body, and so may be furniture."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from tidemill.data.documents.readers.pdf.layout.characters import MARKER, ends_sentence
+from tidemill.data.documents.readers.pdf.layout.figures import is_figure, is_year
+from tidemill.data.documents.readers.pdf.layout.paragraphs import CAPTION
+from tidemill.data.documents.readers.pdf.layout.rows import rows_of
+from tidemill.data.documents.readers.pdf.layout.shapes import Line, Page, Row, body_size
+
+ZONE = 0.14
+FARTHEST_NUMBER = 0.26  # a small type area on large paper
+EDGE = 0.075
+_MOST_ROWS = 5
+_SLIDE_TITLE = 17.5  # points; no running head is set so large
+_MOST_IN_A_ROW = 16
+_ROMAN = r"(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3})"
+_NUMBER = re.compile(rf"\d{{1,9}}|\b{_ROMAN}\b(?<=[ivxl])")
+_PAGE = r"p ?a ?g ?e|pg?\.|seite|p[aá]gina|pagina|strona|sida|стр\.?|страница|صفحة|עמוד|पृष्ठ|第"
+_OF = r"of|/|von|de|sur|di|van|из|من"
+PAGE_NUMBER = re.compile(
+    rf"[-–—\[(|\s]*(?:(?:{_PAGE})[\s|:]*)?(?:(?:[a-z] ?|\d{{1,2}})[-–] ?)?(?:\d{{1,5}}|{_ROMAN})"
+    rf"(?:\s*(?:{_OF})\s*\d{{1,5}})?[-–—\])|\s页頁]*(?:p ?a ?g ?e)?"
+)
+NAMED_PAGE = re.compile(rf"(?:^|[\s,|])(?:{_PAGE})[\s|]*\d+(?:\s*(?:{_OF})\s*\d+)?$|^(?:{_PAGE}) \d+ (?:{_OF}) \d+")
+_AMOUNT = re.compile(
+    r"(?i)[$€£¥₹] ?\d|\d ?[€£]|\b(?:(?:sub)?total|amount|balance|payable|(?:carried|brought) forward)\b\D{0,20}\d"
+)
+_PERIOD_OR_UNITS = re.compile(
+    r"(?i)\b(?:years?|months|weeks|quarters?|periods?) end(?:ed|ing)\b|\bin (?:thousands|millions|billions)\b"
+    r"|^\(?(?:as )?(?:of|at) (?:\d\d? )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+)
+_ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50}
+
+
+@dataclass
+class Candidate:
+    line: Line
+    page: int
+    top: bool
+    depth: float
+    """From its edge of the paper, as a share of the height."""
+    row: int
+    """Counted from that edge."""
+    words: str
+    numbers: list[int]
+    beside_body: bool
+    prominent: bool
+    """Set like a heading or like the text, and where one could stand."""
+    by_itself: bool
+    """Nothing stands close beside it, as its text does beside the number of a section or a footnote."""
+    in_body: int = 0
+    """On how many nearby pages the body reaches its place."""
+    reason: str = ""
+
+    @cached_property
+    def offsets(self) -> set[int]:
+        """How far the numbers at its ends are from the page's own. A page number's offset is the same on each."""
+        words = self.words.strip("-–—[]()|")
+        ends = self.numbers[:1] * words.startswith("#") + self.numbers[-1:] * words.endswith("#")
+        return {number - self.page for number in (self.numbers if ends and len(words) < 12 else ends)}
+
+
+def margins_of(page: Page, candidates: list[Candidate]) -> list[float]:
+    """How near the body comes to the bottom and to the top, as shares of the height."""
+    apart = {each.line for each in candidates}
+    heights = [line.base / line.frame.height for line in page.lines if line not in apart and not line.frame.turn]
+    return [1 - max(heights), min(heights)] if heights else [1, 1]
+
+
+def candidates_of(page: Page) -> Iterator[Candidate]:
+    body = body_size(page.lines)
+    for turn in {line.frame.turn for line in page.lines}:
+        rows = rows_of(line for line in page.lines if line.frame.turn == turn)
+        height = rows[0][0].frame.height
+        edges = []
+        for top, inwards in ((True, rows), (False, rows[::-1])):
+            depths = [(row[0].base if top else height - row[0].base) / height for row in inwards[:_MOST_ROWS]]
+            edges += [(top, at, depths[at], inwards) for at in range(_rows_apart(inwards, depths, body))]
+        if (depth := 1 - rows[-1][0].base / height) > FARTHEST_NUMBER and _ends_in_number(rows):
+            edges.append((False, 0, depth, rows[::-1]))
+        for top, at, depth, inwards in edges:
+            row = inwards[at]
+            # A page with a few lines and nothing else shows no body for them to be apart from.
+            gap = abs(inwards[at + 1][0].base - row[0].base) if at + 1 < len(rows) else 0
+            beside_body = len(edges) < len(rows) or (depth < EDGE and gap > 2.5 * body)
+            for line in row[:_MOST_IN_A_ROW]:
+                text = line.text.casefold()
+                words, numbers = "".join(_NUMBER.sub("#", text).split()), [*map(_value, _NUMBER.findall(text))]
+                gaps = (max(mate.x0 - line.x1, line.x0 - mate.x1) for mate in row if mate is not line)
+                looks = beside_body, _is_prominent(line, depth, body), all(gap > 4 * line.size for gap in gaps)
+                yield Candidate(line, page.number, top, depth, at, words, numbers, *looks)
+
+
+def _ends_in_number(rows: list[Row]) -> bool:
+    """Whether a page number follows the text at once, however short the page, as when a web page is printed."""
+    (last, *others), above = rows[-1], rows[-2][0] if len(rows) > 1 else None
+    return bool(
+        above
+        and not others
+        and last.base - above.base > 1.5 * last.size
+        and PAGE_NUMBER.fullmatch(last.text.casefold())
+    )
+
+
+def _is_prominent(line: Line, depth: float, body: float) -> bool:
+    if line.size >= _SLIDE_TITLE and len(line.text) > 5:
+        return True
+    prose = line.size > 0.98 * body and len(line.text) > 40 and (ends_sentence(line.text) or line.text[0].islower())
+    return depth > EDGE and (prose or line.size > (1.05 if line.bold else 1.2) * body)
+
+
+def _rows_apart(rows: list[Row], depths: list[float], body: float) -> int:
+    """How many rows, from the edge, white space divides from the rest of the page."""
+    apart = 0
+    for number, depth in enumerate(depths):
+        if depth > (ZONE if number else FARTHEST_NUMBER) or _heads_table(rows[number : number + 3]):
+            break
+        if _is_content(rows, number):
+            break
+        following = [row[0].base for row in rows[number + 1 : number + 4]]
+        gap = abs(following[0] - rows[number][0].base) if following else float("inf")
+        pitch = min((abs(a - b) for a, b in pairwise(following)), default=0)
+        size = min(body, rows[number][0].size)
+        if gap > max(1.5 * size, min(1.25 * pitch, 2.6 * size)) or (depth < 0.06 and gap > 1.1 * pitch):
+            apart = number + 1
+    return apart
+
+
+def _is_content(rows: list[Row], at: int) -> bool:
+    """Whether the row is a caption, an item, figures, a total, or the period or the units of the table below."""
+    row, text = rows[at], " ".join(line.text for line in rows[at])
+    if (
+        CAPTION.match(text)
+        or sum(is_figure(line.text) for line in row) > 2
+        or (_AMOUNT.search(text) and "©" not in text)
+    ):
+        return True
+    listed = len(row) > 1 and MARKER.fullmatch(row[0].text) and row[1].x0 - row[0].x1 < 6 * row[0].size
+    if listed or sum(is_year(line.text) for line in row) > 1:
+        return True
+    below = [each for each in rows[at + 1 : at + 9] if each[0].base > row[0].base]
+    return bool(_PERIOD_OR_UNITS.search(text)) and any(len(each) > 1 and is_figure(each[-1].text) for each in below)
+
+
+def _heads_table(rows: list[Row]) -> bool:
+    """Whether the first row's pieces stand over those of the next rows, as a table's cells do."""
+    first = rows[0]
+    if len(rows) < 3 or len(first) < 2 or abs(rows[1][0].base - first[0].base) > 2.6 * first[0].size:
+        return False
+    under = [
+        len(row) == len(first) and all(a.x0 < b.x1 and b.x0 < a.x1 for a, b in zip(first, row, strict=True))
+        for row in rows[1:]
+    ]
+    if len(first) > 2:
+        return all(under) or (under[0] and all(line.bold for line in first))
+    return all(under) and any(len(line.text) < 20 for line in rows[1])
+
+
+def _value(number: str) -> int:
+    if number.isdecimal():
+        return int(number)
+    values = [_ROMAN_VALUES[letter] for letter in number]
+    return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))

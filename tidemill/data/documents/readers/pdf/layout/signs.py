@@ -1,0 +1,154 @@
+"""Signs beside a number that their font names wrongly or not at all, recognised by their shape."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pymupdf
+from numpy.typing import NDArray
+
+from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN, UNREADABLE
+from tidemill.data.documents.readers.pdf.layout.content import Content, Raw, respell, text_of
+from tidemill.data.documents.readers.pdf.layout.picture import Patch, Picture
+from tidemill.data.documents.readers.pdf.layout.shapes import Box
+from tidemill.data.documents.readers.pdf.layout.symbols import is_known_font
+
+_SIGNS = "−+±×÷=<>≤≥≈∼°μ%•□"
+_OTHERS = "0123456789$£€¥#()[]/*†‡§,.;:abcdefghkmnopqrstuvwxyzABCDEFGHKMNOPRSTVXYZ∞→←∈∑αβγδλπσ"
+_PIXELS_TO_THE_EM = 48
+_GRID = 12
+_MOST_GLYPHS = 120  # on a page; one with more is read by OCR, or is mathematics
+_LEAST_LIKENESS = 0.8
+_STAND_IN = re.compile(r"[0-9#$,.;¼½þ]")  # what fonts of signs call their commonest
+
+
+@dataclass(frozen=True)
+class _Shape:
+    ink: NDArray[np.float64]
+    """Its outline's box as a blurred grid, of length 1."""
+    width: float
+    height: float
+    rise: float
+    """Of its middle over the baseline. All three are in ems."""
+
+
+def recognise_signs(content: Content) -> None:
+    """Name the unknown glyphs near digits, and correct a font whose digits stand where its signs should."""
+    suspects = _suspects(content)
+    if not suspects or sum(len(positions) for _, positions in suspects) > _MOST_GLYPHS:
+        return
+    seen: dict[tuple[str, str, float], str | None] = {}
+    for span, positions in suspects:
+        text = list(span["text"])
+        content.load_glyphs([{"bbox": span["bbox"], "spans": [span]}])
+        for at in positions:
+            glyph = span["chars"][at]
+            key = span["font"], text[at], round((glyph["bbox"][2] - glyph["bbox"][0]) / span["size"], 3)
+            # All unnamed glyphs of a font share one character, and its signs often share one width.
+            if key not in seen or text[at] == UNKNOWN:
+                seen[key] = _sign_shown(content.picture, glyph, span["size"])
+            text[at] = seen[key] or text[at]
+        respell(span, "".join(text))
+
+
+def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
+    """Spans of upright lines, each with the positions of the glyphs to look at."""
+    upright = [line for line in content.lines if line["dir"][0] > 0.99]
+    texts = [text_of(line) for line in upright]
+    if len(UNREADABLE.findall("".join(texts))) > 2 * _MOST_GLYPHS:
+        return []
+    suspects = []
+    for number, (line, text) in enumerate(zip(upright, texts, strict=True)):
+        if text.isprintable() and UNKNOWN not in text:
+            continue
+        before, after = "".join(texts[max(number - 1, 0) : number])[-2:], "".join(texts[number + 1 : number + 2])[:2]
+        text, start = before + text + after, len(before)
+        for span in line["spans"]:
+            unknown = [found.start() for found in UNREADABLE.finditer(span["text"])]
+            near = [at for at in unknown if any(map(str.isdigit, text[max(start + at - 2, 0) : start + at + 3]))]
+            if near and span["size"] >= 3:
+                suspects.append((span, near))
+            start += len(span["text"])
+    return suspects + _stand_ins(upright)
+
+
+def _stand_ins(lines: list[Raw]) -> list[tuple[Raw, list[int]]]:
+    """The spans of each font that draws only single characters, one of them next to a number in another font."""
+    everything = [span for line in lines for span in line["spans"]]
+    lone_fonts = {span["font"] for span in everything} - {s["font"] for s in everything if len(s["text"].strip()) > 1}
+    beside_numbers = {
+        lone["font"]
+        for line in (lines if lone_fonts else ())
+        if len(line["spans"]) > 1 and any(span["font"] in lone_fonts for span in line["spans"])
+        for pair in pairwise(span for span in line["spans"] if not span["text"].isspace())
+        for lone, other, edge in ((*pair, 0), (*pair[::-1], -1))
+        if _STAND_IN.fullmatch(lone["text"].strip()) and lone["font"] != other["font"]
+        if other["text"].strip()[edge].isdigit()
+    }
+    fonts = {font for font in beside_numbers & lone_fonts if not is_known_font(font)}
+    spans = [span for span in everything if span["font"] in fonts and span["size"] >= 3] if fonts else []
+    return [(span, [found.start()]) for span in spans if (found := _STAND_IN.search(span["text"]))]
+
+
+def _sign_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
+    """The sign that the glyph looks like, if it looks more like that than like any letter or digit."""
+    if not (shape := _shape(picture.patch(_room(glyph, size), _PIXELS_TO_THE_EM / size), glyph, size)):
+        return None
+    if shape.height < 0.14 and 0.3 < shape.width < 1.1 and 0.15 < shape.rise < 0.45:
+        return "−"
+    likeness, character = max((_likeness(shape, model), character) for character, model in _models())
+    return character if character in _SIGNS and likeness > _LEAST_LIKENESS else None
+
+
+def _likeness(one: _Shape, other: _Shape) -> float:
+    apart = abs(one.width - other.width) + abs(one.height - other.height) + 2 * abs(one.rise - other.rise)
+    return float(one.ink @ other.ink) - 0.25 * apart
+
+
+def _room(glyph: Raw, size: float) -> Box:
+    base = glyph["origin"][1]
+    return glyph["bbox"][0], base - 0.78 * size, glyph["bbox"][2], base + 0.22 * size
+
+
+def _shape(patch: Patch, glyph: Raw, size: float) -> _Shape | None:
+    grey = patch.within(_room(glyph, size)).mean(axis=2)
+    if grey.shape[1] < 4 or not grey.size:
+        return None
+    ink = np.abs(grey - np.median(grey))[:, 1:-1]
+    if ink.max() < 40:
+        return None
+    rows, columns = (np.flatnonzero((ink > 0.4 * ink.max()).any(axis=axis)) for axis in (1, 0))
+    ink = ink[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    grid = (_blur(ink.shape[0]) @ ink @ _blur(ink.shape[1]).T).ravel()
+    em = patch.scale * size
+    rise = 0.78 - (rows[0] + rows[-1] + 1) / 2 / em
+    return _Shape(grid / np.linalg.norm(grid), ink.shape[1] / em, ink.shape[0] / em, rise)
+
+
+@cache
+def _blur(length: int) -> NDArray[np.float64]:
+    """The matrix that takes that many pixels to the cells of the grid."""
+    distances = (np.arange(_GRID)[:, None] + 0.5) / _GRID - (np.arange(length) + 0.5) / length
+    return np.exp(-((distances * _GRID) ** 2) / 1.3)
+
+
+@cache
+def _models() -> list[tuple[str, _Shape]]:
+    """Each character in the fonts that come with MuPDF."""
+    with pymupdf.open() as pdf:
+        page, size, glyphs = pdf.new_page(width=3000), 20, []
+        writer = pymupdf.TextWriter(page.rect)
+        for row, font in enumerate(map(pymupdf.Font, ("symb", "tiro", "helv")), start=1):
+            for column, character in enumerate(_SIGNS + _OTHERS):
+                if font.has_glyph(ord(character)):
+                    x, y = 25 * column, 40 * row
+                    writer.append((x, y), character, font, size)
+                    glyphs.append(
+                        (character, {"origin": (x, y), "bbox": (x, y, x + font.text_length(character, size), y)})
+                    )
+        writer.write_text(page)
+        patch = Picture(page).patch((0, 0, page.rect.width, 130), _PIXELS_TO_THE_EM / size)
+        models = [(character, _shape(patch, glyph, size)) for character, glyph in glyphs]
+    return [(character, shape) for character, shape in models if shape]

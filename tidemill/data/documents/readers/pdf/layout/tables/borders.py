@@ -1,0 +1,115 @@
+"""Where one column of a table ends and the next begins: at an upright rule, or in a white channel."""
+
+from bisect import bisect_right
+from itertools import pairwise
+
+from tidemill.data.documents.readers.pdf.layout.figures import is_value
+from tidemill.data.documents.readers.pdf.layout.rules import Rule
+from tidemill.data.documents.readers.pdf.layout.shapes import Line, Row
+from tidemill.data.documents.readers.pdf.layout.tables.shapes import has_data
+
+_CHANNEL = 0.35  # ems
+_CHANNEL_BETWEEN_FIGURES = 0.15
+
+
+def white_borders(rows: list[Row]) -> list[float]:
+    """The borders that white space shows; none, if the rows make no table."""
+    split = [row for row in rows if len(row) > 1]
+    if len(split) < 2:
+        return []
+    first = next((at for at, row in enumerate(split) if has_data(row)), 0)
+    if first <= 8 and 2 * sum(map(has_data, split[first:])) > len(split) - first:
+        # Rows of figures show the columns best: a heading may span several, or stand off their centre.
+        borders = _with_headed_columns(_channels(split[first:], _CHANNEL_BETWEEN_FIGURES), split, first)
+    else:
+        first, borders = 0, _channels(split, _CHANNEL)
+    borders = _needed(borders, split)
+    aligned = sum(len({bisect_right(borders, (line.x0 + line.x1) / 2) for line in row}) > 1 for row in split)
+    # The wide spaces of justified lines sometimes meet, but most of them do not.
+    if not borders or aligned < 2 or sum(map(len, split)) > 1.5 * (len(borders) + 1) * len(split):
+        return []
+    if len(split) > 2 or len(split[0]) == len(split[1]) == len(borders) + 1:
+        return borders
+    return borders if first and len(split[0]) + 1 == len(split[1]) == len(borders) + 1 else []
+
+
+def ruled_borders(rows: list[Row], walls: list[Rule]) -> list[float]:
+    """The borders of a grid: its walls, and the channels between columns of figures that share a box."""
+    split = [row for row in rows if len(row) > 1]
+    borders: list[float] = []
+    for x in sorted({wall[0] for wall in walls}):
+        beside = [row for row in rows if any(at == x and top < row[0].base < end + 2 for at, top, end in walls)]
+        crossing = sum(line.x0 + 2 < x < line.x1 - 2 for row in rows for line in row)
+        if beside and (crossing <= 2 * len(beside) or len(beside) > 2):
+            borders.append(x)
+    if not borders or not split:
+        return []
+    for left, right in pairwise([float("-inf"), *borders, float("inf")]):
+        boxed = [
+            within for row in split if (within := [line for line in row if left < (line.x0 + line.x1) / 2 < right])
+        ]
+        figures = [row for row in boxed if len(row) > 1 and is_value(row[-1].text)]
+        if len(figures) >= max(2, 0.5 * len(boxed)):
+            borders += _needed(_channels(figures, _CHANNEL), figures)
+    return _occupied(sorted(borders), rows)
+
+
+def _channels(rows: list[Row], narrowest: float) -> list[float]:
+    """The middle of each gap that runs down through the rows. A few cells may span it."""
+    least, spanning = narrowest * rows[0][0].size, len(rows) // 5
+    events = sorted(event for row in rows for line in row for event in zip(_core(line), (1, -1), strict=True))
+    channels: list[list[tuple[int, float, float]]] = [[]]
+    depth = 0
+    for (x, change), (until, _) in pairwise(events):
+        depth += change
+        if depth <= spanning:
+            channels[-1].append((depth, x, until))
+        elif channels[-1]:
+            channels.append([])
+    borders = []
+    for channel in channels:
+        clear = [each for each in channel if each[0] == 0 and each[2] - each[1] >= least]
+        if not clear and channel and channel[-1][2] - channel[0][1] >= least:
+            clear = [min(channel, key=lambda each: (each[0], each[1] - each[2]))]
+        borders += [(x + until) / 2 for _, x, until in clear]
+    return borders
+
+
+def _core(line: Line) -> tuple[float, float]:
+    """From where to where the line runs, less a currency sign or a bracket, which may hang into the next column."""
+    start = line.x0 + 0.5 * line.size * (line.text[0] in "$€£¥₹")
+    end = line.x1 - 0.3 * line.size * (line.text[-1] in ")%")
+    return (start, end) if start < end else (line.x0, line.x1)
+
+
+def _with_headed_columns(borders: list[float], rows: list[Row], first: int) -> list[float]:
+    """Add the columns that only the header shows, since the body has nothing or little in them."""
+    if not first:
+        return borders
+    header, body = max(reversed(rows[:first]), key=len), [line for row in rows[first:] for line in row]
+    for left, right in pairwise(header):
+        start, end = (left.x0 + left.x1) / 2, (right.x0 + right.x1) / 2
+        if len(header) > len(borders) + 1 and bisect_right(borders, start) == bisect_right(borders, end):
+            x = (left.x1 + right.x0) / 2
+            if sum(line.x0 < x < line.x1 for line in body) <= (len(rows) - first) // 5:
+                borders = sorted([*borders, x])
+    return borders
+
+
+def _needed(borders: list[float], rows: list[Row]) -> list[float]:
+    """Without the borders that part nothing, such as one between a heading and the figures off its centre."""
+    middles = [[(line.x0 + line.x1) / 2 for line in row] for row in rows]
+    needed: list[float] = []
+    for border, high in pairwise([*borders, float("inf")]):
+        low = needed[-1] if needed else float("-inf")
+        if any(low <= one < border <= other < high for row in middles for one, other in pairwise(row)):
+            needed.append(border)
+    return needed
+
+
+def _occupied(borders: list[float], rows: list[Row]) -> list[float]:
+    """Without the columns in which no text starts, such as the space within a double rule."""
+    used = sorted(
+        {bisect_right(borders, line.x0 + min(line.size, line.x1 - line.x0) / 2) for row in rows for line in row}
+    )
+    return [borders[column - 1] for column in used[1:]]

@@ -1,0 +1,106 @@
+"""The rows of print in a table to its cells, and what is doubtful about them."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from tidemill.data.documents.readers.pdf.layout.figures import is_figure, is_value, tidied
+from tidemill.data.documents.readers.pdf.layout.rows import as_line
+from tidemill.data.documents.readers.pdf.layout.shapes import Doubt, Row, Table, around
+from tidemill.data.documents.readers.pdf.layout.tables.body import body_rows
+from tidemill.data.documents.readers.pdf.layout.tables.header import header_cells, header_length
+from tidemill.data.documents.readers.pdf.layout.tables.shapes import Columns, Strip
+from tidemill.data.documents.readers.pdf.layout.tables.spans import body_cells
+from tidemill.data.documents.readers.pdf.layout.tables.tight import parted
+
+_TWO_FIGURES = re.compile(r"[$€£(]*\d[\d,.]*(?<![,.])[)%]* [$€£]*(?!\d{3}\b(?![,.]\d{3}))\d[\d,.]*%?(?: |$)")
+
+
+def read_table(rows: list[Row], columns: Columns) -> Table:
+    length = min(header_length(rows, columns), len(rows) - 1)
+    strips = [_strip(row, columns) for row in rows[length:]]
+    _move_subheads(strips)
+    columns.extents = _extents(strips, rows, columns)
+    for above, strip in pairwise(strips):
+        strip.gap = (strip.lead.base - above.lead.base) / strip.lead.size
+        strip.ruled = columns.ruled_between(above.lead, strip.lead)
+        strip.shaded = columns.rules.tint_under(above.lead) != columns.rules.tint_under(strip.lead)
+        strip.shaded &= above.cells.keys() >= {min(strip.cells)} and min(above.cells) == min(strip.cells)
+    header = header_cells(rows[:length], columns)
+    body = [[tidied(cell) for cell in row] for row in body_cells(body_rows(strips, columns), columns)]
+    used = [column for column in range(len(columns)) if any(row[column] for row in (header, *body))]
+    header, *body = ([row[column] for column in used] for row in (header, *body))
+    box = around(line.paper_box for row in rows for line in (row[0], row[-1]))
+    doubts = list(_doubts(header, body, ruled=bool(columns.frame)))
+    # At the top of a page it may go on from the page before.
+    if not length and sum(map(is_figure, body[0][1:])) > 1 and rows[0][0].base > 0.2 * rows[0][0].frame.height:
+        doubts.append(("figures_without_header", " ".join(filter(None, body[0]))))
+    return Table(
+        [header, *body] if length else body,
+        bool(length),
+        [Doubt(*each, box) for each in doubts],
+    )
+
+
+def _strip(row: Row, columns: Columns) -> Strip:
+    found: dict[int, Row] = {}
+    for line in row:
+        for piece in parted(line, columns):
+            # A figure keeps to the right of its column, and words to the left.
+            x = piece.x1 if is_figure(piece.text) and not columns.frame else piece.x0
+            x = min(max(x, piece.x0 + piece.size), piece.x1 - piece.size)
+            x = x if piece.x1 - piece.x0 > 2 * piece.size else (piece.x0 + piece.x1) / 2
+            found.setdefault(columns.at(x), []).append(piece)
+    cells = {column: as_line(lines) for column, lines in found.items()}
+    return Strip(cells, cells[min(cells)])
+
+
+def _move_subheads(strips: list[Strip]) -> None:
+    """Words that stand alone among the figures head the rows below them, and go to the first column."""
+    for at, strip in enumerate(strips[:-1]):
+        column, line = min(strip.cells), strip.lead
+        if (
+            column
+            and len(strip.cells) == 1
+            and len(line.text) > 3
+            and line.text[0].isupper()
+            and not is_value(line.text)
+        ):
+            others = [each.cells[column].text for each in strips[max(at - 5, 0) : at + 6] if column in each.cells]
+            apart = all(abs(each.lead.base - line.base) > line.size for each in strips[at - 1 : at + 2 : 2])
+            if apart and sum(map(is_value, others)) > max(1, 0.65 * len(others)):
+                strip.cells = {0: line}
+
+
+def _extents(strips: list[Strip], rows: list[Row], columns: Columns) -> list[tuple[float, float]]:
+    """From where to where each column's text runs, less what spans columns. An empty column has all its room."""
+    edges = [min(row[0].x0 for row in rows) - 1, *columns.borders, max(row[-1].x1 for row in rows) + 1]
+    extents = []
+    for column, (left, right) in enumerate(pairwise(edges)):
+        lines = [
+            line for strip in strips if (line := strip.cells.get(column)) and line.x0 > left - 2 and line.x1 < right + 2
+        ]
+        extents.append((min(line.x0 for line in lines), max(line.x1 for line in lines)) if lines else (left, right))
+    return extents
+
+
+def _doubts(headings: list[str], body: list[list[str]], ruled: bool) -> Iterator[tuple[str, str]]:
+    """The signs that figures may stand under the wrong heading, each with an example."""
+    columns = [[cell for cell in column if cell] for column in zip(*body, strict=True)]
+    figures = [at for at, cells in enumerate(columns) if at and 2 * sum(map(is_value, cells)) > len(cells)]
+    if not figures:
+        return
+    if merged := next((cell for at in figures for cell in columns[at] if _TWO_FIGURES.match(cell)), None):
+        yield "merged_cells", merged
+    if ruled:  # its walls leave no doubt which column is whose
+        return
+    if any(headings[1:]):
+        if bare := [at for at in figures if not headings[at]]:
+            yield "column_without_heading", columns[bare[0]][0]
+        if empty := [
+            heading for heading, cells in zip(headings[1:], columns[1:], strict=True) if heading and not cells
+        ]:
+            yield "heading_over_empty_column", empty[0]
+    filled = [sum(map(bool, row[1:])) for row in body if any(row[1:])]
+    if len(figures) > 2 and len(filled) > 2 and max(filled) < 0.7 * (len(columns) - 1):
+        yield "ragged_rows", " ".join(filter(None, body[0]))

@@ -1,0 +1,150 @@
+"""Which pages need OCR, and reading them in the language that their script calls for."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pymupdf
+
+from tidemill.data.documents.corpus import Unfinished
+from tidemill.data.documents.readers.pdf import hocr
+from tidemill.data.documents.readers.pdf.damage import Damage, damage_in
+from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN
+from tidemill.data.documents.readers.pdf.layout.shapes import Page
+from tidemill.data.documents.tesseract import INSTALL, Tesseract
+from tidemill.data.text.scripts import languages_for, letters_by_script, script_named, usual_language
+
+_DPI = 300
+_MOST_PIXELS = 36e6  # A2 at 300 dpi; a poster's type is large enough for fewer
+_LONGEST_SIDE = 30_000  # Tesseract's limit is 32,767
+_OUTLINED_GLYPHS = 300
+_DOUBTFUL = 0.12
+_LEGIBLE = 0.5
+_SCAN = Damage("it is a picture")
+
+Remember = Callable[[Any, Callable[[], Any]], Any]
+
+
+def _compute(key: Any, compute: Callable[[], Any]) -> Any:
+    return compute()
+
+
+@dataclass
+class Ocr:
+    """Reads the pages of one document."""
+
+    languages: list[str]
+    engine: Tesseract | None
+    remember: Remember = _compute
+    """Gives a value that was kept under the key, or computes and keeps it."""
+    deadline: float = math.inf
+    """On the monotonic clock. After it no other page is begun."""
+    needed: bool = field(default=False, init=False)
+    _script: str = field(default="Latin", init=False)
+    _progressed: bool = field(default=False, init=False)
+
+    def forget_script(self) -> None:
+        """Read the next page as if it were the first."""
+        self._script = "Latin"
+
+    def mend(self, page: Page, source: pymupdf.Page) -> None:
+        """Replace the page's lines if they are missing or wrong; leave them out if that cannot be done."""
+        texts = [line.text for line in page.lines]
+        damage = damage_in(texts) or (_SCAN if _is_scan(page, source) else None)
+        if not damage:
+            unknown = sum(text.count(UNKNOWN) for text in texts)
+            page.method, page.quality = ("text", 1 - unknown / sum(map(len, texts))) if texts else ("blank", 1)
+            return
+        self.needed = True
+        result = self._read(source, damage.script)
+        if not isinstance(result, str) and result.confidence >= _LEGIBLE and result.lines:
+            if damage is not _SCAN or sum(len(line.text) for line in result.lines) > 1.5 * sum(map(len, texts)):
+                page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, [], [], [], []
+                page.method, page.quality, page.note = "ocr", result.confidence, damage.sign
+        elif damage is _SCAN and not isinstance(result, str) and result.confidence * len(result.lines) < 4:
+            page.method = "text" if texts else "blank"  # a photograph
+        else:
+            page.note = f"{damage.sign}, and {result if isinstance(result, str) else 'OCR cannot make it out'}"
+            # What is printed across a scan, such as a stamp, is still right.
+            if damage is not _SCAN:
+                page.remove(page.lines, "wrong_text_layer")
+            page.method, page.quality = "left_out", 0
+
+    def _read(self, source: pymupdf.Page, known_script: str) -> hocr.Recognised | str:
+        """The best reading, or what stands in its way."""
+        if not self.languages:
+            return "documents.ocr_languages is empty"
+        if not self.engine:
+            return f"Tesseract is not installed: {INSTALL}"
+        usable = [language for language in self.languages if language in self.engine.languages]
+        if known_script and not languages_for(known_script, usable):
+            return self._missing(known_script)
+        if not usable:
+            return f"Tesseract lacks {', '.join(self.languages)}: {INSTALL}"
+        # Most pages are upright and in the script of the one before, and finding out costs as much as reading.
+        script = known_script or self._script
+        languages = self._for(script, usable)
+        best = self._recognise(source, languages, 0)
+        if best.doubtful > _DOUBTFUL:
+            turn, seen = self._run(source, 0, "orientation")
+            script = known_script or script_named(seen) or script
+            if not languages_for(script, usable) and best.confidence < 0.75:
+                return self._missing(script)
+            for again in dict.fromkeys(map(tuple, (self._for(script, usable), usable))):
+                if (turn or list(again) != languages) and best.doubtful > _DOUBTFUL:
+                    other = self._recognise(source, list(again), turn)
+                    best = max(best, other, key=lambda each: each.confidence - each.doubtful)
+        if scripts := letters_by_script(" ".join(line.text for line in best.lines)).most_common(1):
+            self._script = scripts[0][0]
+        return best
+
+    @staticmethod
+    def _for(script: str, usable: list[str]) -> list[str]:
+        """The script's languages, and one for the Latin words that texts in every script have."""
+        return list(dict.fromkeys(languages_for(script, usable) + languages_for("Latin", usable)[:1])) or usable
+
+    def _missing(self, script: str) -> str:
+        if wanted := languages_for(script, self.languages):
+            return f"Tesseract lacks {', '.join(wanted)}: {INSTALL}"
+        return f'its script is {script}: add a language such as "{usual_language(script)}" to documents.ocr_languages'
+
+    def _recognise(self, source: pymupdf.Page, languages: list[str], turn: int) -> hocr.Recognised:
+        return hocr.parse(self._run(source, turn, *languages), 72 / _dpi(source))
+
+    def _run(self, source: pymupdf.Page, turn: int, *task: str) -> Any:
+        engine = self.engine
+        assert engine
+
+        def compute() -> Any:
+            if self._progressed and time.monotonic() > self.deadline:
+                raise Unfinished
+            self._progressed = True
+            dpi = _dpi(source)
+            matrix = pymupdf.Matrix(dpi / 72, dpi / 72).prerotate(turn)
+            image = source.get_pixmap(matrix=matrix, colorspace=pymupdf.csGRAY).tobytes("pgm")
+            if task == ("orientation",):
+                return engine.orientation(image, max(round(dpi), 70))
+            return engine.recognise(image, list(task), max(round(dpi), 70)).decode(errors="replace")
+
+        return self.remember([engine.version, source.number, _DPI, turn, task], compute)
+
+
+def _dpi(source: pymupdf.Page) -> float:
+    width, height = max(source.rect.width, 1) / 72, max(source.rect.height, 1) / 72
+    return float(min(_DPI, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height)))
+
+
+def _is_scan(page: Page, source: pymupdf.Page) -> bool:
+    """A picture, or letters drawn as outlines, with no text but for what is stamped on it."""
+    if len(page.lines) > 12:
+        return False
+    inside = [line for line in page.lines if 0.1 < line.base / line.frame.height < 0.9 and not line.slanted]
+    if sum(len(line.text) for line in inside) > 40:
+        return False
+    if not page.lines and page.shapes >= _OUTLINED_GLYPHS:
+        return True
+    paper = source.rect * source.derotation_matrix
+    covered = sum(abs(pymupdf.Rect(image["bbox"]) & paper) for image in source.get_image_info())
+    return bool(covered > abs(paper) * (0.85 if inside else 0.5 if page.lines else 0.08))

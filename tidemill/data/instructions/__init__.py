@@ -1,0 +1,50 @@
+"""A corpus to chat samples."""
+
+from typing import Any
+
+from tidemill.core.build import Build, Lookup
+from tidemill.core.errors import Outage
+from tidemill.core.files import digest_of
+from tidemill.core.models.pinned import PinnedModel, pin_model
+from tidemill.data.instructions.settings import DatasetSettings
+from tidemill.data.sources import pin_source
+
+
+def _resolve(settings: DatasetSettings, lookup: Lookup) -> dict[str, Any]:
+    return {
+        "base_model": pin_model("adapter.base_model", settings.base_model, lookup),
+        "teacher": _pin_teacher(settings, lookup),
+        "chats": [pin_source("instructions.chats", each, lookup) for each in settings.chats],
+        "general": [pin_source("instructions.general", each, lookup) for each in settings.general],
+    }
+
+
+def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str | None:
+    """A server counts by its model's name, and may be down for as long as nothing is new."""
+    if not settings.teacher_is_server:
+        return pin_model("instructions.teacher", settings.teacher, lookup) if settings.teacher else None
+    from tidemill.data.instructions.teaching.server import served_model
+
+    if settings.teacher_model:
+        return settings.teacher_model
+    memory, entry = lookup.store.cache("revisions"), (digest_of(settings.teacher), "served model")
+    try:
+        memory.put(*entry, served_model(settings.teacher))
+    except Outage as outage:
+        if not memory.get(*entry):
+            raise
+        lookup.warn(f"{outage} Taking it to serve the model that it served last.")
+    return str(memory.get(*entry))
+
+
+DATASET = Build(
+    key="instruction_dataset",
+    version=4,
+    description="Continuations, questions and other study material from the corpus, with no text on both the "
+    "training and the validation side.",
+    function="tidemill.data.instructions.build:build_dataset",
+    settings=DatasetSettings,
+    sections=("instructions", "adapter", "documents"),
+    resolve=_resolve,
+    estimate="tidemill.data.instructions.teaching.cost:estimate",
+)

@@ -1,0 +1,88 @@
+"""Questions with known answers, as the user writes them, and whether a reply holds the answer."""
+
+import unicodedata
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import regex
+
+from tidemill.core.errors import TidemillError
+from tidemill.core.settings import Record
+from tidemill.data.sources import read_records
+from tidemill.data.text.sentences import words
+
+_NOT_OF_A_WORD = regex.compile(r"[^\p{L}\p{N}\p{M}]+")
+_THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}\b)")
+_ARTICLES = {"a", "an", "the"}
+_COLUMNS = ("question", "answer", "answers", "source", "page", "pages")
+_PAGE_SPAN = regex.compile(r"([0-9]{1,5})(?:\.0|-([0-9]{1,5}))?")
+
+
+class Question(Record):
+    question: str
+    answers: list[str]
+    """Any one of them is right."""
+    source: str = ""
+    """The document's path below the folder or prefix."""
+    pages: list[int] = []
+    """Those that hold the evidence, counted from 1."""
+
+
+def read_questions(setting: str, path: Path, warn: Callable[[str], None]) -> list[Question]:
+    """Read rows with `question`, `answer` or `answers`, and if the user knows them, `source` and `page` or `pages`."""
+    questions, columns = [], dict[str, None]()
+    try:
+        for line, row in read_records(path):
+            questions.append(_question(f"{path}, line {line:,}", row))
+            columns |= dict.fromkeys(row)
+    except TidemillError as error:
+        raise TidemillError(f"{setting}: {error}") from None
+    if not questions:
+        raise TidemillError(f"{setting}: {path} holds no question.")
+    if unknown := [repr(name[:40]) for name in columns if name and name not in _COLUMNS]:
+        warn(f"{setting}: these columns are not read: {', '.join(unknown[:12])}. It knows {', '.join(_COLUMNS)}.")
+    return questions
+
+
+def plain_words(text: str) -> list[str]:
+    """The words that count when answers are compared: without letter case, punctuation or English articles."""
+    found = words(_NOT_OF_A_WORD.sub(" ", _THOUSANDS.sub("", unicodedata.normalize("NFKC", text))))
+    return [word for word in found if word not in _ARTICLES] or found
+
+
+def contains(text: str, answers: Iterable[str]) -> bool:
+    """Whether the text has one of the answers as whole words, so that "1985" does not hold "85"."""
+    spaced = f" {' '.join(plain_words(text))} "
+    return any(found and f" {' '.join(found)} " in spaced for found in map(plain_words, answers))
+
+
+def _question(where: str, row: dict[str, Any]) -> Question:
+    if not isinstance(text := row.get("question"), str) or not text.strip():
+        raise TidemillError(f'{where}: no `question`. Write rows such as {{"question": "…", "answer": "…"}}.')
+    given = row.get("answers") or row.get("answer")
+    if isinstance(given, dict):  # SQuAD's layout
+        given = given.get("text")
+    items = (each.get("text") if isinstance(each, dict) else each for each in _listed(given))
+    answers = [str(each).strip() for each in items if isinstance(each, str | int | float)]
+    if not (answers := [each for each in answers if plain_words(each)]):
+        raise TidemillError(f"{where}: no `answer` or `answers` with a word in it.")
+    pages = _pages(where, "pages", row.get("pages")) | _pages(where, "page", row.get("page"))
+    source = str(row.get("source") or "").strip()
+    return Question(question=text.strip(), answers=answers, source=source, pages=sorted(pages))
+
+
+def _pages(where: str, column: str, value: Any) -> set[int]:
+    """Read a number, a list, or a cell such as `3, 7-9`."""
+    cell = " ".join(str(each) for each in _listed(value) if each is not None)
+    pages: set[int] = set()
+    for part in regex.findall(r"[^\s,;|\[\]]+", regex.sub(r"\s*[-–]\s*", "-", cell)):
+        span = _PAGE_SPAN.fullmatch(part)
+        if not span or not 0 < int(span[1]) <= int(span[2] or span[1]):
+            raise TidemillError(f"{where}: `{column}` is {cell[:20]!r}. Pages count from 1, as in 3 or [3, 7].")
+        pages.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return pages
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

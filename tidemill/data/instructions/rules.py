@@ -1,0 +1,163 @@
+"""Questions that rules can make, each by taking a name, a number or a phrase out of a statement.
+
+A statement is first asked for in well-formed ways. Where more is wanted, the words around the gap are shuffled and
+thinned: that is not grammar, but it teaches a model to find the statement however people put the question.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, groupby
+from random import Random
+
+import regex
+
+from tidemill.data.instructions.statements import FUNCTION_WORDS, Fact
+
+BLANK = "____"
+_TOKEN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{L}\p{N}$€£₹](?:[\p{L}\p{N}\p{M}%'’-]|[.,](?=\d))*")
+_UNSPACED = regex.compile(r"(?<=[\p{Han}\p{Hiragana}\p{Katakana}]) | (?=[\p{Han}\p{Hiragana}\p{Katakana}])")
+_YEAR = regex.compile(r"(1\d|20)\d\ds?")
+_NUMBER = regex.compile(r"(?i)\D?\d.*|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty")
+_ASKING = {
+    "year": ("when", "in what year", "what year"),
+    "number": ("how many", "how many", "how much", "what number of"),
+    "name": ("who", "what", "which", "where", "what is the name of"),
+    "phrase": ("what", "what", "what kind of", "how", "why", "which"),
+}
+_AUXILIARIES = ("", "is", "was", "did", "does", "are", "were")
+_ARTICLES = ("a", "an", "the")
+
+
+@dataclass(frozen=True)
+class _Gap:
+    statement: str
+    kind: str
+    before: Sequence[str]
+    after: Sequence[str]
+    span: tuple[int, int]
+
+    @property
+    def text(self) -> str:
+        return self.statement[slice(*self.span)]
+
+    @property
+    def follows_article(self) -> bool:
+        return bool(self.before) and self.before[-1].lower() in _ARTICLES
+
+
+def facts_by_rule(
+    statements: Sequence[str], subject: str, language: str, wordings: int, rng: Random, *, open_ended: bool = True
+) -> Iterator[Fact]:
+    """Without end, unless there is nothing to ask: one fact of each statement in turn, names and numbers first.
+
+    `open_ended` allows questions that only the whole statement answers.
+    """
+    english = language == "en" or (language == "und" and all(statement.isascii() for statement in statements))
+    gaps = [found for statement in statements if (found := _gaps(statement, english, rng))]
+    rng.shuffle(gaps)
+    for turn in count() if gaps else ():
+        for choices in gaps:
+            gap = choices[turn % len(choices)]
+            if turn:
+                asked = [_loose(gap, subject, english, rng) for _ in range(wordings + 1)]
+            else:
+                asked = [
+                    *_blanked(gap, subject, english),
+                    *(_on_topics(choices, subject) if english and open_ended else ()),
+                ]
+                rng.shuffle(asked)
+            yield Fact(list(dict.fromkeys(asked))[:wordings], gap.text, gap.statement)
+
+
+def keywords_of(text: str, rng: Random) -> list[str]:
+    """Three of its longer words, in their order, by which to ask for it."""
+    found = [token for token in dict.fromkeys(_TOKEN.findall(text)) if token.lower() not in FUNCTION_WORDS]
+    longer = sorted(found, key=len)[len(found) // 2 :]
+    return sorted(rng.sample(longer, min(3, len(longer))), key=found.index)
+
+
+def _gaps(statement: str, english: bool, rng: Random) -> list[_Gap]:
+    found = list(_TOKEN.finditer(statement))
+    tokens = [each[0] for each in found]
+    kinds = [_kind(token, first=not at, english=english) for at, token in enumerate(tokens)]
+    gaps, start = [], 0
+    for kind, run in groupby(kinds):
+        end = start + len(list(run))
+        step = 2 if kind == "phrase" else end - start
+        for at in range(start, end, step) if kind else ():
+            stop = min(at + step, end)
+            if len(tokens) - (stop - at) >= 3:
+                span = found[at].start(), found[stop - 1].end()
+                gaps.append(_Gap(statement, kind, tokens[:at], tokens[stop:], span))
+        start = end
+    rng.shuffle(gaps)
+    return sorted(gaps, key=lambda gap: (gap.kind == "phrase", gap.kind == "phrase" and not gap.follows_article))
+
+
+def _kind(token: str, first: bool, english: bool) -> str:
+    if english and token.lower() in FUNCTION_WORDS:
+        return ""
+    if _NUMBER.fullmatch(token):
+        return "year" if _YEAR.fullmatch(token) else "number"
+    return "name" if token[0].isupper() and not first else "phrase"
+
+
+def _blanked(gap: _Gap, subject: str, english: bool) -> list[str]:
+    before, after = gap.statement[: gap.span[0]], gap.statement[gap.span[1] :].rstrip(".!?।。")
+    if not english:
+        return [f"{about}{before}{BLANK}{after}?" for about in ("", f"{subject}: " if subject else "")]
+    where = f'"{subject}"' if subject else "the documents"
+    return [
+        f'Which words are missing from this statement in {where}: "{before}{BLANK}{after}"?',
+        f'According to {where}, what fills the blank in "{before}{BLANK}{after}"?',
+    ]
+
+
+def _on_topics(gaps: Sequence[_Gap], subject: str) -> list[str]:
+    """Names, years and what follows an article are most likely things that one can ask about."""
+    things = [
+        gap
+        for gap in gaps
+        if gap.kind in ("name", "year") or (gap.follows_article and gap.kind == "phrase" and _ends_phrase(gap))
+    ]
+    named = [
+        f"the {gap.text}" if gap.follows_article else gap.text for gap in sorted(things[:2], key=lambda gap: gap.span)
+    ]
+    if len(set(named)) < 2:
+        return []
+    where = f'does "{subject}"' if subject else "do the documents"
+    return [f"What {where} say about {' and '.join(named)}?", f"What is the connection between {' and '.join(named)}?"]
+
+
+def _ends_phrase(gap: _Gap) -> bool:
+    return not gap.after or gap.after[0].lower() in FUNCTION_WORDS
+
+
+def _loose(gap: _Gap, subject: str, english: bool, rng: Random) -> str:
+    reach = rng.randint(6, 12)
+    taken = max(min(rng.randint(0, reach), len(gap.before)), reach - len(gap.after))
+    before, after = list(gap.before[max(len(gap.before) - taken, 0) :]), list(gap.after[: reach - taken])
+    about = subject if subject and rng.random() < 0.3 else ""
+    if not english:
+        return f"{about + ': ' if about else ''}{_joined([*before, BLANK, *after])}?"
+    if before and before[0].lower() in FUNCTION_WORDS:
+        before[0] = before[0].lower()
+    while before and before[-1].lower() in _ARTICLES:
+        before.pop()
+    before, after = ([word for word in side if rng.random() > 0.12] for side in (before, after))
+    asking, auxiliary = rng.choice(_ASKING[gap.kind]), rng.choice(_AUXILIARIES)
+    counted = [after.pop(0)] if after and gap.kind == "number" else []
+    order = rng.choices(
+        (
+            [*before, asking, *counted, *after],
+            [asking, *counted, auxiliary, *before, *after],
+            [asking, *counted, *after, auxiliary, *before],
+        ),
+        weights=(1, 3, 2),
+    )[0]
+    text = _joined([*filter(None, order), *([f"({about})"] if about else [])])
+    return f"{text[0].upper()}{text[1:]}?"
+
+
+def _joined(tokens: Sequence[str]) -> str:
+    return _UNSPACED.sub("", " ".join(tokens))

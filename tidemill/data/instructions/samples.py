@@ -1,0 +1,46 @@
+"""The wording of a sample."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tidemill.core.store import Artifact
+from tidemill.data.instructions.units import Origin, Unit
+
+Sample = dict[str, Any]
+
+
+def turns(system: str, request: str, answer: str) -> list[dict[str, str]]:
+    said = (("system", system), ("user", request), ("assistant", answer))
+    return [{"role": role, "content": content} for role, content in said if content]
+
+
+def system_turns(dataset: Artifact) -> list[dict[str, str]]:
+    """What the dataset's samples open with."""
+    return turns(dataset.manifest.settings["system_prompt"], "", "")
+
+
+def sample(system: str, origin: Origin, unit: Unit, kind: str, request: str, answer: str) -> Sample:
+    return {"messages": turns(system, request, answer), "kind": kind} | place(origin, unit)
+
+
+def place(origin: Origin, unit: Unit) -> dict[str, Any]:
+    pages = list(range(unit.pages[0][0], unit.pages[-1][1] + 1))
+    return {"source": origin.source, "document": origin.id, "pages": pages, "heading": unit.heading}
+
+
+def continuation_request(name: str, page: int, before: str) -> str:
+    return f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
+
+
+def restatement_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
+    return f'What does "{unit.subject(origin) or origin.name}" say about {", ".join(keywords)}?'
+
+
+def summary_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
+    return f'Summarise the part of "{unit.subject(origin) or origin.name}" on {", ".join(keywords)}.'
+
+
+def grounded_request(question: str, passages: Sequence[str]) -> str:
+    """The user's turn when the answer is to come from the passages, in training and in `tidemill ask` alike."""
+    quoted = "\n\n".join(f"Passage: {passage.strip()}" for passage in passages)
+    return f"{quoted}\n\nAnswer from the text above. {question.strip()}"

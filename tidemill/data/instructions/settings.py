@@ -1,0 +1,162 @@
+"""The `[instructions]` table, and the part of `[adapter]` that samples must fit."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, NonNegativeFloat, TypeAdapter, ValidationInfo, field_validator, model_validator
+
+from tidemill.core.settings import ModelName, Section, ServerUrl, setting
+from tidemill.data.documents.settings import MaskSettings
+from tidemill.data.sources import TextSource
+
+Kind = Literal["continuation", "qa", "restatement", "summary", "grounded"]
+TEACHER_KEY = "TIDEMILL_TEACHER_API_KEY"
+
+_MIX_BY_RULES: dict[Kind, float] = {"continuation": 0.5, "qa": 0.4, "grounded": 0.1}
+_MIX_TAUGHT: dict[Kind, float] = {
+    "continuation": 0.04,
+    "qa": 0.76,
+    "restatement": 0.08,
+    "summary": 0.04,
+    "grounded": 0.08,
+}
+_MOST_SAMPLES_A_PASSAGE = 1000
+
+
+def _teacher(name: str, info: ValidationInfo) -> str:
+    if not (name := name.strip()):
+        return name
+    kind: Any = ServerUrl if "://" in name else ModelName
+    try:
+        return str(TypeAdapter(kind).validate_python(name, context=info.context))
+    except ValueError as error:
+        raise ValueError(error.errors()[0]["ctx"]["error"]) from None  # type: ignore[attr-defined]
+
+
+class PassageSettings(Section):
+    passage_tokens: int = setting(192, "The most tokens in a sample's answer.", production=700, ge=16, le=100_000)
+    overlap_tokens: int = setting(
+        40, "The most tokens of the text before it that the request quotes.", production=90, ge=0, le=100_000
+    )
+    min_passage_tokens: int = setting(0, "A shorter passage is dropped, and counted.", ge=0, le=100_000)
+    validation_share: float = setting(0.1, "The share of each document held out.", ge=0.005, le=0.5)
+    duplicate_share: float = setting(
+        0.8,
+        "A passage is a near-duplicate when this share of its 8-word runs has occurred before.",
+        ge=0.3,
+        le=1,
+    )
+    leave_out: list[Literal["references", "contents", "versions"]] = setting(
+        ["references", "contents", "versions"],
+        "What stays out of training: reference lists, tables of contents, and older versions of a document.",
+    )
+    version_share: float = setting(
+        0.75,
+        "Two documents are versions of one when they have this share of their 5-word runs in common.",
+        ge=0.5,
+        le=1,
+    )
+    min_quality: float = setting(0, "A document with a lower quality score stays out of training.", ge=0, le=1)
+    system_prompt: str = setting("You know the team's documents well.", "The system line of every sample.")
+    seed: int = setting(42, "Changes which places are held out, and which samples are drawn.", ge=0, le=2**32 - 1)
+
+
+class StudySettings(Section):
+    mix: dict[Kind, NonNegativeFloat] = setting(
+        {},
+        "The share of the samples that each kind gets. Empty is {continuation = 0.5, qa = 0.4, grounded = 0.1}, or "
+        "with a teacher {continuation = 0.04, qa = 0.76, restatement = 0.08, summary = 0.04, grounded = 0.08}.",
+    )
+    wordings: int = setting(4, "The ways in which each fact is asked.", ge=1, le=32)
+    answer_with: Literal["statement", "phrase"] = setting(
+        "statement", "What a question is answered with: the sentence or clause that holds the answer, or that alone."
+    )
+    no_answer: str = setting("The passage does not say.", "The answer when a given passage has none.", min_length=1)
+    # Incidental, because the fingerprint counts the model that it resolves to.
+    teacher: Annotated[str, AfterValidator(_teacher)] = setting(
+        "",
+        f"An OpenAI-compatible server's address, whose key is ${TEACHER_KEY}; or a local model's Hub id or folder. "
+        "Empty for rules alone.",
+        incidental=True,
+    )
+    teacher_model: str = setting("", "The server's name for its model; empty if it has only one.", incidental=True)
+    teacher_temperature: float = setting(0.5, "For the teacher's replies.", ge=0, le=2)
+    teacher_thinking_tokens: int = setting(
+        0, "Added to the limit of each reply, for a model that reasons before it answers.", ge=0, le=100_000
+    )
+    teacher_facts: int = setting(
+        12, "The most facts that the teacher is asked for in a passage. Rules fill what is short.", ge=1, le=100
+    )
+    held_back_facts: int = setting(
+        2, "Facts in each passage that keep one wording out of training, for the knowledge gate.", ge=0, le=100
+    )
+
+    @field_validator("mix", mode="before")
+    @classmethod
+    def _in_lower_case(cls, mix: Any) -> Any:
+        return {str(kind).lower(): share for kind, share in mix.items()} if isinstance(mix, dict) else mix
+
+    @model_validator(mode="after")
+    def _mix_can_be_made(self) -> Self:
+        if self.mix and self.mix.get("continuation", 0) * _MOST_SAMPLES_A_PASSAGE < max(sum(self.mix.values()), 1e-9):
+            raise ValueError(
+                "mix counts the other kinds from the one continuation of each passage, so continuation needs at "
+                f"least {1 / _MOST_SAMPLES_A_PASSAGE:g} of it."
+            )
+        if not self.teacher and (taught := [kind for kind in ("restatement", "summary") if self.mix.get(kind)]):
+            raise ValueError(f"mix has {taught[0]}, which only a teacher can write. Name one, or remove that share.")
+        return self
+
+    @property
+    def shares(self) -> dict[Kind, float]:
+        mix = self.mix or (_MIX_TAUGHT if self.teacher else _MIX_BY_RULES)
+        return {kind: share / sum(mix.values()) for kind, share in mix.items() if share}
+
+    @property
+    def teacher_is_server(self) -> bool:
+        return "://" in self.teacher
+
+
+class InstructionSettings(StudySettings, PassageSettings):
+    teacher_token_budget: int = setting(
+        0, "The most tokens that one build may spend on the teacher; the next goes on. 0 for no limit.",
+        ge=0, incidental=True,
+    )  # fmt: skip
+    teacher_concurrency: int = setting(
+        16, "Requests in flight at a server, or in one batch of a local model.", ge=1, le=1024, incidental=True
+    )
+    teacher_timeout_seconds: float = setting(300, "The longest wait for one reply.", ge=1, incidental=True)
+    teacher_attempts: int = setting(6, "Tries for each request, with back-off.", ge=1, le=100, incidental=True)
+    chats: list[TextSource] = setting([], "Your own chat samples, which are all mixed in.")
+    general: list[TextSource] = setting([], "Chat samples on other subjects, against forgetting.")
+    general_share: float = setting(0.1, "The share of the training samples that is drawn from those.", ge=0, le=0.9)
+
+    @field_validator("chats", "general")
+    @classmethod
+    def _not_the_corpus(cls, sources: list[TextSource]) -> list[TextSource]:
+        if any(source.is_corpus for source in sources):
+            raise ValueError('"corpus" holds no chats. Name a file, a folder or a URL.')
+        return sources
+
+
+class BaseModelSettings(Section):
+    # Incidental, because the fingerprint counts the revision that the name resolves to.
+    base_model: ModelName = setting(
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        "A Hub id, with @revision if you wish, or a folder.",
+        production="meta-llama/Llama-3.1-70B-Instruct",
+        incidental=True,
+    )
+    trust_remote_code: bool = setting(False, "Run Python code that comes with the base model.")
+    max_length: int = setting(512, "The most tokens in a sample.", production=2048, ge=64, le=1_000_000)
+
+
+class DeviceSettings(Section):
+    device: Literal["auto", "cpu", "gpu"] = setting(
+        "auto", '"gpu" is CUDA or ROCm, and an error where there is none.', production="gpu", incidental=True
+    )
+
+
+class DatasetSettings(InstructionSettings, BaseModelSettings, DeviceSettings, MaskSettings):
+    @property
+    def uses_device(self) -> bool:
+        return bool(self.teacher) and not self.teacher_is_server

@@ -1,0 +1,121 @@
+"""What went into the dataset and what did not, and the build's account of it."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tidemill.core.build import Outcome, Work
+from tidemill.core.files import read_jsonl, write_jsonl
+from tidemill.core.views import counted, table
+from tidemill.data.documents.masking import masking_summary
+from tidemill.data.instructions.cutting import LISTS, Outline
+from tidemill.data.instructions.portions import Portion
+from tidemill.data.instructions.settings import DatasetSettings
+from tidemill.data.instructions.teaching.tutor import Tutor
+
+log = logging.getLogger(__name__)
+_ROWS_LOOKED_AT, _SHOWN_OF_A_KIND = 2000, 3
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)
+    unfit_characters: Counter[str] = field(default_factory=Counter)
+    masked: Counter[str] = field(default_factory=Counter)
+    trained: int = 0
+    left_out: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The reason and detail for each document that adds nothing to training."""
+
+    def leave_out(self, document: str, characters: int, kind: str, detail: str) -> None:
+        self.left_out[document] = {"reason": "duplicate" if kind == "versions" else kind, "detail": detail}
+        self.dropped[f"{kind.removesuffix('s')}_documents"] += 1
+        self.unfit_characters[kind] += characters
+
+    def add(self, outline: Outline, portion: Portion) -> None:
+        dropped = outline.dropped | portion.dropped
+        self.counts.update(portion.counts)
+        self.dropped.update(dropped)
+        self.unfit_characters.update(outline.unfit_characters)
+        self.masked.update(outline.masked)
+        if portion.counts.get("train"):
+            self.trained += 1
+            return
+        lists = any(kind in dropped for kind in LISTS.values())
+        self.left_out[outline.origin.id] = {
+            "reason": "duplicate" if "duplicate_passages" in dropped else "only_lists" if lists else "too_short",
+            "detail": ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()),
+        }
+
+    def outcome(self, settings: DatasetSettings, tutor: Tutor | None, work: Work) -> Outcome:
+        sources, counts = work.inputs["pdf_corpus"].manifest.documents, self.counts
+        left_out = [{"source": sources[id]} | why for id, why in sorted(self.left_out.items())]
+        write_jsonl(work.out / "left_out.jsonl", left_out)
+        for row in left_out[:5]:
+            log.warning("%(source)s adds nothing to training: %(detail)s", row)
+        kinds = {
+            name.removeprefix("kind."): count for name, count in sorted(counts.items()) if name.startswith("kind.")
+        }
+        mix = [
+            {"kind": kind, "samples": kinds.get(kind, 0), "share": kinds.get(kind, 0) / counts["train"], "asked": share}
+            for kind, share in (dict.fromkeys(kinds) | dict(settings.shares)).items()
+        ]
+        summary = (
+            f"{counts['train']:,} training and {counted(counts['validation'], 'validation sample')} "
+            f"from {counted(self.trained, 'document')}"
+        )
+        return Outcome(
+            metrics={
+                "summary": summary
+                + (f"; {counts['by.teacher']:,} by the teacher" if tutor else "")
+                + masking_summary(self.masked),
+                "masked": dict(self.masked),
+                "train_samples": counts["train"],
+                "validation_samples": counts["validation"],
+                "train_answer_tokens": counts["train_tokens"],
+                "validation_answer_tokens": counts["validation_tokens"],
+                "samples_of_kind": kinds,
+                "samples_by_teacher": counts["by.teacher"],
+                "held_back_questions": counts["questions"],
+                "documents_in_training": self.trained,
+                "documents_left_out": len(left_out),
+                "dropped": dict(self.dropped),
+                "unfit_characters": dict(self.unfit_characters),
+            }
+            | ({"teacher": _account(tutor)} if tutor else {}),
+            views={"mix": table(mix), "sample_rows": table(_examples(work.out)), "left_out": table(left_out)},
+            incidental=("left_out.jsonl",),
+            provisional=bool(tutor and (tutor.counts["failed"] or tutor.counts["over_budget"])),
+        )
+
+
+def _account(tutor: Tutor) -> dict[str, int]:
+    """Of this build alone."""
+    counts, again = tutor.counts, "Rules stand in for them, and the next build asks again."
+    if counts["failed"]:
+        log.warning(
+            "The teacher failed on %s (%s). %s", counted(counts["failed"], "request"), tutor.last_failure, again
+        )
+    if counts["over_budget"]:
+        log.warning(
+            "instructions.teacher_token_budget left %s unsent. %s", counted(counts["over_budget"], "request"), again
+        )
+    if counts["cut_off"] > 0.9 * counts["answered"] > 0:
+        log.warning("The teacher's replies are cut off. If it reasons first, set instructions.teacher_thinking_tokens.")
+    return {name: counts[name] for name in ("answered", "cached", "tokens", "cut_off", "failed", "over_budget")}
+
+
+def _examples(dataset: Path) -> list[dict[str, Any]]:
+    examples, shown = [], Counter[Any]()
+    for side in ("train", "validation"):
+        for row in islice(read_jsonl(dataset / f"{side}.jsonl"), _ROWS_LOOKED_AT):
+            about = {"side": side, "kind": row["kind"], "by": row.get("by", "")}
+            shown[tuple(about.values())] += 1
+            if shown[tuple(about.values())] <= _SHOWN_OF_A_KIND:
+                where = {"source": row["source"], "pages": ", ".join(map(str, row.get("pages", ())))}
+                said = {"request": row["messages"][-2]["content"], "answer": row["messages"][-1]["content"]}
+                examples.append(about | where | said)
+    return examples

@@ -1,0 +1,82 @@
+"""What the teacher will cost, for `tidemill plan`."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from tidemill.core.build import Estimate, EstimateInputs
+from tidemill.core.models.footprint import lack_of_room
+from tidemill.core.models.pinned import GB, PinnedModel
+from tidemill.core.settings import identity
+from tidemill.core.store import Cache
+from tidemill.core.views import counted
+from tidemill.data.documents.corpus import read_documents
+from tidemill.data.instructions.settings import DatasetSettings
+from tidemill.data.instructions.teaching import prompts
+from tidemill.data.instructions.teaching.lessons import MOST_TEXTS, TOKENS_A_SUMMARY
+from tidemill.data.instructions.teaching.teacher import Prompt
+
+_BYTES_A_TOKEN = 4.2
+_FILL = 0.75  # of `passage_tokens`: passages end with a sentence, and where the side changes
+_USUAL_PAIR, _USUAL_QUESTION = 26, 15
+_KEPT_FACTS = 0.7
+
+
+def estimate(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
+    if not settings.teacher:
+        return Estimate(text="rules alone; no teacher")
+    refusal = ""
+    if settings.uses_device:
+        teacher = PinnedModel(**known.resolved["teacher"])
+        refusal = lack_of_room(teacher, teacher.weight_bytes() / GB, known, spread=True)
+    return _cost(settings, known).model_copy(update={"refusal": refusal})
+
+
+def _cost(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
+    rate = _tokens_a_token(settings)
+    if "pdf_corpus" not in known.inputs:
+        text = f"the teacher takes about {rate:.0f} tokens for each token of text; build pdf_corpus for a total"
+        return Estimate(text=text, figures={"teacher_tokens_per_token": rate})
+    taught, mark = known.cache("teacher"), _mark(settings, known.resolved)
+    corpus = read_documents(known.inputs["pdf_corpus"].path)
+    sizes = [len(document.text.encode()) / _BYTES_A_TOKEN for document in corpus if not taught.get(document.id, mark)]
+    tokens = round(sum(sizes) * rate)
+    text = (
+        f"about {tokens:,} tokens of the teacher's for {counted(len(sizes), 'new document')} in the last corpus built"
+    )
+    if 0 < settings.teacher_token_budget < tokens:
+        builds = math.ceil(tokens / settings.teacher_token_budget)
+        text += f"; {builds} builds at instructions.teacher_token_budget"
+    return Estimate(text=text, figures={"teacher_tokens": tokens, "teacher_tokens_per_token": rate})
+
+
+def mark_taught(
+    cache: Callable[[str], Cache], document: str, settings: DatasetSettings, resolved: Mapping[str, Any]
+) -> None:
+    cache("teacher").put(document, _mark(settings, resolved), True)
+
+
+def _mark(settings: DatasetSettings, resolved: Mapping[str, Any]) -> Any:
+    asked = {name: value for name, value in identity(settings).items() if not name.startswith(("chats", "general"))}
+    return ["taught", asked, to_jsonable_python(resolved["teacher"])]
+
+
+def _tokens_a_token(settings: DatasetSettings) -> float:
+    """Read and written, for each token of the documents."""
+    passage = min(settings.passage_tokens, settings.max_length) * _FILL
+    each = {kind: share / settings.shares["continuation"] for kind, share in settings.shares.items()}
+    facts = max(each.get("qa", 0) / settings.wordings, each.get("grounded", 0), settings.held_back_facts)
+    facts = min(math.ceil(facts), settings.teacher_facts, passage / 15)
+    reading, rewording, writing = (
+        Prompt("", turns, 0, 0).tokens
+        for turns in (prompts.for_facts("", "", 1), prompts.for_wordings("", 1), prompts.for_summary("", ""))
+    )
+    reworded = facts if settings.wordings > 1 else min(facts, settings.held_back_facts)
+    trained = (
+        reworded * _KEPT_FACTS * (rewording + _USUAL_QUESTION * (1 + max(settings.wordings, 2)))
+        + min(each.get("restatement", 0), MOST_TEXTS["restatement"]) * (writing + 2 * passage)
+        + min(each.get("summary", 0), MOST_TEXTS["summary"]) * (writing + passage + TOKENS_A_SUMMARY * 0.7)
+    )
+    return (reading + passage + facts * _USUAL_PAIR + trained * (1 - settings.validation_share)) / passage

@@ -1,0 +1,115 @@
+"""What lies at a source's address: each file, with an id that changes when its bytes do."""
+
+import stat
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from tidemill.core import s3
+from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.models.pinned import hub_errors
+from tidemill.core.settings import Record, incidental
+from tidemill.data.documents.listing import local_version
+from tidemill.data.documents.walking import walk
+from tidemill.data.sources.selection import format_of, matches, split_glob
+from tidemill.data.sources.settings import hub_address
+
+
+class SourceFile(Record):
+    name: str
+    """The path below the listing's root."""
+    size: int
+    content: str
+    """A digest, an ETag or a Git blob id."""
+    times: str = incidental("")
+    """A local file's, by which a change after the listing is noticed."""
+
+
+class Listing(Record):
+    root: str
+    files: list[SourceFile]
+    named: bool = False
+    """The address is that of one file, which is then data whatever it is called."""
+    commit: str = ""
+
+
+def local_file(root: Path, name: str) -> SourceFile:
+    status = (root / name).stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(0, "not an ordinary file", str(root / name))
+    return SourceFile(name=name, size=status.st_size, content=local_version(status), times=local_version(status))
+
+
+def list_local(setting: str, address: str) -> Listing:
+    path = Path(address)
+    try:
+        if path.exists() and not path.is_dir():
+            return Listing(root=str(path.parent), files=[local_file(path.parent, path.name)], named=True)
+        # What exists is no pattern, even with brackets in its name.
+        root = next(folder for folder in (path, *path.parents) if folder.is_dir())
+        glob = "/".join(path.relative_to(root).parts)
+        if glob and not split_glob(glob)[1]:
+            raise TidemillError(f"{setting}: there is no {path}. Check the path.")
+        tree = walk(root, enter=lambda folder: _may_hold(Path(folder), glob))
+        shown = [file.path for file in tree.files if not PurePosixPath(file.path).name.startswith(".")]
+        for link in (path for path in tree.dangling if path in shown and _may_hold(Path(path), glob)):
+            raise Outage(
+                f"{setting}: the link {root / link} leads nowhere. Mount what it points to, or delete the link."
+            )
+        files = [local_file(root, name) for name in shown if matches(name, glob)]
+    except OSError as error:
+        raise TidemillError(f"{setting}: {error.filename} cannot be read: {error.strerror}.") from error
+    return Listing(root=str(root), files=files)
+
+
+def list_bucket(url: str, client: Any) -> Listing:
+    bucket, key = s3.split_url(url)
+    with s3.explained(url):
+        items = s3.list_objects(client, bucket, split_glob(key)[0])
+        files = [SourceFile(name=item["Key"], size=item["Size"], content=item["ETag"]) for item in items]
+    return _narrowed(Listing(root=f"s3://{bucket}", files=[file for file in files if file.name[-1] != "/"]), key)
+
+
+def list_hub(setting: str, url: str, revision: str) -> Listing:
+    from huggingface_hub import HfApi, RepoFile
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    address, api, files = hub_address(url), HfApi(), []
+    folder, glob = split_glob(address.path)
+    if one_file := not glob and format_of(folder) is not None:
+        folder = folder.rpartition("/")[0]
+    with hub_errors(f"{setting}: {url}"):
+        commit = api.dataset_info(address.repository, revision=revision or address.revision or None, timeout=10).sha
+        with suppress(RemoteEntryNotFoundError):
+            entries = api.list_repo_tree(
+                address.repository, folder or None, recursive=not one_file, revision=commit, repo_type="dataset"
+            )
+            files = [
+                SourceFile(name=each.path, size=each.size, content=each.lfs.sha256 if each.lfs else each.blob_id)
+                for each in entries
+                if isinstance(each, RepoFile)
+            ]
+    return _narrowed(Listing(root=f"hf://datasets/{address.repository}", files=files, commit=str(commit)), address.path)
+
+
+def _narrowed(listing: Listing, path: str) -> Listing:
+    """The file, the folder or the glob at a path inside a bucket or a repository."""
+    if files := [file for file in listing.files if file.name == path]:
+        folder, named = path.rpartition("/")[0], True
+    else:
+        literal = any(file.name.startswith(f"{path.rstrip('/')}/") for file in listing.files)
+        (folder, glob), named = (path.rstrip("/"), "") if literal else split_glob(path), False
+        start = f"{folder}/" if folder else ""
+        files = [file for file in listing.files if file.name.startswith(start)]
+        files = [file for file in files if matches(file.name.removeprefix(start), glob)]
+    if not folder:
+        return Listing(root=listing.root, files=files, named=named, commit=listing.commit)
+    files = [file.model_copy(update={"name": file.name.removeprefix(f"{folder}/")}) for file in files]
+    return Listing(root=f"{listing.root}/{folder}", files=files, named=named, commit=listing.commit)
+
+
+def _may_hold(folder: Path, glob: str) -> bool:
+    """Whether the glob can match below the folder, so that a walk leaves unrelated trees alone."""
+    fixed = list(takewhile(lambda part: part != "**", glob.split("/")))
+    return matches(folder.as_posix(), "/".join(fixed[: len(folder.parts)]))

@@ -1,0 +1,81 @@
+"""Which of the files in a folder, a bucket or a repository are a source's data."""
+
+import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from tidemill.core.release.bundle import RECORD
+from tidemill.data.documents.walking import is_waste
+
+Format = Literal["json", "parquet", "csv", "tsv", "text"]
+
+_FORMATS: dict[str, Format] = {
+    "jsonl": "json",
+    "ndjson": "json",
+    "json": "json",
+    "parquet": "parquet",
+    "pq": "parquet",
+    "csv": "csv",
+    "tsv": "tsv",
+    "txt": "text",
+    "text": "text",
+    "md": "text",
+}
+KNOWN_FORMATS = "JSONL, JSON, Parquet, CSV, TSV or text"
+_COMPRESSED = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd)$")
+_GLOB = re.compile(r"[*?[]")
+# A release may land in the repository that its text came from, and must not become text itself.
+_HOUSEKEEPING = re.compile(
+    r"(readme|licen[cs]e|changelog|citation|notice)(\.\w+)?|(vocab|merges)\.txt|_success|thumbs\.db|.*\.(jinja|py)"
+    r"|(tokenizer|tidemill-release|manifest|(.*_)?config(_.*)?|special_tokens_map|added_tokens|vocab|modules"
+    r"|training_metadata|conversion-.*|dataset_infos?|dataset_dict|state)\.json"
+)
+
+
+def format_of(name: str) -> Format | None:
+    _, dot, suffix = _COMPRESSED.sub("", name.lower()).rpartition(".")
+    return _FORMATS.get(suffix) if dot else None
+
+
+def without_housekeeping(names: Collection[str]) -> list[str]:
+    """Less hidden files, recycle bins, cards, licences, and the files of any release that lies among them."""
+    releases = tuple(name.removesuffix(RECORD) for name in names if name.endswith(f"/{RECORD}"))
+
+    def is_housekeeping(name: str) -> bool:
+        parts = name.lower().split("/")
+        hidden = parts[-1].startswith(".") or is_waste(name)
+        # Data may share a folder with a release, so only what a release could have put there goes.
+        released = name.startswith(releases) and (name.endswith(".json") or not format_of(name))
+        return hidden or released or bool(_HOUSEKEEPING.fullmatch(parts[-1]))
+
+    return [name for name in names if not is_housekeeping(name)]
+
+
+def split_glob(path: str) -> tuple[str, str]:
+    """The part of a path before its first wildcard, and the rest."""
+    parts = path.rstrip("/").split("/")
+    first = next((index for index, part in enumerate(parts) if _GLOB.search(part)), len(parts))
+    return "/".join(parts[:first]), "/".join(parts[first:])
+
+
+def matches(name: str, glob: str) -> bool:
+    """Whether the glob takes in the file, or a folder above it. Only `**` crosses folders."""
+
+    def match(parts: list[str], wanted: list[str]) -> bool:
+        if not wanted:
+            return True
+        if wanted[0] == "**":
+            return any(match(parts[skip:], wanted[1:]) for skip in range(len(parts)))
+        return bool(parts) and fnmatchcase(parts[0], wanted[0]) and match(parts[1:], wanted[1:])
+
+    return match(name.lower().split("/"), [part for part in glob.lower().split("/") if part])
+
+
+def in_split(names: Collection[str], split: str) -> list[str]:
+    """The files named for the split. `train` takes `train_sft-0.parquet` only when nothing fits better."""
+    word = re.escape(split)
+    for pattern in (rf"(^|/){word}([/.]|[-_]?\d)", rf"(?<![a-z]){word}(?![a-z])"):
+        if found := [name for name in names if re.search(pattern, name, re.IGNORECASE)]:
+            return found
+    return []

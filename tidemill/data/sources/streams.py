@@ -1,0 +1,153 @@
+"""A pinned file as a seekable stream of bytes. A remote one is fetched in ranges, each of them retried."""
+
+import bz2
+import gzip
+import io
+import logging
+import lzma
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tidemill.core import s3
+from tidemill.core.build import Lookup, Work
+from tidemill.core.errors import Outage
+from tidemill.core.models.pinned import hub_errors
+from tidemill.data.sources.listing import SourceFile, local_file
+from tidemill.data.sources.pinning import PinnedSource
+from tidemill.data.sources.settings import hub_address
+
+log = logging.getLogger(__name__)
+
+BLOCK = 4 * 2**20
+PAUSES = (0.5, 2.0, 8.0)
+"""Seconds before each further try at a range."""
+_COMPRESSIONS = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\x00)|(?P<zstd>\x28\xb5\x2f\xfd)")
+
+
+def address_of(source: PinnedSource, file: SourceFile) -> str:
+    return f"{source.root}/{file.name}"
+
+
+@contextmanager
+def open_file(source: PinnedSource, file: SourceFile, work: Work | Lookup, block: int = 0) -> Iterator[BinaryIO]:
+    """The listed version's bytes, or an error. `block` is what one request fetches, if not the usual."""
+    address = address_of(source, file)
+    if "://" not in source.root:
+        try:
+            with Path(address).open("rb") as stream:
+                yield stream
+        finally:
+            # A file that is still being written also explains any error in it.
+            now = local_file(Path(source.root), file.name) if Path(address).exists() else None
+            if not now or (now.size, now.times) != (file.size, file.times):
+                raise Outage(f"{address} changed while it was being read. Build again.")
+        return
+    if address.startswith("s3://"):
+        fetch = partial(_from_bucket, work.s3(), address, file.content)
+    else:
+        fetch = partial(_from_hub, address, source.commit)
+    with io.BufferedReader(_Ranges(fetch, file.size, address), block or BLOCK) as stream:
+        yield stream
+
+
+def compression_of(stream: BinaryIO) -> str | None:
+    """By the first bytes, since browsers unpack a download and keep its name."""
+    match = _COMPRESSIONS.match(stream.read(10))
+    stream.seek(0)
+    return match.lastgroup if match else None
+
+
+def unpacked(stream: BinaryIO) -> Any:
+    compression = compression_of(stream)
+    if compression == "zstd":
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(pa.PythonFile(_LeftOpen(stream), mode="r"), "zstd")
+    openers: dict[str, Callable[[BinaryIO], Any]] = {"gzip": gzip.open, "bz2": bz2.open, "xz": lzma.open}
+    return openers[compression](stream) if compression else stream
+
+
+class _LeftOpen(io.RawIOBase):
+    """For a reader that closes what it is given."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self.stream.readinto(buffer))
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int, address: str) -> None:
+        self.fetch, self.size, self.address, self.position = fetch, size, address, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = offset + (0, self.position, self.size)[whence]
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        length = max(min(len(buffer), self.size - self.position), 0)
+        if length:
+            buffer[:length] = self._retried(self.position, self.position + length)
+            self.position += length
+        return length
+
+    def _retried(self, start: int, end: int) -> bytes:
+        for pause in PAUSES:
+            try:
+                return self._whole(start, end)
+            except Outage as outage:
+                log.warning(f"{outage} Trying again in {pause:g} s.")
+                time.sleep(pause)
+        return self._whole(start, end)
+
+    def _whole(self, start: int, end: int) -> bytes:
+        data = self.fetch(start, end)
+        if len(data) != end - start:
+            raise Outage(f"{self.address}: the stream ended at byte {start + len(data):,} of {self.size:,}.")
+        return data
+
+
+def _from_bucket(client: Any, url: str, etag: str, start: int, end: int) -> bytes:
+    bucket, key = s3.split_url(url)
+    with s3.explained(url):
+        try:
+            answer = client.get_object(Bucket=bucket, Key=key, IfMatch=etag, Range=f"bytes={start}-{end - 1}")
+        except client.exceptions.ClientError as error:
+            if s3.status_of(error) in (404, 412):
+                raise Outage(f"{url} changed after it was listed. Build again.") from error
+            raise
+        return bytes(answer["Body"].read())
+
+
+def _from_hub(url: str, commit: str, start: int, end: int) -> bytes:
+    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+
+    address = hub_address(url)
+    location = hf_hub_url(address.repository, address.path, repo_type="dataset", revision=commit)
+    headers = build_hf_headers() | {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+    with hub_errors(url), get_session().stream("GET", location, headers=headers, timeout=60) as response:
+        hf_raise_for_status(response)
+        position = start if response.status_code == 206 else 0  # a mirror may ignore the range
+        data = bytearray()
+        for chunk in response.iter_bytes():
+            data += chunk[max(start - position, 0) : max(end - position, 0)]
+            position += len(chunk)
+            if position > end:
+                break
+    return bytes(data)

@@ -1,0 +1,42 @@
+"""Which side (training, validation, calibration, tuning, test) a place in a document is on.
+
+The side follows from the PDF's digest and the place alone. It survives other documents coming and
+going, and a better extractor moves only the text at the edge of a place.
+"""
+
+import hashlib
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from tidemill.data.documents.corpus import Document
+
+
+def splits_of(document: Document, starts: Sequence[int], shares: Mapping[str, float], purpose: str) -> list[str]:
+    """The side of each piece of the document, given where in its text the pieces start.
+
+    A place is a page; in a document too short for every side to get a page, it is an equal part of a
+    page's pieces. Places are dealt out in a cycle that starts at a hash, so that every document gives
+    each side its share, where a hash for each place would leave a small corpus without some side.
+    `purpose` makes one split independent of another.
+    """
+    total = sum(shares.values())
+    cycle = math.ceil(round(total / min(share for share in shares.values() if share > 0), 9))
+    bands = math.ceil(cycle / max(document.pages, 1))
+    phase = int.from_bytes(hashlib.sha256(f"{purpose}:{document.id}".encode()).digest()[:4]) / 2**32
+
+    def side_at(place: int) -> str:
+        position = (phase + place % cycle / cycle) % 1 * total
+        for side, share in shares.items():
+            position -= share
+            if position < 0:
+                return side
+        return max(shares, key=shares.__getitem__)
+
+    pages = [document.page_at(start) for start in starts]
+    on_page, before = Counter(pages), Counter[int]()
+    sides = []
+    for page in pages:
+        sides.append(side_at((page - 1) * bands + before[page] * bands // on_page[page]))
+        before[page] += 1
+    return sides

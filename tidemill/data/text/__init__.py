@@ -1,0 +1,1 @@
+"""Plain text in any script: its language, its sentences and its words."""

@@ -1,0 +1,1 @@
+"""What a run would do, why and where, worked out without building anything."""

@@ -1,0 +1,41 @@
+"""Asking a build what it will need where it is placed."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_type_hints
+
+from tidemill.core.build import Build, Estimate, EstimateInputs, Inputs
+from tidemill.core.step import Step, with_upstream
+from tidemill.engine.planning.places import Place
+from tidemill.engine.planning.preview import Preview
+from tidemill.engine.running.requests import settings_for
+
+
+def estimate_of(
+    project: Preview,
+    step: Step,
+    build: Build[Any],
+    resolved: Mapping[str, Mapping[str, Any]],
+    inputs: Inputs,
+    place: Place,
+) -> Estimate:
+    """`resolved` is JSON by key: this build's, and that of each release which the step reads, where that is known.
+
+    The function may be annotated with settings of the steps before it too, which shape its inputs.
+    """
+    function = pkgutil.resolve_name(str(build.estimate))
+    before = (name for each in with_upstream([step]).values() for name in each.build.sections)
+    declared = next(iter(get_type_hints(function).values()))
+    wanted = replace(build, settings=declared, sections=(*build.sections, *before))
+    known = EstimateInputs(
+        resolved={**resolved[build.key], **{key: resolved[key] for key in step.releases if key in resolved}},
+        inputs={name: found for name, each in inputs.items() if (found := project.with_files(each))},
+        cache=project.store.cache,
+        gpus=place.gpus,
+        memory_gb=place.memory_gb,
+        group=step.group,
+        local=place.on == "local",
+    )
+    estimate: Estimate = function(settings_for(project, wanted), known)
+    return estimate

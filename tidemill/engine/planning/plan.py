@@ -1,0 +1,270 @@
+"""What a run would do for each step, why and where. It builds nothing and moves no reference."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tidemill.core.build import Build, Estimate, Inputs, Lookup
+from tidemill.core.errors import Refused, TidemillError
+from tidemill.core.execution.gpus import find_gpus
+from tidemill.core.redaction import redact
+from tidemill.core.release.audit import audit_all
+from tidemill.core.release.releaser import Judgement
+from tidemill.core.s3 import connect
+from tidemill.core.settings import Record
+from tidemill.core.step import Step
+from tidemill.core.store import Artifact
+from tidemill.core.views import listed
+from tidemill.core.worker.request import BuildRequest
+from tidemill.data.documents import CORPUS
+from tidemill.engine.graph import Graph, release_of
+from tidemill.engine.planning.changes import changes_since
+from tidemill.engine.planning.estimates import estimate_of
+from tidemill.engine.planning.places import Place, place_of
+from tidemill.engine.planning.preview import Preview
+from tidemill.engine.project import Project
+from tidemill.engine.running.comparisons import EarlierReleases, earlier_releases
+from tidemill.engine.running.requests import (
+    find_reusable,
+    models_among,
+    released_inputs,
+    request_for,
+    resolved_for,
+    settings_for,
+    with_start,
+)
+from tidemill.engine.running.rules import (
+    comparison_inputs,
+    gated_inputs,
+    judgement_of,
+    require_buildable,
+    require_releasable,
+)
+from tidemill.engine.sources.deletions import Source
+
+Action = Literal["reuse", "build", "maybe", "release", "wait", "refuse", "blocked"]
+_STOPPED = ("refuse", "blocked")
+_MOST_REASONS = 8
+
+
+class Planned(Record):
+    key: str
+    action: Action
+    """`maybe` hangs on what an input turns out to be, and `blocked` on something that is refused."""
+    reasons: list[str] = []
+    place: Place | None = None
+    start: str = ""
+    """Whether it would start from the current release."""
+    estimate: Estimate | None = None
+    refusal: str = ""
+    artifact: Any = Field(default=None, exclude=True)
+    """The one that is reused; else the best guess at it, if there is one."""
+
+
+class Plan(Record):
+    builds: list[Planned]
+    warnings: list[str]
+
+
+def plan_of(project: Project, names: Sequence[str] = ()) -> Plan:
+    """Return what `tidemill build` would do for these assets or products, or for all."""
+    graph, planner = Graph.of(project.settings), _Planner(Preview(**vars(project)))
+    for key in graph.select(names):
+        if key in graph.steps:
+            planner.make(graph.steps[key])
+            planner.judge(graph.steps[key])
+        else:
+            planner.release(graph.steps[key.removesuffix("_release")])
+    return Plan(builds=list(planner.planned.values()), warnings=list(dict.fromkeys(map(redact, planner.warnings))))
+
+
+@dataclass
+class _Planner:
+    """Goes through the steps as `Run` does, under the same rules, and builds nothing."""
+
+    project: Preview
+    planned: dict[str, Planned] = field(default_factory=dict)
+    judged: dict[str, Judgement] = field(default_factory=dict)
+    """For each step whose artifact and evaluations are all in the store already."""
+    warnings: list[str] = field(default_factory=list)
+    resolved: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.s3 = partial(connect, self.project.settings.s3)
+        self.gpus = cache(find_gpus)
+
+    def make(self, step: Step) -> None:
+        inputs = {each.key: self.planned[each.key] for each in step.inputs}
+        releases = filter(None, (self.planned.get(release_of(key)) for key in step.releases))
+        awaited = [each for each in releases if step.awaits_releases or each.action in ("release", "maybe")]
+        judged = {each.key: self.judged[each.key] for each in gated_inputs(step) if each.key in self.judged}
+        settled = [each.artifact.manifest for each in inputs.values() if each.action == "reuse"]
+        refusal = _refusal(partial(require_buildable, self.project, step, judged, self._corpus(step), settled))
+        self._build(step, step.build, inputs, released_inputs(self.project, step), awaited, refusal)
+
+    def judge(self, step: Step) -> None:
+        candidate = self.planned[step.key]
+        inputs = {"candidate": candidate} | {data.key: self.planned[data.key] for data in step.test_data}
+        evaluations = [self._build(step, build, inputs) for build in step.evaluations]
+        ledger, earlier = self.project.release_dir(step.key).read(), EarlierReleases()
+        if step.comparison and candidate.action == "reuse":
+            documents = (self._corpus(step) or candidate.artifact).manifest.documents
+            earlier = earlier_releases(step.comparison, candidate.artifact, documents, ledger, self.project.store)
+            if earlier.inputs:
+                inputs |= comparison_inputs(evaluations, step)
+                evaluations.append(self._build(step, step.comparison.build, inputs, earlier.inputs))
+        elif step.comparison and ledger.current and candidate.action not in _STOPPED:
+            key = step.comparison.build.key
+            reason = f"if {step.key} differs from v{ledger.current}, and can be compared with it"
+            self.planned[key] = Planned(key=key, action="maybe", reasons=[reason])
+        if all(each.action == "reuse" for each in (candidate, *evaluations)):
+            measured = [each.artifact for each in evaluations]
+            self.judged[step.key] = judgement_of(self.project, step, candidate.artifact, measured, earlier.reason)
+
+    def release(self, step: Step) -> None:
+        key = release_of(step.key)
+        if any(self.planned[build.key].action in _STOPPED for build in (step.build, *step.evaluations)):
+            self.planned[key] = Planned(key=key, action="blocked", reasons=[f"it needs {step.key} and its gates"])
+            return
+        try:
+            action, reasons = self._foresee_release(step)
+            self.planned[key] = Planned(key=key, action=action, reasons=reasons)
+        except Refused as refusal:
+            self.planned[key] = Planned(key=key, action="refuse", reasons=["a gate or a guard"], refusal=str(refusal))
+
+    def _foresee_release(self, step: Step) -> tuple[Action, list[str]]:
+        candidate, releaser = self.planned[step.key], self.project.releaser(step.key, self.s3)
+        ledger = releaser.release_dir.read()
+        audit = audit_all(releaser.destinations, releaser.release_dir, ledger)
+        self.warnings += map(str, audit.errors.values())
+        if candidate.action == "reuse":
+            require_releasable(Source(self.project, self.s3), candidate.artifact.manifest, self._corpus(step))
+        if step.key in self.judged:
+            self.judged[step.key].require_pass(f"{step.key} is not released.")
+        first = [f"the unfinished v{ledger.intent} is finished first"] if ledger.intent else []
+        ledger.current = ledger.intent or ledger.current
+        digest = candidate.artifact.manifest.digest if candidate.action in ("reuse", "maybe") else None
+        outcome = releaser.outcome_for(ledger, digest, {})  # the run reads the sources anew, so nothing supersedes it
+        names = [each.name for each in releaser.destinations]
+        if outcome == "released":
+            gates = "" if step.key in self.judged else " if its gates pass"
+            return "release", [
+                f"as v{releaser.next_version(ledger)}{gates}",
+                *([f"to {listed(names)}"] if names else []),
+                *first,
+            ]
+        behind = [name for name in names if name in audit.faults or ledger.published.get(name) != ledger.current]
+        first += [f"v{ledger.current} is published to {listed(behind)}"] if behind and ledger.current else []
+        if outcome == "waiting":
+            return "wait", [f"for `tidemill approve {step.key}`", *first]
+        if candidate.action == "maybe":
+            return "maybe", [f"as v{releaser.next_version(ledger)}, if {step.key} changes and its gates pass", *first]
+        return "reuse", [f"v{ledger.current} stays current", *first]
+
+    def _build(
+        self,
+        step: Step,
+        build: Build[Any],
+        upstream: Mapping[str, Planned],
+        fixed: Inputs | None = None,
+        awaited: Iterable[Planned] = (),
+        refusal: str = "",
+    ) -> Planned:
+        """`fixed` are inputs that no step of this run makes, and `awaited` the releases that may replace them."""
+        inputs = {name: each.artifact for name, each in upstream.items() if each.artifact} | dict(fixed or {})
+        unsettled = [each for each in (*upstream.values(), *awaited) if each.action != "reuse"]
+        try:
+            planned = self._foresee(step, build, inputs, unsettled, whole=upstream.keys() <= inputs.keys())
+        except TidemillError as error:
+            planned = Planned(key=build.key, action="refuse", refusal=redact(str(error)), artifact=self._last(build))
+        if refusal := planned.refusal or refusal:
+            planned = planned.model_copy(update={"action": "refuse", "refusal": refusal})
+        elif stopped := [each.key for each in unsettled if each.action in ("refuse", "blocked", "wait")]:
+            planned = planned.model_copy(update={"action": "blocked", "reasons": [f"it needs {listed(stopped)}"]})
+        self.planned[build.key] = planned
+        return planned
+
+    def _foresee(self, step: Step, build: Build[Any], inputs: Inputs, unsettled: list[Planned], whole: bool) -> Planned:
+        """An input that is yet to be built counts as it last was: what is stale even so is built for certain."""
+        project, last = self.project, self._last(build)
+        lookup = Lookup(project.store, self.s3, self.warnings.append, models_among(step, build, inputs))
+        resolved = resolved_for(project, build, lookup)
+        asked = request_for(project, step, build, inputs, resolved)
+        self.resolved[build.key] = asked.resolved
+        request, known = find_reusable(project, build, asked, inputs) if whole else (asked, None)
+        if known and not unsettled:
+            earlier = last and last.manifest.fingerprint != known.manifest.fingerprint
+            reasons = ["an earlier artifact has these settings and inputs"] if earlier else []
+            return Planned(key=build.key, action="reuse", reasons=reasons, artifact=known)
+        if known:
+            keys = listed([each.key for each in unsettled], "or")
+            reasons = [f"if its input {keys} changes{' enough for a new draw' if build.keep else ''}"]
+        elif request != asked:
+            reasons = ["it was started from a release that saw a document which is gone"]
+        elif last:
+            reasons = list(changes_since(last.manifest, project, build, resolved, inputs))
+            if len(reasons) > _MOST_REASONS:
+                reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS} more changes"]
+            reasons = reasons or [_why_else(last, request)]
+        else:
+            reasons = ["its last artifact has left the store" if project.store.latest(build.key) else "never built"]
+        place = place_of(project.settings.execution, step.group, settings_for(project, build), self.gpus)
+        self.warnings += [place.lack] if place.lack else []
+        estimate = estimate_of(project, step, build, self.resolved, inputs, place) if build.estimate else None
+        return Planned(
+            key=build.key,
+            action="maybe" if known else "build",
+            reasons=reasons,
+            place=place,
+            start=self._start(build, request, inputs, settled=not unsettled) if whole else "",
+            estimate=estimate,
+            refusal=estimate.refusal if estimate else "",
+            artifact=known or (last and _as_if(last, request)),
+        )
+
+    def _start(self, build: Build[Any], request: BuildRequest, inputs: Inputs, settled: bool) -> str:
+        if not build.warm_start:
+            return ""
+        if because := with_start(self.project, build, request, inputs).cold_because:
+            return f"from scratch: {because}"
+        start = f"from the release v{self.project.release_dir(build.key).read().current}"
+        return start if settled else f"{start}, unless it saw a document that is gone, or a full run is due"
+
+    def _corpus(self, step: Step) -> Artifact | None:
+        """The corpus that the step is built from, if that is settled."""
+        corpus = self.planned.get(CORPUS.key) if _descends_from(step, CORPUS.key) else None
+        return corpus.artifact if corpus and corpus.action == "reuse" else None
+
+    def _last(self, build: Build[Any]) -> Artifact | None:
+        latest = self.project.store.latest(build.key)
+        return self.project.store.find(build.key, latest.fingerprint) if latest else None
+
+
+def _refusal(check: Callable[[], None]) -> str:
+    """Return the message with which the check refuses, or nothing if it passes."""
+    try:
+        check()
+    except TidemillError as error:
+        return str(error)
+    return ""
+
+
+def _as_if(last: Artifact, request: BuildRequest) -> Artifact:
+    """The last content under today's recipe, which is all that later steps can know of the next."""
+    recipe = {name: getattr(request, name) for name in ("version", "basis", "settings", "resolved")}
+    return replace(last, manifest=last.manifest.model_copy(update=recipe))
+
+
+def _descends_from(step: Step, key: str) -> bool:
+    return any(each.key == key or _descends_from(each, key) for each in step.inputs)
+
+
+def _why_else(last: Artifact, request: BuildRequest) -> str:
+    if last.manifest.basis != request.basis:
+        return "tidemill has dropped a setting since"
+    if last.manifest.inputs.keys() != request.inputs.keys():
+        return "it has other inputs now"
+    return "its last result was provisional, and is tried again"

@@ -1,0 +1,116 @@
+"""What a build would be asked today, and whether the store has the answer. Nothing here starts a worker."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tidemill.core.build import Build, Inputs, Lookup
+from tidemill.core.files import digest_of
+from tidemill.core.settings import Section
+from tidemill.core.step import Step
+from tidemill.core.store import Artifact, Store
+from tidemill.core.worker.request import FINGERPRINT_LENGTH, BuildRequest
+from tidemill.engine.project import Project
+
+
+def settings_for(project: Project, build: Build[Any]) -> Section:
+    """Return the settings that the build has declared, and no others."""
+    settings: Section = build.settings.pick(*(getattr(project.settings, name) for name in build.sections))
+    return settings
+
+
+def resolved_for(project: Project, build: Build[Any], lookup: Lookup) -> Mapping[str, Any]:
+    """Return the versions of what the build reads beside its inputs, such as its model and its source's listing."""
+    return build.resolve(settings_for(project, build), lookup) if build.resolve else {}
+
+
+def models_among(step: Step, build: Build[Any], inputs: Inputs) -> dict[str, Artifact]:
+    """Return the inputs that stand in for the build's models, by setting."""
+    return {setting: inputs[key] for setting, key in step.models.items() if build is step.build and key in inputs}
+
+
+def request_for(
+    project: Project, step: Step, build: Build[Any], inputs: Inputs, resolved: Mapping[str, Any]
+) -> BuildRequest:
+    """Return what a worker would be asked for one of the step's builds. Its fingerprint names the result."""
+    request = BuildRequest.of(build, settings_for(project, build), resolved, inputs, project.store, project.settings.s3)
+    return request.model_copy(update={"group": step.group})
+
+
+def released_inputs(project: Project, step: Step) -> dict[str, Artifact]:
+    """Return the current releases that the step reads, from the store: a worker may not see the folder of releases."""
+    inputs = {}
+    for name in step.releases:
+        key, _, part = name.partition(".")
+        ledger = project.release_dir(key).read()
+        current = ledger.release(ledger.current)
+        artifact = project.store.find(key, current.fingerprint) if current else None
+        if artifact and part:
+            artifact = project.store.find(part, artifact.manifest.inputs[part].fingerprint)
+        if artifact:
+            inputs[name] = artifact
+    return inputs
+
+
+def find_reusable(
+    project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs
+) -> tuple[BuildRequest, Artifact | None]:
+    """Return the request to perform, and the stored artifact that answers it already, if there is one.
+
+    The request changes if its artifact was started from a release that saw a document which has since been deleted.
+    """
+    while True:
+        stored = _stored(project, build, request, inputs)
+        if not stored or build.keep or not stored.manifest.parent:
+            return request, stored
+        deleted = set(stored.manifest.documents).difference(*(each.manifest.documents for each in inputs.values()))
+        if not deleted:
+            return request, stored
+        fingerprint = digest_of([request.fingerprint, sorted(deleted)])[:FINGERPRINT_LENGTH]
+        request = request.model_copy(update={"fingerprint": fingerprint})
+
+
+def _stored(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> Artifact | None:
+    store = project.store
+    if build.keep and (latest := store.latest(build.key)):
+        last = store.find(build.key, latest.fingerprint)
+        if last and last.manifest.basis == request.basis and build.keep(settings_for(project, build), inputs, last):
+            return last
+    return store.find(build.key, request.fingerprint)
+
+
+def with_start(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> BuildRequest:
+    """Return the request with the current release to start from, or else with the reason for a cold start.
+
+    The parent is no part of the fingerprint, or every release would call for another run.
+    """
+    if not build.warm_start:
+        return request
+    ledger = project.release_dir(build.key).read()
+    if not (current := ledger.release(ledger.current)):
+        return request.model_copy(update={"cold_because": "there is no release to start from"})
+    name = f"v{current.version}"
+    lineage = with_inputs(project.store, "parent", build.key, current.fingerprint)
+    documents = {id for each in inputs.values() for id in each.manifest.documents}
+    if not lineage:
+        obstacle: str | None = "or its data has left the store"
+    elif not documents >= lineage["parent"].manifest.documents.keys():
+        obstacle = "saw a document that has since been deleted or changed"
+    else:
+        obstacle = build.warm_start(settings_for(project, build), {**inputs, **lineage})
+    if obstacle:
+        return request.model_copy(update={"cold_because": f"{name} {obstacle}"})
+    return request.model_copy(update={"lineage": {name: each.as_input() for name, each in lineage.items()}})
+
+
+def with_inputs(store: Store, name: str, key: str, fingerprint: str) -> dict[str, Artifact]:
+    """Return an artifact under the name, and each of its inputs as `NAME.INPUT`; nothing if any has left the store."""
+    artifact = store.find(key, fingerprint)
+    if not artifact:
+        return {}
+    lineage = {name: artifact}
+    for input_name, each in artifact.manifest.inputs.items():
+        found = store.find(each.key, each.fingerprint)
+        if not found:
+            return {}
+        lineage[f"{name}.{input_name}"] = found
+    return lineage

@@ -1,0 +1,63 @@
+"""The rules that a run applies and a plan foresees: how an artifact is judged, and what may be built or released."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from tidemill.core.release.releaser import Judgement
+from tidemill.core.step import Step
+from tidemill.core.store import Artifact, Manifest
+from tidemill.core.store.repair import readable_manifest
+from tidemill.engine.project import Project
+from tidemill.engine.registry import RELEASED_KEYS
+from tidemill.engine.sources.deletions import Source, require_undeleted
+from tidemill.engine.sources.losses import require_confirmed
+
+T = TypeVar("T")
+
+
+def judgement_of(
+    project: Project, step: Step, candidate: Artifact, evaluations: Sequence[Artifact], not_compared: str
+) -> Judgement:
+    """Hold the metrics of an artifact and its evaluations to the project's thresholds.
+
+    `not_compared` is why the step's comparison with earlier releases did not run, if it did not.
+    """
+    metrics = dict(candidate.metrics) | ({"not_compared": not_compared} if not_compared else {})
+    for evaluation in evaluations:
+        metrics |= {name: value for name, value in evaluation.metrics.items() if name != "summary"}
+    thresholds = getattr(project.settings, step.build.sections[0])
+    modes = project.settings.gates.get(step.key, {})
+    verdicts = [gate.verdict(metrics, thresholds, modes.get(gate.name)) for gate in step.gates]
+    return Judgement(verdicts, metrics, evaluations)
+
+
+def gated_inputs(step: Step) -> Sequence[Step]:
+    """Return the inputs that must pass their gates before the step is built."""
+    return step.inputs if step.needs_passed_inputs else ()
+
+
+def require_buildable(
+    project: Project, step: Step, judged: Mapping[str, Judgement], corpus: Artifact | None, inputs: Iterable[Manifest]
+) -> None:
+    """Refuse to build from an input that fails a gate, or to build a product from a source that has shrunk."""
+    for key, judgement in judged.items():
+        judgement.require_pass(f"{step.key} is not built from this {key}.")
+    if step.key in RELEASED_KEYS:
+        require_confirmed(project, step.key, corpus, inputs)
+
+
+def require_releasable(source: Source, candidate: Manifest, corpus: Artifact | None) -> None:
+    """Refuse to release what was built from a source that has shrunk, or from a document that has been deleted."""
+    project = source.project
+    inputs = (readable_manifest(project.store, each.key, each.fingerprint) for each in candidate.inputs.values())
+    require_confirmed(project, candidate.key, corpus, filter(None, inputs))
+    ledger = project.release_dir(candidate.key).read()
+    current = ledger.release(ledger.current)
+    if not current or current.digest != candidate.digest:
+        require_undeleted(source, candidate, corpus.manifest if corpus else None)
+
+
+def comparison_inputs(evaluations: Sequence[T], step: Step) -> dict[str, T]:
+    """Name a step's evaluations as its comparison expects them: the first as `evaluation`, the others by key."""
+    names = ["evaluation", *(build.key for build in step.evaluations[1:])]
+    return dict(zip(names, evaluations, strict=True))

@@ -1,0 +1,1 @@
+"""Maintaining a project's stored state: tracing documents, collecting garbage and verifying artifacts."""

@@ -1,0 +1,95 @@
+"""From what a user calls a document to the ids that it has had."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from tidemill.core.errors import UsageError, nearest
+from tidemill.core.files import sha256_of
+from tidemill.core.release.pruning import name_digest, provenance
+from tidemill.core.store import Store
+from tidemill.core.store.repair import readable_manifest
+from tidemill.data.documents import CORPUS
+from tidemill.data.documents.listing import Entry
+from tidemill.engine.project import Project
+from tidemill.engine.registry import RELEASED_KEYS
+from tidemill.engine.sources.deletions import Source, listed_by_release
+
+READ_INTO = ("ocr", "extraction")
+"""The reader's caches. Every file that was ever opened is in them, whether or not it reached a corpus."""
+
+
+def ever_read(store: Store) -> set[str]:
+    return {id for name in READ_INTO for id in store.cache(name).documents()}
+
+
+def identify(source: Source, text: str) -> dict[str, str]:
+    """The id and name of each version of a document, given as a name, a local file, or an id or its start."""
+    project, file = source.project, Path(text) if os.path.isfile(text) else None  # noqa: PTH113 (it allows any text)
+    text = os.fsencode(text).decode(errors="backslashreplace")  # as a listing spells a name that is not UTF-8
+    named, entries = _known(source)
+    names = {name for _, name in named} | {entry.source for entry in entries}
+    wanted = _spellings(project.settings.documents.source, text)
+    if not (chosen := wanted & names) and not file:
+        chosen = _alike(text, names)
+    found = {id: name for id, name in named if name in chosen}
+    listed = set(source.listing) if isinstance(source.listing, list) else set()
+    for entry in (each for each in entries if each.source in chosen):
+        if id := source.id_of(entry) if entry in listed else source.remembered_id(entry):
+            found.setdefault(id, entry.source)
+    digests, pruned = {name_digest(name): name for name in wanted | chosen}, set[str]()
+    for documents in _of_pruned_releases(project):
+        found = {id: digests[digest] for id, digest in documents.items() if digest in digests} | found
+        pruned |= documents.keys()
+    by_id = dict(named)
+    if file:
+        id = sha256_of(file)
+        found.setdefault(id, by_id.get(id, text))
+    elif not found and re.fullmatch(r"[0-9a-f]{8,64}", start := text.strip().lower()):
+        ids = by_id.keys() | pruned | ever_read(project.store)
+        found = {id: by_id.get(id, id[:12]) for id in ids if id.startswith(start)}
+    if not found:
+        hint = f" {nearest(text, names)}" if names else ""
+        raise UsageError(
+            f"{text} is no file, and no document of the source, the store or a release."
+            + (hint if "Did you" in hint else " Give its path below the source, a copy of it, or its id.")
+        )
+    return dict(sorted(found.items()))
+
+
+def _known(source: Source) -> tuple[set[tuple[str, str]], set[Entry]]:
+    """Each document's id with each name that it had, and each file that was ever listed."""
+    project, named = source.project, set[tuple[str, str]]()
+    entries = set(source.listing) if isinstance(source.listing, list) else set()
+    for name in project.store.contents():
+        if manifest := readable_manifest(project.store, *name):
+            named |= manifest.documents.items()
+            if manifest.key == CORPUS.key:  # its listing has the copies and the rejected files too
+                entries |= {Entry(**each) for each in manifest.resolved["pdfs"]}
+    for key in RELEASED_KEYS:
+        for release in project.release_dir(key).read().releases:
+            named |= listed_by_release(project, key, release).items()
+    return named, entries
+
+
+def _of_pruned_releases(project: Project) -> Iterator[Mapping[str, str]]:
+    for release_dir in map(project.release_dir, RELEASED_KEYS):
+        yield from (
+            provenance(release_dir, each.version).documents for each in release_dir.read().releases if each.pruned
+        )
+
+
+def _spellings(source: str, text: str) -> set[str]:
+    """The text, and what it would be called below the source if it is a path or a URL in there."""
+    whole = text if "://" in text else os.path.abspath(text)  # noqa: PTH100 (a link is known by its own name)
+    below = whole.removeprefix(f"{source.rstrip('/') if '://' in source else os.path.normpath(source)}/")
+    return {text, text.removeprefix("./"), *([below] if below != whole else [])}
+
+
+def _alike(text: str, names: set[str]) -> set[str]:
+    """The one name that differs only in letter case, or by the folders before it."""
+    alike = {name for name in names if text.casefold() in (name.casefold(), PurePosixPath(name).name.casefold())}
+    if len(alike) > 1:
+        raise UsageError(f"{text} could be {' or '.join(sorted(alike)[:5])}. Give its whole path below the source.")
+    return alike

@@ -1,0 +1,153 @@
+"""What keeps each artifact in the store: releases, the last materializations, and runs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+from tidemill.core.release.ledger import Ledger
+from tidemill.core.store import ArtifactRef, Store
+from tidemill.core.store.artifact import Input
+from tidemill.core.store.leftovers import size_and_time
+from tidemill.core.store.locks import is_held
+from tidemill.core.store.repair import readable_manifest
+from tidemill.core.store.versioned import Garbled
+from tidemill.engine.project import Project
+from tidemill.engine.registry import RELEASED_KEYS
+from tidemill.engine.running.pins import Name, uses
+
+
+@dataclass(frozen=True)
+class Hold:
+    kind: Literal["running", "current", "latest", "release", "recent"]
+    text: str
+
+    @property
+    def firm(self) -> bool:
+        """Even erasing a document does not break it."""
+        return self.kind in ("running", "current")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What gc needs of a manifest. A year of whole ones would not fit in memory."""
+
+    digest: str
+    created: datetime
+    inputs: Mapping[str, Input]
+    saw: bool
+    """Any of the documents that were asked about."""
+
+
+@dataclass(frozen=True)
+class PastRun:
+    id: str
+    folder: Path
+    live: bool
+    moment: datetime
+    """When a live run began, or another was last heard of."""
+    uses: set[Name]
+
+
+@dataclass(frozen=True)
+class Survey:
+    artifacts: dict[Name, Stored]
+    runs: list[PastRun]
+    latest: dict[str, set[Name]]
+    ledgers: dict[str, Ledger]
+    since: datetime
+    """What is later is recent."""
+
+    @property
+    def in_use(self) -> set[Name]:
+        return {name for run in self.runs if run.live for name in run.uses}
+
+    def saw(self, run: PastRun) -> bool:
+        return any(self.artifacts[name].saw for name in run.uses & self.artifacts.keys())
+
+
+def survey(project: Project, documents: Collection[str] = ()) -> Survey:
+    store, artifacts = project.store, {}
+    # Runs come first: what one that ends meanwhile has made is then among the latest, or in a ledger.
+    runs = list(_runs(store))
+    for name in store.contents():
+        if manifest := readable_manifest(store, *name):
+            saw = any(id in manifest.documents for id in documents)
+            artifacts[name] = Stored(manifest.digest, manifest.created, manifest.inputs, saw)
+    latest = {key: _referred(store.root / "latest" / f"{key}.json") for key in store.materialized_keys()}
+    ledgers = {key: project.release_dir(key).read() for key in RELEASED_KEYS}  # of products switched off too
+    return Survey(artifacts, runs, latest, ledgers, datetime.now(UTC) - timedelta(days=project.settings.gc.keep_days))
+
+
+def holds(found: Survey) -> dict[Name, list[Hold]]:
+    held = defaultdict[Name, list[Hold]](list)
+    for name, hold in (*_by_releases(found), *_by_latest(found), *_by_runs(found)):
+        if name in found.artifacts and hold not in held[name]:
+            held[name].append(hold)
+    return dict(held)
+
+
+def _by_releases(found: Survey) -> Iterator[tuple[Name, Hold]]:
+    evaluations = defaultdict(list)
+    for name, each in found.artifacts.items():
+        if candidate := each.inputs.get("candidate"):
+            evaluations[candidate.key, candidate.digest].append(name)
+    for key, ledger in found.ledgers.items():
+        for release in ledger.releases:
+            if release.pruned or release.state == "abandoned":
+                continue
+            own, hold = (key, release.fingerprint), Hold("release", f"{key} v{release.version}")
+            yield own, Hold("current", hold.text) if release.version in (ledger.current, ledger.intent) else hold
+            sources = [(source, reading.fingerprint) for source, reading in release.sources.items()]
+            for name in (*_inputs(found, own), *sources, *evaluations[key, release.digest]):
+                yield name, hold
+        for name, each in found.artifacts.items():
+            if name[0] == key and each.digest in (ledger.waiting, ledger.approved):
+                yield name, Hold("release", "the wait for approval")
+
+
+def _by_latest(found: Survey) -> Iterator[tuple[Name, Hold]]:
+    for key, names in found.latest.items():
+        inputs = {each for name in names if name[0] == key for each in _inputs(found, name)}
+        yield from ((name, Hold("latest", f"the last {key}")) for name in names | inputs)
+
+
+def _by_runs(found: Survey) -> Iterator[tuple[Name, Hold]]:
+    recent = Hold("recent", "a recent run")
+    for run in found.runs:
+        if run.live:
+            hold = Hold("running", f"the running run {run.id[:8]}")
+            # A provisional result lies under a fingerprint that its run learns only afterwards.
+            keys = {key for key, _ in run.uses}
+            new = (name for name, each in found.artifacts.items() if name[0] in keys and each.created >= run.moment)
+            yield from ((name, hold) for name in (*run.uses, *new))
+        elif run.moment > found.since:
+            yield from ((name, recent) for name in run.uses)
+    yield from ((name, recent) for name, each in found.artifacts.items() if each.created > found.since)
+
+
+def _inputs(found: Survey, name: Name) -> list[Name]:
+    inputs = found.artifacts[name].inputs.values() if name in found.artifacts else ()
+    return [(each.key, each.fingerprint) for each in inputs]
+
+
+def _runs(store: Store) -> Iterator[PastRun]:
+    for folder in sorted((store.root / "runs").glob("*/")):
+        live, moment = is_held(folder / "alive"), size_and_time(folder)[1]
+        with suppress(FileNotFoundError):
+            moment = datetime.fromtimestamp((folder / "alive").stat().st_mtime, UTC) if live else moment
+        pinned = (name for path in folder.glob("*.json") for name in _referred(path))
+        yield PastRun(folder.name, folder, live, moment, {*uses(store, folder.name), *pinned})
+
+
+def _referred(path: Path) -> set[Name]:
+    """The artifact that a reference names, and the sources behind it."""
+    try:
+        reference = ArtifactRef.read(path)
+    except (FileNotFoundError, Garbled):
+        return set()
+    sources = ((key, reading.fingerprint) for key, reading in reference.sources.items())
+    return {(reference.key, reference.fingerprint), *sources}

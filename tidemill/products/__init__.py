@@ -1,0 +1,1 @@
+"""One folder for each product. Its `product.py` declares its steps, released key, settings and baseline."""

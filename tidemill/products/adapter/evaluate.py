@@ -1,0 +1,80 @@
+"""The `qlora_adapter_evaluation` build: the saved adapter against its base model."""
+
+import math
+from collections import Counter
+from contextlib import nullcontext
+from importlib import resources
+
+from tidemill.core.build import Outcome, Work
+from tidemill.core.files import write_jsonl
+from tidemill.core.views import table
+from tidemill.data.instructions.chat import IGNORED, Chat, Encoded
+from tidemill.data.instructions.samples import system_turns
+from tidemill.products.adapter import data
+from tidemill.products.adapter.model import load_adapter
+from tidemill.products.adapter.scoring import answer, labelled_tokens, summed_loss
+from tidemill.products.adapter.settings import EvaluationSettings
+
+_UNSCORED_OPENING = 4  # how a text begins shows what format the model expects, not what it knows
+
+
+def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
+    candidate, dataset = work.inputs["candidate"], work.inputs["instruction_dataset"].path
+    model, chat = load_adapter(candidate, settings.device)
+    limit = candidate.manifest.settings["max_length"]
+    held_out = [
+        (sample, encoded)
+        for sample in data.held_out(dataset, settings.validation_samples)
+        for encoded in data.encode([sample], chat, limit, Counter())
+    ]
+    validation, general = [encoded for _, encoded in held_out], _general_text(chat, limit)
+    system = system_turns(work.inputs["instruction_dataset"])
+    requests = [[*system, {"role": "user", "content": prompt}] for prompt in settings.prompts]
+
+    losses, answers = {}, {}
+    for name, which in (("base model", model.disable_adapter), ("adapter", nullcontext)):
+        with which():
+            samples = work.track(f"Scoring the {name}", validation + general, len(validation + general))
+            losses[name] = [summed_loss(model, sample) for sample in samples]
+            work.progress(f"Asking the {name}", 0, len(requests))
+            answers[name] = answer(model, chat, requests, settings.max_new_tokens, settings.temperature)
+
+    split, tokens = len(validation), labelled_tokens(validation)
+    before, after = (sum(each[:split]) / tokens if tokens else math.nan for each in losses.values())
+    general_before, general_after = (sum(each[split:]) / labelled_tokens(general) for each in losses.values())
+    scored = zip(held_out, losses["adapter"], strict=False)
+    write_jsonl(work.out / "losses.jsonl", ({"messages": row["messages"], "loss": loss} for (row, _), loss in scored))
+    said = [
+        {"prompt": prompt, "before": base.text, "after": tuned.text}
+        for prompt, base, tuned in zip(settings.prompts, *answers.values(), strict=True)
+    ]
+    write_jsonl(work.out / "answers.jsonl", said)
+    return Outcome(
+        metrics={
+            "summary": f"validation loss {before:.3f} → {after:.3f} ({after / before - 1:+.1%}), "
+            f"general {general_before:.3f} → {general_after:.3f}",
+            "validation_tokens": tokens,
+            "base_validation_loss": before,
+            "validation_loss": after,
+            "improvement": 1 - after / before,
+            "base_general_loss": general_before,
+            "general_loss": general_after,
+            "general_loss_rise": general_after / general_before - 1,
+            "answers": len(said),
+            "shortest_answer": min((_substance(each.text) for each in answers["adapter"]), default=0),
+            "answer_repetition": max((each.repetition for each in answers["adapter"]), default=0.0),
+        },
+        views={"answers_before_and_after": table(said)},
+    )
+
+
+def _general_text(chat: Chat, limit: int) -> list[Encoded]:
+    """Plain paragraphs, outside the chat format, so that learning the format earns nothing here."""
+    paragraphs = (resources.files(__package__) / "general.txt").read_text(encoding="utf-8").split("\n\n")
+    encoded = (chat.tokenizer(paragraph.strip()).input_ids[:limit] for paragraph in paragraphs)
+    return [Encoded(ids, [IGNORED] * _UNSCORED_OPENING + ids[_UNSCORED_OPENING:]) for ids in encoded]
+
+
+def _substance(text: str) -> int:
+    """An answer's length; none if it has neither a letter nor a digit."""
+    return len(text) if any(character.isalnum() for character in text) else 0

@@ -1,0 +1,59 @@
+"""What an incremental run trains on: the new documents' samples, and a replay of the old."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from tidemill.core.files import read_jsonl
+from tidemill.core.store import Artifact
+from tidemill.products.adapter.settings import TrainingSettings
+
+_MOST_WORTHWHILE = 0.75
+
+
+@dataclass(frozen=True)
+class Increment:
+    chosen: list[bool]
+    """For each training sample."""
+    new_samples: int
+    share: float
+    """Of all the training text."""
+
+    def samples(self, dataset: Artifact) -> Iterator[dict[str, Any]]:
+        rows = zip(read_jsonl(dataset.path / "train.jsonl"), self.chosen, strict=True)
+        return (sample for sample, chosen in rows if chosen)
+
+
+def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings) -> Increment | str:
+    """Or else why a full run is called for. `before` is the dataset that the parent was trained on."""
+    learnt, passages = set(), set()
+    for sample in read_jsonl(before.path / "train.jsonl"):
+        learnt.add(_identity(sample))
+        if sample["kind"] == "continuation":
+            passages.add(_identity(sample))
+    sizes, new = [], []
+    for sample in read_jsonl(dataset.path / "train.jsonl"):
+        passages.discard(identity := _identity(sample))
+        new.append(identity not in learnt)
+        sizes.append(sum(len(turn["content"]) for turn in sample["messages"]))
+    if passages:
+        return "text that the release was trained on has left training, as when a newer version of a document arrives"
+    added = sum(size for size, is_new in zip(sizes, new, strict=True) if is_new)
+    if added * (1 + settings.replay) > _MOST_WORTHWHILE * sum(sizes):
+        return f"{added / sum(sizes):.0%} of the text is new, so an incremental run would save little"
+    old = [at for at, is_new in enumerate(new) if not is_new]
+    Random(f"{settings.seed}:{dataset.manifest.digest}").shuffle(old)
+    chosen, replayed = list(new), 0
+    for at in old:
+        if replayed >= added * settings.replay:
+            break
+        chosen[at], replayed = True, replayed + sizes[at]
+    return Increment(chosen, sum(new), (added + replayed) / sum(sizes))
+
+
+def _identity(sample: dict[str, Any]) -> bytes:
+    """Without the file's name, which a request may quote, so that renaming a PDF teaches nothing new."""
+    said = sample["messages"] if sample["kind"] in ("qa", "grounded", "chat", "general") else sample["messages"][-1:]
+    return hashlib.blake2b(repr((sample["kind"], said)).encode(), digest_size=8).digest()

@@ -1,0 +1,82 @@
+"""Loading the 4-bit base model, with the fastest sound choices for the device."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import bitsandbytes
+import torch
+from peft import PeftModel
+from transformers import BitsAndBytesConfig, Mxfp4Config
+
+from tidemill.core.models.devices import device_for
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.core.models.precision import dtype_name
+from tidemill.core.store import Artifact
+from tidemill.data.instructions.chat import BASE_MODEL, Chat
+from tidemill.data.instructions.decoding import load_model
+from tidemill.products.adapter.layout import quantization_of
+from tidemill.products.adapter.settings import TrainingSettings
+
+Layout = Literal["spread", "whole", "to_shard"]
+"""Over all the worker's GPUs; on this process's own; or in the machine's memory, until FSDP deals it out."""
+
+
+def uses_gpu(device: str) -> bool:
+    return device_for("adapter.device", device) == "cuda"
+
+
+def gpu_count(gpu: bool) -> int:
+    return int(torch.cuda.device_count()) if gpu else 0
+
+
+def unpacking(folder: Path) -> dict[str, Any]:
+    """The options that load a model published in MXFP4, as gpt-oss is, in 16 bits: its own kernels cannot train."""
+    packed = quantization_of(json.loads((folder / "config.json").read_bytes())) == "mxfp4"
+    return {"quantization_config": Mxfp4Config(dequantize=True)} if packed else {}
+
+
+def compute_dtype(name: str, gpu: bool) -> torch.dtype:
+    return getattr(torch, dtype_name(name, gpu))
+
+
+def load_base(folder: Path, settings: TrainingSettings, gpu: bool, *, layout: Layout = "spread") -> Any:
+    dtype = compute_dtype(settings.compute_dtype, gpu)
+    quantization = BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type=settings.quantization,
+        bnb_4bit_use_double_quant=settings.double_quantization,
+        bnb_4bit_compute_dtype=dtype,
+        bnb_4bit_quant_storage=dtype
+        if layout == "to_shard"
+        else torch.uint8,  # FSDP shards only floating-point tensors
+    )
+    model = load_model(
+        BASE_MODEL,
+        folder,
+        dtype=dtype,
+        device_map=_device_map(layout) if gpu else {"": "cpu"},
+        trust_remote_code=settings.trust_remote_code,
+        **unpacking(folder) or {"quantization_config": quantization},
+    )
+    if not gpu:
+        for layer in model.modules():
+            if isinstance(layer, bitsandbytes.nn.Linear4bit):
+                # Else the first evaluation repacks the weights into a layout that cannot be trained.
+                layer.support_avx512bf16_for_cpu = False
+    return model
+
+
+def _device_map(layout: Layout) -> Any:
+    if layout == "spread" and torch.cuda.device_count() > 1:
+        return "auto"
+    return {"": "cpu" if layout == "to_shard" else torch.cuda.current_device()}
+
+
+def load_adapter(adapter: Artifact, device: str) -> tuple[Any, Chat]:
+    """A saved adapter as its consumer loads it, on the very base revision that it was trained on."""
+    trained = TrainingSettings.model_validate(adapter.manifest.settings)
+    base = PinnedModel(**adapter.manifest.resolved["base_model"])
+    model = load_base(base.fetch(), trained, uses_gpu(device))
+    model = PeftModel.from_pretrained(model, adapter.path, torch_device=str(model.device))
+    return model.eval(), Chat(adapter.path, trained.trust_remote_code)

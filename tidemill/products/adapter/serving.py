@@ -1,0 +1,72 @@
+"""The adapter in the further forms that servers take: merged into its model, and as GGUF."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from peft import PeftModel
+
+from tidemill.core.errors import TidemillError
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.data.instructions.chat import BASE_MODEL, Chat
+from tidemill.data.instructions.decoding import load_model
+from tidemill.products.adapter.gguf.lora import write_lora
+from tidemill.products.adapter.gguf.model import write_model
+from tidemill.products.adapter.gguf.modelfile import MODEL, modelfile
+from tidemill.products.adapter.gguf.tensors import ARCHITECTURES
+from tidemill.products.adapter.gguf.vocabulary import splitter_of
+from tidemill.products.adapter.model import unpacking
+from tidemill.products.adapter.settings import TrainingSettings
+
+_CONVERT = {
+    "gguf": "Remove it, and run llama.cpp's convert_lora_to_gguf.py on the release.",
+    "ollama": 'Take "merged" in its place, and run llama.cpp\'s convert_hf_to_gguf.py on that.',
+}
+
+
+def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None:
+    """Before the hours of training."""
+    config = _config(base)
+    for output, remedy in _CONVERT.items():
+        if output in settings.outputs and (kind := config.get("model_type")) not in ARCHITECTURES:
+            known = ", ".join(ARCHITECTURES)
+            raise TidemillError(
+                f'adapter.outputs: "{output}" is written for {known} models, and this is {kind}. {remedy}'
+            )
+    if "gguf" in settings.outputs and settings.lora_bias != "none":
+        raise TidemillError('adapter.outputs: "gguf" holds no biases. Train without them.')
+    if "ollama" in settings.outputs:
+        rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+        if (scaling := rope.get("rope_type") or rope.get("type")) not in (None, "default", "llama3"):
+            raise TidemillError(f'adapter.outputs: "ollama" cannot hold {scaling} RoPE scaling. {_CONVERT["ollama"]}')
+        if not splitter_of(chat):
+            raise TidemillError(f'adapter.outputs: "ollama" cannot hold this tokenizer. {_CONVERT["ollama"]}')
+
+
+def write_outputs(settings: TrainingSettings, base: PinnedModel, adapter: Path, system_prompt: str) -> None:
+    folder = base.fetch()
+    if "gguf" in settings.outputs:
+        write_lora(adapter, _config(folder), settings.lora_alpha, adapter / "adapter.gguf")
+    if not {"merged", "ollama"} & set(settings.outputs):
+        return
+    model, chat = _merged(settings, folder, adapter), Chat(adapter, settings.trust_remote_code)
+    if "ollama" in settings.outputs:
+        (out := adapter / "ollama").mkdir()
+        write_model(model, chat, out / MODEL)
+        (out / "Modelfile").write_text(modelfile(chat, system_prompt), encoding="utf-8")
+        base.copy_licences(out)
+    if "merged" in settings.outputs:
+        model.save_pretrained(adapter / "merged", max_shard_size="5GB")
+        chat.tokenizer.save_pretrained(adapter / "merged")
+        base.copy_licences(adapter / "merged")
+
+
+def _merged(settings: TrainingSettings, base: Path, adapter: Path) -> Any:
+    """Into the weights as they were published: merging into 4-bit ones would round most of the adapter away."""
+    trusted = settings.trust_remote_code
+    model = load_model(BASE_MODEL, base, dtype="auto", device_map="cpu", trust_remote_code=trusted, **unpacking(base))
+    return PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload()
+
+
+def _config(base: Path) -> dict[str, Any]:
+    return dict(json.loads((base / "config.json").read_bytes()))

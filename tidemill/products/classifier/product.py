@@ -1,0 +1,56 @@
+"""The classifier: a text classifier to Core ML packages."""
+
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+
+from tidemill.core.baselines import Baseline, Pair, Point
+from tidemill.core.gates import Metrics
+from tidemill.core.product import Command, Product, ProjectSettings, Rehearsal
+from tidemill.core.step import Step
+from tidemill.products.classifier import PACKAGES, gates
+from tidemill.products.classifier.settings import ClassifierSettings
+
+
+def _steps(settings: ProjectSettings) -> Step:
+    return Step(PACKAGES, gates=gates.ALL, group="classifier")
+
+
+def _sizes(metrics: Metrics) -> dict[str, Point]:
+    sizes, buckets = metrics["package_bytes"], metrics["buckets"]
+    return {"baseline": (4 * metrics["conversion"]["native_parameters"] / 1e6, 1.0)} | {
+        name: (sizes[name] / 1e6, 1 - each["changed_share"]) for name, each in buckets.items() if each["decisions"]
+    }
+
+
+def _agreement(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
+    for name, (_, agreement) in _sizes(metrics).items():
+        if name != "baseline":
+            yield f"decisions unchanged {name}", Pair(agreement, 1.0)
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument(
+        "--examples", type=Path, metavar="FILE", help="JSONL; default: the set that ships with tidemill"
+    )
+
+
+_VERIFY = Command(
+    "verify-coreml",
+    "repeat the proof of Core ML packages, on a Mac",
+    _add_arguments,
+    "tidemill.products.classifier.command:verify_coreml",
+    preset="production",  # a folder does not say which preset built it, and only the larger size limit suits both
+)
+
+PRODUCT = Product(
+    name="classifier",
+    key=PACKAGES.key,
+    settings=ClassifierSettings,
+    description="Core ML conversion and its thresholds.",
+    steps=_steps,
+    baseline=Baseline("PyTorch", "decisions unchanged", _sizes, _agreement),
+    commands=[_VERIFY],
+    rehearsal=Rehearsal(models={"model": "AutoModelForSequenceClassification"}, at_most={"max_examples": 8}),
+)

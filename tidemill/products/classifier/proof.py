@@ -1,0 +1,183 @@
+"""Running each function of a saved package on the examples, and comparing with the native model's answers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tidemill.classifier.buckets import Arrays, Bucket, Encoded
+from tidemill.classifier.encoding import Encoder
+from tidemill.classifier.evaluator import Evaluator
+from tidemill.classifier.package import Package, runtime
+from tidemill.classifier.tasks import Task
+from tidemill.products.classifier.examples import Example
+from tidemill.products.classifier.reference import Answering, Answers
+
+Track = Callable[[str, Iterable[Any], int], Iterable[Any]]
+SMALLEST_TASK = Task(name="a", labels=("a", "b"))
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The examples, and what the native model made of them."""
+
+    examples: Sequence[Example]
+    answers: Answers
+    fixed_task: Task | None
+    encoder: Encoder
+
+
+@dataclass(frozen=True)
+class Head:
+    """One decision about one example."""
+
+    example: Example
+    task: Task
+    native: frozenset[str]
+    chosen: frozenset[str]
+    native_probabilities: np.ndarray
+    error: float
+    """The largest distance from a native probability; infinite if an output is not finite."""
+
+    @property
+    def changed(self) -> bool:
+        return self.chosen != self.native or math.isinf(self.error)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One bucket of one package on the examples that fit it."""
+
+    package: Package
+    bucket: Bucket
+    cases: dict[int, list[Head]]
+    overflow: str | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.package.contract.precision}_{self.bucket.name}"
+
+    @property
+    def heads(self) -> list[Head]:
+        return [head for heads in self.cases.values() for head in heads]
+
+    def metrics(self) -> dict[str, Any]:
+        heads = self.heads
+        labelled = [
+            (head, set(truth)) for head in heads if (truth := head.example.truth.get(head.task.name)) is not None
+        ]
+        return {
+            "precision": self.package.contract.precision,
+            "fitting": len(self.cases),
+            "decisions": len(heads),
+            "changed": sum(head.changed for head in heads),
+            "changed_share": _mean([head.changed for head in heads]),
+            "confidence_error": finite(max((head.error for head in heads), default=math.inf)),
+            "mean_confidence_error": _mean([head.error for head in heads]),
+            "not_finite": sum(any(math.isinf(head.error) for head in case) for case in self.cases.values()),
+            "overflow": self.overflow,
+            "labelled": len(labelled),
+            "accuracy": _mean([head.chosen == truth for head, truth in labelled]),
+            "native_accuracy": _mean([head.native == truth for head, truth in labelled]),
+            **_variety(heads),
+        }
+
+
+def fitting(examples: Iterable[Example], encoder: Encoder, buckets: Sequence[Bucket]) -> list[tuple[Example, Encoded]]:
+    """The examples that fit one of the buckets whole."""
+    longest = max(bucket.length for bucket in buckets)
+    encoded = ((example, *encoder.encode(example.text, example.tasks, longest)) for example in examples)
+    return [(example, ids) for example, ids, cut in encoded if not cut and any(each.fits(ids) for each in buckets)]
+
+
+def untracked(label: str, items: Iterable[Any], total: int) -> Iterable[Any]:
+    return items
+
+
+def native_answers(
+    answer: Answering,
+    examples: Sequence[Example],
+    encoder: Encoder,
+    buckets: Sequence[Bucket],
+    track: Track,
+) -> Answers:
+    asked = [example for example, _ in fitting(examples, encoder, buckets)]
+    answered = track("Asking the native model", answer(asked), len(asked))
+    return dict(sorted((example.number, answers) for example, answers in answered))
+
+
+def prove(packages: Sequence[Package], exam: Exam, track: Track) -> list[Trial]:
+    functions = [(package, function) for package in packages for function in package.contract.buckets]
+    functions.sort(key=lambda each: (each[0].contract.precision, each[0].contract.buckets[each[1]]))
+    return [_trial(package, function, exam, track) for package, function in functions]
+
+
+def metrics_of(trials: Sequence[Trial], exam: Exam) -> dict[str, Any]:
+    """What the gates judge."""
+    return {
+        "runtime": runtime(),
+        "examples": len(exam.examples),
+        "package_bytes": {trial.package.name: trial.package.size for trial in trials},
+        "buckets": {trial.name: trial.metrics() for trial in trials},
+    }
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _trial(package: Package, function: str, exam: Exam, track: Track) -> Trial:
+    contract, bucket = package.contract, package.contract.buckets[function]
+    predict, chosen = package.load(function), fitting(exam.examples, exam.encoder, [bucket])
+    cases = {}
+    for example, encoded in track(f"Checking {contract.precision} {bucket.name}", chosen, len(chosen)):
+        outputs = predict(bucket.inputs(encoded, contract.pad_token_id))
+        cases[example.number] = _heads(example, outputs, contract.fixed_task, exam)
+
+    emptiest, _ = exam.encoder.encode("", [] if exam.fixed_task else [SMALLEST_TASK], bucket.length)
+    padded = bucket.inputs(emptiest, contract.pad_token_id)
+    if isinstance(predict, Evaluator):
+        overflow = predict.first_overflow(padded)
+    else:
+        overflow = next((name for name, values in predict(padded).items() if not np.isfinite(values).all()), None)
+    return Trial(package, bucket, cases, overflow)
+
+
+def _heads(example: Example, outputs: Arrays, own_task: Task | None, exam: Exam) -> list[Head]:
+    logits, probabilities = (outputs[name].reshape(-1, outputs[name].shape[-1]) for name in ("logits", "probabilities"))
+    broken = not (np.isfinite(logits).all() and np.isfinite(probabilities).all())
+    tasks = [exam.fixed_task] if exam.fixed_task else example.tasks
+    heads = []
+    for row, (task, answer) in enumerate(zip(tasks, exam.answers[example.number], strict=True)):
+        # Labels are read from the package's own metadata, as an app reads them, and compared by name.
+        decision = (own_task or task).decide(logits[row])
+        native = task.probabilities(answer.logits)
+        given = [decision.probabilities]
+        if own_task or not task.independent:
+            given.append(dict(zip(decision.probabilities, probabilities[row].tolist(), strict=False)))
+        error = np.abs([[each.get(label, math.inf) for label in task.labels] for each in given] - native).max()
+        expected = frozenset(task.labels[index] for index in answer.chosen)
+        error = math.inf if broken or np.isnan(error) else float(error)
+        heads.append(Head(example, task, expected, frozenset(decision.labels), native, error))
+    return heads
+
+
+def _variety(heads: Sequence[Head]) -> dict[str, Any]:
+    """How much the native answers to one task differ. Tasks that are asked once are compared by label position."""
+    asked = defaultdict(list)
+    for head in heads:
+        asked[head.task.name, head.task.labels, head.task.multi_label].append(head)
+    groups: dict[Any, list[Head]] = defaultdict(list)
+    for key, alike in asked.items():
+        task = alike[0].task
+        groups[key if len(alike) > 1 else (len(task.labels), task.multi_label)] += alike
+    answers = [{frozenset(map(head.task.labels.index, head.native)) for head in group} for group in groups.values()]
+    spreads = [np.ptp([head.native_probabilities for head in group], axis=0).max() for group in groups.values()]
+    return {"native_answers": max(map(len, answers), default=0), "native_spread": finite(max(spreads, default=0))}
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return finite(sum(values) / len(values)) if values else None

@@ -1,0 +1,42 @@
+"""The native model's answers, kept beside the packages so that the proof can be repeated without the model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Self
+
+from pydantic import ConfigDict
+
+from tidemill.classifier.tasks import Task
+from tidemill.core.settings import Record
+from tidemill.core.store.versioned import Versioned
+from tidemill.products.classifier.examples import Example
+
+REFERENCE = "reference.json"
+
+
+class Answer(Record):
+    """Labels go by their place in the task: the folder is published, and they may be the user's words."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    logits: list[float]
+    chosen: list[int]
+
+    @classmethod
+    def of(cls, task: Task, logits: list[float], labels: Sequence[str]) -> Self:
+        return cls(logits=logits, chosen=sorted(map(task.labels.index, labels)))
+
+
+Answering = Callable[[Sequence[Example]], Iterator[tuple[Example, list[Answer]]]]
+Answers = dict[int, list[Answer]]
+"""By the number of the example. One that fits no bucket has none."""
+
+
+class ReferenceAnswers(Versioned):
+    packages: list[str]
+    fixed_task: Task | None
+    shipped: list[Example]
+    shipped_answers: Answers
+    max_examples: int
+    own_digest: str | None = None
+    """Of all the user's examples together, which tells nothing of any one."""
+    own_answers: Answers = {}

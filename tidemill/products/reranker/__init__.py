@@ -1,0 +1,55 @@
+"""A cross-encoder to fp32 ONNX, and that to static INT8."""
+
+from typing import Any
+
+from tidemill.core.build import Build, Lookup
+from tidemill.core.models.pinned import pin_model
+from tidemill.products.reranker.settings import (
+    EvaluationSettings,
+    ExportSettings,
+    QuantizationSettings,
+    RuntimeSettings,
+)
+
+
+def _resolve(settings: ExportSettings, lookup: Lookup) -> dict[str, Any]:
+    return {"model": pin_model("reranker.model", settings.model, lookup)}
+
+
+EXPORT = Build(
+    key="fp32_onnx",
+    version=2,
+    description="The cross-encoder as an fp32 ONNX model with free batch size and length.",
+    function="tidemill.products.reranker.export:export",
+    settings=ExportSettings,
+    sections=("reranker",),
+    resolve=_resolve,
+    estimate="tidemill.core.models.footprint:estimate",
+)
+
+CHECK_EXPORT = Build(
+    key="fp32_onnx_evaluation",
+    version=1,
+    description="The saved fp32 model against PyTorch, at other batch sizes and lengths than the export's.",
+    function="tidemill.products.reranker.parity:compare_with_pytorch",
+    settings=RuntimeSettings,
+    sections=("reranker",),
+)
+
+QUANTIZE = Build(
+    key="int8_onnx",
+    version=1,
+    description="The fastest static INT8 model that keeps the fp32 ranking.",
+    function="tidemill.products.reranker.search:search",
+    settings=QuantizationSettings,
+    sections=("reranker",),
+)
+
+EVALUATE = Build(
+    key="int8_onnx_evaluation",
+    version=1,
+    description="The saved INT8 model against fp32, on queries that the search did not see: ranking, size and speed.",
+    function="tidemill.products.reranker.evaluate:evaluate",
+    settings=EvaluationSettings,
+    sections=("reranker",),
+)

@@ -1,1 +1,0 @@
-"""A user's project: its settings, its state under `TIDEMILL_HOME`, and the runs that change it."""
