@@ -66,7 +66,7 @@ def _probe_folder(target: Target) -> tuple[str, bytes | None]:
 def _probe_bucket(settings: s3.S3Settings, target: Target) -> tuple[str, bytes | None]:
     """S3 checks the right to write before the body, so a body with the wrong digest shows it and is not kept."""
     bucket, prefix = s3.split_url(f"{target.name}/")
-    address = {"S3Prefix": bucket, "Key": f"{prefix}.tidemill-doctor-{uuid.uuid4().hex}"}
+    address = {"Bucket": bucket, "Key": f"{prefix}.tidemill-doctor-{uuid.uuid4().hex}"}
     with s3.explained(target.name):
         client: Any = s3.connect(settings)
         try:

@@ -75,7 +75,7 @@ class S3Prefix:
         bucket, prefix = s3.split_url(f"{self.url}/")
         with self._explained():
             pages = self._client.get_paginator("list_objects_v2").paginate(
-                S3Prefix=bucket, Prefix=prefix, Delimiter="/"
+                Bucket=bucket, Prefix=prefix, Delimiter="/"
             )
             found = [each["Prefix"] for page in pages for each in page.get("CommonPrefixes", ())]
         return [each.removeprefix(prefix).rstrip("/") for each in found]
@@ -85,7 +85,7 @@ class S3Prefix:
         with self._explained():
             for at in range(0, len(keys), _DELETED_AT_ONCE):
                 batch = {"Objects": keys[at : at + _DELETED_AT_ONCE], "Quiet": True}
-                answer = self._client.delete_objects(S3Prefix=s3.split_url(self.url)[0], Delete=batch)
+                answer = self._client.delete_objects(Bucket=s3.split_url(self.url)[0], Delete=batch)
                 for refusal in answer.get("Errors", ()):  # the request as a whole still answers 200
                     status = 403 if refusal["Code"] == "AccessDenied" else 500
                     response = {"Error": refusal, "ResponseMetadata": {"HTTPStatusCode": status}}
@@ -100,7 +100,7 @@ class S3Prefix:
 
     def _address(self, name: str) -> dict[str, str]:
         bucket, key = s3.split_url(f"{self.url}/{name}")
-        return {"S3Prefix": bucket, "Key": key}
+        return {"Bucket": bucket, "Key": key}
 
     def _explained(self) -> AbstractContextManager[None]:
         return s3.explained(self.url)
