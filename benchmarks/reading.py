@@ -23,6 +23,7 @@ import pymupdf
 from benchmarks.harness import build, print_table
 from benchmarks.reading_rivals import layout_tool, plain_text
 from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.passwords import VARIABLE
 from tidemill.data.documents.readers.pdf.extraction import extract, opened
 from tidemill.data.documents.readers.pdf.layout.shapes import Page
@@ -38,7 +39,7 @@ LONG = 2000
 
 def read(path: Path, ocr: Ocr, pages: list[Page] | None = None) -> dict[str, Any]:
     with opened(path, SETTINGS) as (pdf, _):
-        return extract(pdf, SETTINGS, ocr, None if pages is None else pages.append)
+        return finish(extract(pdf, SETTINGS, ocr, None if pages is None else pages.append), SETTINGS)
 
 
 def awkward(pdfs: Path) -> None:

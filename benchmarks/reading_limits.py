@@ -14,6 +14,7 @@ from benchmarks.harness import RESULTS, print_table
 from tidemill.core.processes.parallel import Lost, parallel_map
 from tidemill.core.store import Cache
 from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.readers.pdf.extraction import extract, opened
 from tidemill.data.documents.readers.pdf.ocr import Ocr
 from tidemill.data.documents.settings import ReadingSettings
@@ -74,7 +75,7 @@ def read(path: Path) -> dict[str, object]:
     before = resource.getrusage(resource.RUSAGE_SELF)
     try:
         with opened(path, settings) as (pdf, _):
-            document = extract(pdf, settings, Ocr(settings.ocr_languages, find_tesseract()))
+            document = finish(extract(pdf, settings, Ocr(settings.ocr_languages, find_tesseract())), settings)
         Cache(FOLDER / "cache").put("last", None, document)
         outcome = f"{len(document['text']):,} characters, by {document['page_methods'][0]}"
     except (Rejected, MemoryError) as error:

@@ -97,7 +97,7 @@ def test_dagsters_own_command_takes_an_override_and_builds_nothing_for_a_mistype
     done = project.run(*materialize, "pdf_corpus", "--config-json", json.dumps(override))
     assert done.returncode == 0, done.stderr
     assert project.artifact("pdf_corpus").manifest.settings["max_pages"] == 77
-    assert "Reading PDFs: 0 of 1" in done.stderr
+    assert "Reading documents: 0 of 1" in done.stderr
 
 
 def test_the_arrows_that_the_asset_modules_draw_are_the_graphs(project):

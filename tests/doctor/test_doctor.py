@@ -48,7 +48,7 @@ def test_a_server_that_never_answers_fails_its_own_check_only(found, bucket, mon
 def test_a_source_on_s3_is_listed_and_read(found, bucket, monkeypatch):
     settings = {"s3": {"endpoint_url": bucket.endpoint}, "documents": {"source": bucket.url, "max_megabytes": 0.01}}
     bucket.put("notes.txt", b"")
-    assert "holds no PDF, only other files (1 .txt)" in found("source", **settings)
+    assert "holds no document, only other files (1 .txt)" in found("source", **settings)
 
     bucket.put("a.pdf", pdf_bytes("One."))
     bucket.put("large.pdf", bytes(20_000))

@@ -112,8 +112,8 @@ def test_a_file_that_timed_out_is_tried_again_by_the_next_build(project, pdfs):
     ("files", "message"),
     [
         ({}, "is empty"),
-        ({"a.docx": b"1", "b.docx": b"2"}, "holds no PDF, only other files (2 .docx)"),
-        ({"a.pdf": b"", "b.pdf": b"text"}, "holds 2 PDFs, none of them usable (1 empty, 1 not_a_pdf)"),
+        ({"a.docx": b"1", "b.docx": b"2"}, "holds no document, only other files (2 .docx)"),
+        ({"a.pdf": b"", "b.pdf": b"text"}, "holds 2 documents, none of them usable (1 empty, 1 not_a_pdf)"),
     ],
 )
 def test_no_usable_document_is_an_error_that_says_what_was_found(project, pdfs, files, message):

@@ -17,4 +17,4 @@ def test_a_long_pdf_reads_the_same_in_one_process_and_in_several(tmp_path):
         alone, shared = (extract(saved, settings, Ocr([], None), processes=count) for count in (1, 3))
 
     assert alone == shared
-    assert (alone["removed"], len(alone["page_starts"])) == ({"running_header": 202}, 202)
+    assert (alone.removed, len(alone.page_starts)) == ({"running_header": 202}, 202)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.pdfs import pdf_bytes, prose
 from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.readers.pdf.extraction import extract, opened
 from tidemill.data.documents.readers.pdf.ocr import Ocr
 from tidemill.data.documents.settings import ReadingSettings
@@ -16,7 +17,7 @@ WHOLE = pdf_bytes(*(prose(seed, 30) for seed in range(6)))
 def read_bytes(folder, data):
     (path := folder / "read.pdf").write_bytes(data)
     with opened(path, ReadingSettings()) as (pdf, _):
-        return extract(pdf, ReadingSettings(), Ocr([], None))
+        return finish(extract(pdf, ReadingSettings(), Ocr([], None)), ReadingSettings())
 
 
 def reason(folder, data):

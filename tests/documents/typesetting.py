@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pymupdf
 
 from tests.support.pdfs import prose
+from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.readers.pdf.extraction import extract
 from tidemill.data.documents.readers.pdf.ocr import Ocr
 from tidemill.data.documents.settings import ReadingSettings
@@ -52,9 +53,9 @@ def scan_of(pdf, dpi=150, turn=0):
 
 def read(pdf, ocr=None, **settings):
     """What extraction gives, with the `removals` as pairs of reason and text."""
-    pages = []
+    pages, settings = [], ReadingSettings(**settings)
     with pymupdf.open(stream=pdf.tobytes()) as saved:
-        fields = extract(saved, ReadingSettings(**settings), ocr or Ocr([], None), pages.append)
+        fields = finish(extract(saved, settings, ocr or Ocr([], None), pages.append), settings)
     return SimpleNamespace(**fields, removals=[(each.reason, each.text) for page in pages for each in page.removed])
 
 

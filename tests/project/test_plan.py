@@ -66,7 +66,7 @@ def test_the_plan_is_what_the_run_then_does(adapter_project):
     project.configure(adapter={"max_steps": 14})
     write_corpus(pdfs, documents=1, first=4)
     plan = foreseen_and_run(project)
-    assert plan["pdf_corpus"].reasons == ["1 PDF added (doc-4.pdf)"]
+    assert plan["pdf_corpus"].reasons == ["1 document added (doc-4.pdf)"]
     assert plan["instruction_dataset"].reasons == ["if its input pdf_corpus changes"]
     assert plan[ADAPTER].reasons == ["adapter.max_steps: 12 → 14"]
     assert plan[ADAPTER].start.startswith("from scratch: v1 was trained with another adapter.max_steps")
@@ -105,9 +105,9 @@ def test_changed_pdfs_settings_and_versions_are_each_named(project, monkeypatch)
     assert plan_of(loaded, ["pdf_corpus"]).builds[0].reasons == [
         f"tidemill builds it differently now (version {version} → {version + 1})",
         "documents.max_pages: 10000 → 7",
-        "5 PDFs added (doc-4.pdf, doc-5.pdf, doc-6.pdf, …)",
-        "1 PDF changed (doc-0.pdf)",
-        "1 PDF removed (doc-1.pdf)",
+        "5 documents added (doc-4.pdf, doc-5.pdf, doc-6.pdf, …)",
+        "1 document changed (doc-0.pdf)",
+        "1 document removed (doc-1.pdf)",
     ]
 
 

@@ -4,7 +4,6 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from importlib import metadata
 from itertools import groupby
 from typing import Any
 
@@ -13,13 +12,13 @@ from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.files import write_jsonl
 from tidemill.core.processes.parallel import Lost, cores
 from tidemill.core.views import counted, table
-from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import Document, Rejected, write_documents
+from tidemill.data.documents.extractor import Extractor, FileResult
 from tidemill.data.documents.fetching import Fetcher
 from tidemill.data.documents.listing import Entry
 from tidemill.data.documents.masking import Mask, masking_summary
 from tidemill.data.documents.passwords import VARIABLE, passwords
-from tidemill.data.documents.reader import Read, Reader
+from tidemill.data.documents.readers import FORMATS
 from tidemill.data.documents.settings import ReadingSettings
 from tidemill.data.documents.tesseract import find_tesseract, ocr_version
 from tidemill.data.documents.titles import told_apart
@@ -30,6 +29,8 @@ _NOTABLE = {"ocr": "read by OCR", "left_out": "left out"}
 
 @dataclass
 class _Tally:
+    """What the manifest and the views say of the documents, gathered while they are written."""
+
     rows: list[dict[str, Any]] = field(default_factory=list)
     left_out: list[dict[str, Any]] = field(default_factory=list)
     methods: Counter[str] = field(default_factory=Counter)
@@ -40,8 +41,8 @@ class _Tally:
 
 def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
     """Extract what is new, and write every document once."""
-    reader = _reader(settings, work)
-    reads = _read_all([Entry(**entry) for entry in work.resolved["pdfs"]], reader, work)
+    extractor = _extractor(settings, work)
+    reads = _read_all([Entry(**entry) for entry in work.resolved["pdfs"]], extractor, work)
     rejections = {source: read.rejected for source, read in reads.items() if read.rejected}
     names = defaultdict(list)
     for source, read in reads.items():
@@ -51,7 +52,7 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
         raise _nothing_usable(settings.source, rejections)
 
     tally = _Tally()
-    write_documents(work.out, _documents(names, _titles(names, reads, reader), reader, tally))
+    write_documents(work.out, _documents(names, reads, extractor, tally))
     write_jsonl(work.out / "left_out.jsonl", tally.left_out)
     left_out = [row | {"pages": _ranges(row["pages"])} for row in tally.left_out]
     for row in left_out[:5]:
@@ -82,6 +83,7 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
             "excluded": work.resolved["selection"]["excluded"],
             "other_files": work.resolved["selection"]["other_files"],
             "pages_read_as": dict(tally.methods),
+            "formats": dict(Counter(reads[sources[0]].format for sources in names.values()).most_common()),
             "languages": dict(Counter(row["language"] for row in rows).most_common()),
             "removed": dict(tally.removed),
             "doubts": dict(tally.doubts),
@@ -97,29 +99,32 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
     )
 
 
-def _reader(settings: ReadingSettings, work: Work) -> Reader:
+def _extractor(settings: ReadingSettings, work: Work) -> Extractor:
     if work.resolved["unlocking"] and not passwords():
         raise TidemillError(f"pdf_corpus: ${VARIABLE} is set for Dagster but not for its worker. Set it there too.")
-    engine = find_tesseract() if settings.ocr_languages else None
-    ocr = ocr_version(settings.ocr_languages, engine)
+    tesseract = find_tesseract() if settings.ocr_languages else None
+    ocr = ocr_version(settings.ocr_languages, tesseract)
     _require_same_tools(work, ocr)
-    return Reader(
+    return Extractor(
         settings,
         Fetcher(settings.source, work.s3_settings, work.scratch),
-        ids=work.cache("document-ids"),
-        texts=work.cache("extraction"),
-        scans=work.cache("ocr"),
-        engine=engine,
-        method=[CORPUS.version, work.resolved["pymupdf"], settings.max_pages, sorted(settings.mask)],
+        id_cache=work.cache("document-ids"),
+        text_cache=work.cache("extraction"),
+        ocr_cache=work.cache("ocr"),
+        tesseract=tesseract,
+        reader_versions=work.resolved["readers"],
         conditions={"ocr": ocr, "passwords": work.resolved["unlocking"]},
     )
 
 
 def _require_same_tools(work: Work, ocr: dict[str, Any]) -> None:
-    """The fingerprint names the tools of Dagster's machine, and a cluster's worker has its own."""
-    ours, theirs = metadata.version("pymupdf"), work.resolved["pymupdf"]
-    if ours != theirs:
-        raise TidemillError(f"pdf_corpus: its worker has PyMuPDF {ours}, and Dagster has {theirs}. Install the same.")
+    """Stop if this worker's libraries or Tesseract are not those of Dagster's machine, which the fingerprint names."""
+    for format, versions in work.resolved["readers"].items():
+        for name, ours in FORMATS[format].versions().items():
+            if ours != versions[name]:
+                raise TidemillError(
+                    f"pdf_corpus: its worker has {name} {ours}, and Dagster has {versions[name]}. Install the same."
+                )
     if missing := [name for name in work.resolved["ocr"]["installed"] if name not in ocr["installed"]]:
         raise TidemillError(
             f"pdf_corpus: Dagster's machine has Tesseract with {', '.join(missing)}, but its worker does not. "
@@ -127,19 +132,19 @@ def _require_same_tools(work: Work, ocr: dict[str, Any]) -> None:
         )
 
 
-def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Read]:
-    reader.ids.read_ahead()
-    reader.texts.read_ahead()
-    known = reader.each(reader.known, entries)
+def _read_all(entries: list[Entry], extractor: Extractor, work: Work) -> dict[str, FileResult]:
+    extractor.id_cache.read_ahead()
+    extractor.text_cache.read_ahead()
+    known = extractor.each(extractor.known, entries)
     reads = {entry.source: read for entry, read in zip(entries, known, strict=True) if read}
     new = [entry for entry in entries if entry.source not in reads]
     new.sort(key=lambda entry: -entry.size)  # so that no large file is left to run by itself at the end
-    label = "Reading PDFs"
+    label = "Reading documents"
     while new:
-        limits = reader.settings
+        limits = extractor.settings
         share = max(sum(entry.size for entry in new), 1) / (limits.processes or cores())
         results = work.map(
-            replace(reader, bytes_per_process=share),
+            replace(extractor, bytes_per_process=share),
             new,
             processes=limits.processes or cores() * (2 if limits.source.startswith("s3://") else 1),
             timeout=limits.timeout_seconds,
@@ -147,29 +152,33 @@ def _read_all(entries: list[Entry], reader: Reader, work: Work) -> dict[str, Rea
         )
         for entry, result in zip(new, work.track(label, results, len(new)), strict=True):
             if isinstance(result, Lost):
-                result = Read(rejected=Rejected(result.reason, result.detail, transient=True))
+                result = FileResult(rejected=Rejected(result.reason, result.detail, transient=True))
             reads[entry.source] = result
         new, label = [entry for entry in new if reads[entry.source].unfinished], "Reading more of long scans"
     return dict(sorted(reads.items()))
 
 
-def _titles(names: dict[str, list[str]], reads: dict[str, Read], reader: Reader) -> dict[str, str]:
-    """Each document's title: the one that the user gave it, or its own, with more where others have the same."""
-    settings, mask = reader.settings, Mask(reader.settings.mask)
+def _titles(names: dict[str, list[str]], reads: dict[str, FileResult], extractor: Extractor) -> dict[str, str]:
+    """Return each document's title: the one that the user gave it, or its own, with more where others have the same."""
+    settings, mask = extractor.settings, Mask(extractor.settings.mask)
     if unknown := sorted(settings.titles.keys() - reads.keys()):
         log.warning("documents.titles: %s is not in the source. Give its path below %s.", unknown[0], settings.source)
     given = {read.id: settings.titles[source] for source, read in reads.items() if source in settings.titles}
     own = {id: reads[sources[0]].title for id, sources in names.items() if id not in given}
     sources = {id: names[id][0] for id in own}
-    details = told_apart(own, sources, lambda id: (reader.cached(id) or {}).get("text", ""))
+    details = told_apart(
+        own, sources, lambda id: (extractor.cached(id, reads[sources[id]].format) or {}).get("text", "")
+    )
     return own | {id: f"{own[id]}: {mask(detail)}" for id, detail in details.items()} | given
 
 
 def _documents(
-    names: dict[str, list[str]], titles: dict[str, str], reader: Reader, tally: _Tally
+    names: dict[str, list[str]], reads: dict[str, FileResult], extractor: Extractor, tally: _Tally
 ) -> Iterator[Document]:
-    """The documents from the cache, one at a time, each added to the tally."""
-    for id, cached in zip(sorted(names), reader.each(reader.cached, sorted(names)), strict=True):
+    """Yield the documents from the cache, one at a time, and add each to the tally."""
+    titles, formats = _titles(names, reads, extractor), {id: reads[sources[0]].format for id, sources in names.items()}
+    texts = extractor.each(lambda id: extractor.cached(id, formats[id]), sorted(names))
+    for id, cached in zip(sorted(names), texts, strict=True):
         source, *copies = names[id]
         if not cached:
             raise Outage(f"pdf_corpus: the text of {source} left the cache during the build. Build again.")
@@ -179,7 +188,7 @@ def _documents(
         tally.masked.update(cached.pop("masked"))
         tally.methods.update(cached["page_methods"])
         cached["title"] = titles[id]
-        document = Document(id=id, source=source, copies=copies, **cached)
+        document = Document(id=id, source=source, copies=copies, format=formats[id], **cached)
         size = {"pages": document.pages, "characters": len(document.text)}
         about = {"title": document.title, "language": document.language, "quality": document.quality}
         tally.rows.append(
@@ -198,6 +207,6 @@ def _nothing_usable(source: str, rejections: dict[str, Rejected]) -> TidemillErr
     counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
     name, first = next(iter(rejections.items()))
     return TidemillError(
-        f"documents.source: {source} holds {counted(len(rejections), 'PDF')}, none of them usable ({counts}). "
+        f"documents.source: {source} holds {counted(len(rejections), 'document')}, none of them usable ({counts}). "
         f"For one, {name}: {first.detail}."
     )

@@ -10,17 +10,22 @@ from typing import Any
 
 _CHARACTERS_PER_FILE = 16_000_000
 _ROWS_PER_BATCH = 16
+_PAGE_CALLED = {"pdf": "page", "image": "page", "pptx": "slide"}
 _HEADING_OR_CODE = re.compile(r"(?m)^(`{3,})\n(?s:.*?)\n\1$|^#{1,6} (.+)$")
 
 
 @dataclass(frozen=True)
 class Document:
+    """One file of the source as Markdown, with what is known about it."""
+
     id: str
-    """The SHA-256 of the PDF."""
+    """The SHA-256 of the file."""
     source: str
+    """Its path below the source."""
     copies: list[str]
     """Other names under which the same bytes lie."""
     pages: int
+    """A slide is a page. A format without pages is divided into parts of about a page's length."""
     text: str
     """Markdown."""
     page_starts: list[int]
@@ -29,26 +34,65 @@ class Document:
     language: str = "und"
     """ISO 639-1."""
     modified: str = ""
-    """The date that the PDF states, as YYYYMMDDhhmmss or the start of that."""
+    """The date that the file states, as YYYYMMDDhhmmss or the start of that."""
     page_methods: list[str] = field(default_factory=list)
     """How each page was read: `text`, `ocr`, `blank` or `left_out`."""
     quality: float = 1.0
     """From 0 to 1: how much of what its pages show the text is likely to have right."""
     sections: list[dict[str, Any]] = field(default_factory=list)
     """The `kind` (`references` or `contents`), `start` and `end` of parts that are lists and not prose."""
+    format: str = "pdf"
+    """One of the values of `documents.formats`."""
+    places: list[dict[str, Any]] = field(default_factory=list)
+    """From `start` on, the lines of `text` are the rows of the sheet `name` from `row` on, or a text file's lines."""
+
+    def locate(self, offset: int, end: int | None = None) -> str:
+        """Say where a character of the text, or the stretch from it to `end`, lies in the format's own terms.
+
+        For example "page 3", "slides 4–5", "sheet Q1, rows 2–40", "section Methods" or "line 12".
+        """
+        last = offset if end is None else max(end - 1, offset)
+        if self.format in _PAGE_CALLED:
+            return _span(_PAGE_CALLED[self.format], self.page_at(offset), self.page_at(last))
+        if self.format == "xlsx":
+            return self._sheet_and_rows(offset, last)
+        if heading := self.heading_at(offset):
+            return f"section {heading}"
+        if self.places:
+            return f"line {self._place_at(offset)[1]}"
+        return _span("paragraph", *(self.text.count("\n\n", 0, at) + 1 for at in (offset, last)))
 
     def page_at(self, offset: int) -> int:
-        """The page, from 1, of a character of the text."""
+        """Return the page, from 1, of a character of the text."""
         return max(bisect_right(self.page_starts, offset), 1)
 
     def heading_at(self, offset: int) -> str:
-        """The heading that a character of the text stands under, or in."""
+        """Return the heading that a character of the text stands under, or in."""
         at = bisect_right(self._headings, offset, key=lambda heading: heading[0])
         return self._headings[at - 1][1] if at else ""
+
+    def _sheet_and_rows(self, first: int, last: int) -> str:
+        sheet, first_row = self._place_at(first)
+        last_sheet, last_row = self._place_at(last)
+        if last_sheet != sheet:
+            return f"sheets {sheet} to {last_sheet}"
+        if not first_row and last_row:  # it starts in the sheet's heading
+            first_row = next(each["row"] for each in self.places if each["start"] > first and each["row"])
+        return f"sheet {sheet}, {_span('row', first_row, last_row)}" if first_row else f"sheet {sheet}"
+
+    def _place_at(self, offset: int) -> tuple[str, int]:
+        """Return the sheet and the row of a character, or no name and its line. Row 0 stands for none."""
+        place = self.places[max(bisect_right(self.places, offset, key=lambda each: each["start"]) - 1, 0)]
+        lines_below = self.text[place["start"] : offset + 1].rstrip().count("\n")
+        return place["name"], place["row"] and place["row"] + lines_below
 
     @cached_property
     def _headings(self) -> list[tuple[int, str]]:
         return [(found.start(), found[2]) for found in _HEADING_OR_CODE.finditer(self.text) if found[2]]
+
+
+def _span(noun: str, first: int, last: int) -> str:
+    return f"{noun}s {first}–{last}" if last > first else f"{noun} {first}"
 
 
 class Rejected(Exception):
@@ -60,6 +104,7 @@ class Rejected(Exception):
 
 
 def require_size(size: int, max_megabytes: float) -> None:
+    """Reject a file that is empty or over the limit."""
     if not size:
         raise Rejected("empty", "0 bytes")
     if size > max_megabytes * 1e6:
@@ -71,7 +116,7 @@ class Unfinished(Exception):
 
 
 def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
-    """Write them in files of bounded size, so that neither writer nor reader holds the corpus."""
+    """Write the documents in files of bounded size, so that neither writer nor reader holds the corpus."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -89,6 +134,8 @@ def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
             "page_methods": pa.list_(pa.string()),
             "quality": pa.float64(),
             "sections": pa.list_(pa.struct({"kind": pa.string(), "start": pa.int64(), "end": pa.int64()})),
+            "format": pa.string(),
+            "places": pa.list_(pa.struct({"start": pa.int64(), "name": pa.string(), "row": pa.int32()})),
         }
     )
     (corpus / "documents").mkdir()
@@ -98,7 +145,7 @@ def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
 
 
 def read_documents(corpus: Path) -> Iterator[Document]:
-    """Every document of a `pdf_corpus` folder, in the order of their ids."""
+    """Yield every document of a `pdf_corpus` folder, in the order of their ids."""
     import pyarrow.parquet as pq
 
     for path in sorted((corpus / "documents").glob("*.parquet")):

@@ -13,7 +13,9 @@ import pymupdf
 
 from tidemill.core.views import counted
 from tidemill.data.documents.corpus import Rejected, require_size
+from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.masking import Mask
+from tidemill.data.documents.readers.interface import Extraction
 from tidemill.data.documents.readers.pdf.extraction import extract, opened, require_text
 from tidemill.data.documents.readers.pdf.layout.shapes import Box, Page
 from tidemill.data.documents.readers.pdf.ocr import Ocr
@@ -58,8 +60,9 @@ def write_inspection(task: tuple[Path, Path, ReadingSettings]) -> str | Rejected
         require_size(file.stat().st_size, settings.max_megabytes)
         with opened(file, settings) as (pdf, _):
             ocr = Ocr(settings.ocr_languages, find_tesseract())
-            document = extract(pdf, settings, ocr, pages.append)
-            summary = _summary(pdf, document)
+            extraction = extract(pdf, settings, ocr, pages.append)
+            document = finish(extraction, settings)
+            summary = _summary(pdf, extraction, document)
             source = resources.files(__package__).joinpath("inspection.html").read_text(encoding="utf-8")
             template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
             shown = _pages(pdf, document, pages, Mask(settings.mask))
@@ -73,7 +76,7 @@ def write_inspection(task: tuple[Path, Path, ReadingSettings]) -> str | Rejected
     return "\n".join(summary)
 
 
-def _summary(pdf: pymupdf.Document, document: dict[str, Any]) -> list[str]:
+def _summary(pdf: pymupdf.Document, extraction: Extraction, document: dict[str, Any]) -> list[str]:
     methods = ", ".join(f"{count} {_READ_AS[method]}" for method, count in Counter(document["page_methods"]).items())
     lines = [
         f"{counted(document['pages'], 'page')}: {methods}. "
@@ -86,7 +89,7 @@ def _summary(pdf: pymupdf.Document, document: dict[str, Any]) -> list[str]:
             lines.append(f"{what}: {', '.join(f'{_spoken(name)} {count:,}' for name, count in counts.items())}.")
     lines += [f"{counted(len(each['pages']), 'page')} left out: {each['detail']}." for each in document["left_out"]]
     try:
-        require_text(pdf, document)
+        require_text(pdf, extraction)
     except Rejected as rejected:
         lines.append(f"A build would reject it as {rejected.reason}.")
     return lines

@@ -1,11 +1,10 @@
-"""Which PDFs a folder or an S3 prefix holds, and a version of each that changes with its bytes."""
+"""Which documents a folder or an S3 prefix holds, and a version of each that changes with its bytes."""
 
 import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib import metadata
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,6 +15,7 @@ from tidemill.core.settings import Record, incidental
 from tidemill.core.views import counted
 from tidemill.data.documents.globs import matches, respelt
 from tidemill.data.documents.passwords import passwords_version
+from tidemill.data.documents.readers import FORMATS, Format, format_of
 from tidemill.data.documents.settings import ReadingSettings
 from tidemill.data.documents.tesseract import find_tesseract, ocr_version
 from tidemill.data.documents.walking import File, Tree, is_waste, walk
@@ -25,6 +25,8 @@ _CLUTTER = re.compile(r"(?i)\..*|~\$.*|thumbs\.db|desktop\.ini")
 
 
 class Entry(Record):
+    """One file of the source, as it was when it was listed."""
+
     source: str
     """The path below the folder or prefix."""
     size: int
@@ -33,9 +35,19 @@ class Entry(Record):
     raw_name: str = ""
     """In hexadecimal, a local name that is not UTF-8 and that `source` can only approximate."""
 
+    @property
+    def format(self) -> Format:
+        """The format that its extension names. Only a document's entry has one."""
+        found = format_of(self.source)
+        assert found
+        return found
+
 
 class Listing(Record):
+    """The files of a source."""
+
     pdfs: list[Entry]
+    """The documents, of any format."""
     other_files: list[str] = []
     """The paths of the files of other types."""
     aliases: dict[str, list[str]] = {}
@@ -53,31 +65,31 @@ class Selection(Record):
 
 
 def resolve(settings: ReadingSettings, lookup: Lookup) -> dict[str, Any]:
-    listing = list_source(settings.source, lookup.s3)
+    """Return all that decides the corpus beside the settings: the files, and the versions of what reads them."""
+    listing = _in_formats(list_source(settings.source, lookup.s3), settings.formats)
     chosen = selected(listing, settings)
     if not listing.pdfs:
-        kinds = by_type(types_of(listing.other_files))
-        found = f"holds no PDF, only other files ({kinds})" if kinds else "is empty"
-        raise TidemillError(f"documents.source: {settings.source} {found}. Add PDFs, or check the setting.")
+        raise TidemillError(f"documents.source: {settings.source} {_without_documents(types_of(listing.other_files))}")
     _check_globs(listing, settings, lookup.warn)
     if not chosen.pdfs:
         raise TidemillError(
-            f"documents.include and documents.exclude leave none of the {len(listing.pdfs):,} PDFs in "
+            f"documents.include and documents.exclude leave none of the {len(listing.pdfs):,} documents in "
             f"{settings.source}. They are globs over paths such as {listing.pdfs[0].source}."
         )
     if others := types_of(chosen.other_files):
         lookup.warn(f"documents.source: {passed_over(others)}")
+    present = {entry.format.name for entry in chosen.pdfs}
     return {
-        "pdfs": chosen.pdfs,
+        "pdfs": chosen.pdfs,  # every stored manifest has the listing under this key
         "selection": Selection(excluded=len(listing.pdfs) - len(chosen.pdfs), other_files=others),
-        "pymupdf": metadata.version("pymupdf"),
+        "readers": {name: FORMATS[name].versions() for name in sorted(present)},
         "ocr": ocr_version(settings.ocr_languages, find_tesseract() if settings.ocr_languages else None),
         "unlocking": passwords_version(lookup.store.root),
     }
 
 
 def selected(listing: Listing, settings: ReadingSettings) -> Listing:
-    """Return the files that `documents.include` and `documents.exclude` let through.
+    """Return the files that `documents.formats`, `include` and `exclude` let through.
 
     A file that is excluded under one of its paths is excluded under all. A link that leads nowhere raises `Outage`,
     since the documents behind it would look deleted.
@@ -96,12 +108,13 @@ def selected(listing: Listing, settings: ReadingSettings) -> Listing:
             f"documents.source: the link {Path(settings.source, lost[0])} leads nowhere. Mount what it points to, "
             "or delete the link."
         )
+    listing = _in_formats(listing, settings.formats)
     pdfs = [entry for entry in listing.pdfs if wanted(entry.source)]
     return Listing(pdfs=pdfs, other_files=list(filter(wanted, listing.other_files)))
 
 
 def list_source(source: str, client: Callable[[], Any]) -> Listing:
-    """The whole listing, or an error: a part of it would look like deletions."""
+    """Return every file of the source, or raise: a part of the listing would look like deletions."""
     try:
         tree = Tree() if source.startswith("s3://") else walk(Path(source))
     except OSError as error:
@@ -109,7 +122,7 @@ def list_source(source: str, client: Callable[[], Any]) -> Listing:
     listed = _list_bucket(source, client) if source.startswith("s3://") else map(_entry, tree.files)
     entries = sorted((entry for entry in listed if not is_waste(entry.source)), key=lambda entry: entry.source)
     return Listing(
-        pdfs=[entry for entry in entries if _is_pdf(entry.source)],
+        pdfs=[entry for entry in entries if _is_document(entry.source)],
         other_files=[entry.source for entry in entries if _is_other(entry.source)],
         aliases={_as_text(path): list(map(_as_text, paths)) for path, paths in tree.aliases.items()},
         dangling=[_as_text(path) for path in tree.dangling if _is_other(path)],
@@ -122,15 +135,32 @@ def types_of(paths: Iterable[str]) -> dict[str, int]:
     return dict(Counter(kinds).most_common())
 
 
-def by_type(counts: Mapping[str, int]) -> str:
+def passed_over(counts: Mapping[str, int]) -> str:
+    """Return the sentences that tell which types of file are not read, and which setting would take them in."""
+    total = sum(counts.values())
+    verb = "is" if total == 1 else "are"
+    return f"{counted(total, 'file')} of another type {verb} not read: {_by_type(counts)}.{_how_to_read(counts)}"
+
+
+def _without_documents(others: Mapping[str, int]) -> str:
+    advice = _how_to_read(others) or " Add documents, or check the setting."
+    return f"holds no document, only other files ({_by_type(others)}).{advice}" if others else f"is empty.{advice}"
+
+
+def _by_type(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
 
 
-def passed_over(counts: Mapping[str, int]) -> str:
-    """Return the sentence that tells of the files that are not PDFs."""
-    total = sum(counts.values())
-    verb = "is" if total == 1 else "are"
-    return f"{counted(total, 'file')} of another type than PDF {verb} not read: {by_type(counts)}."
+def _how_to_read(extensions: Iterable[str]) -> str:
+    names = dict.fromkeys(f'"{found.name}"' for found in map(format_of, extensions) if found)
+    return f" To read them, add {', '.join(names)} to documents.formats." if names else ""
+
+
+def _in_formats(listing: Listing, formats: Collection[str]) -> Listing:
+    """Return the listing with the documents of any other format among its other files."""
+    others = [entry.source for entry in listing.pdfs if entry.format.name not in formats]
+    documents = [entry for entry in listing.pdfs if entry.format.name in formats]
+    return listing.model_copy(update={"pdfs": documents, "other_files": [*listing.other_files, *others]})
 
 
 def _check_globs(listing: Listing, settings: ReadingSettings, warn: Callable[[str], None]) -> None:
@@ -150,16 +180,18 @@ def _check_globs(listing: Listing, settings: ReadingSettings, warn: Callable[[st
 
 
 def bucket_and_prefix(source: str) -> tuple[str, str]:
-    """The prefix is a folder: `s3://b/papers` does not take in `papers-old/`."""
+    """Split an S3 source. The prefix is a folder: `s3://b/papers` does not take in `papers-old/`."""
     bucket, prefix = s3.split_url(source)
     return bucket, prefix if not prefix or prefix.endswith("/") else f"{prefix}/"
 
 
 def local_path(folder: str, entry: Entry) -> Path:
+    """Return the path of a listed file of a local source."""
     return Path(folder, os.fsdecode(bytes.fromhex(entry.raw_name)) or entry.source)
 
 
 def local_version(status: os.stat_result) -> str:
+    """Return a text that changes whenever a local file does, or nothing for what is not an ordinary file."""
     # No program can set the change time back, so it shows an overwrite that kept size and date.
     return f"{status.st_mtime_ns}-{status.st_ctime_ns}" if stat.S_ISREG(status.st_mode) else ""
 
@@ -182,9 +214,10 @@ def _as_text(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _is_pdf(path: str) -> bool:
-    return path.lower().endswith(".pdf")
+def _is_document(path: str) -> bool:
+    """Whether a reader takes files of its type. Office's lock files, `~$report.docx`, are no documents."""
+    return format_of(path) is not None and not path.rpartition("/")[2].startswith("~$")
 
 
 def _is_other(path: str) -> bool:
-    return not _is_pdf(path) and not _CLUTTER.fullmatch(PurePosixPath(path).name)
+    return not _is_document(path) and not _CLUTTER.fullmatch(PurePosixPath(path).name)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, field_validator
 
 from tidemill.core.settings import Location, Section, setting
+from tidemill.data.documents.readers import FORMATS, FormatName
 
 
 def _folder_or_s3(source: str) -> str:
@@ -32,6 +33,9 @@ class MaskSettings(Section):
 
 class ReadingSettings(MaskSettings):
     source: SourceLocation = setting("pdfs", "A folder, or s3://bucket/prefix.", incidental=True)
+    formats: list[FormatName] = setting(
+        ["pdf"], f"The types of file to read: any of {', '.join(FORMATS)}.", incidental=True, min_length=1
+    )
     include: list[str] = setting([], "Globs of the files to read; all of them when empty.", incidental=True)
     exclude: list[str] = setting([], "Globs of files to leave alone.", incidental=True)
     ocr_languages: list[str] = setting(

@@ -66,7 +66,7 @@ def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
 
 def _among_records(name: str, old: list[Any], new: list[Any]) -> Iterator[str]:
     if isinstance(new[0], Entry):
-        yield from _among_files("PDF", "", "source", old, new)
+        yield from _among_files("document", "", "source", old, new)
     elif isinstance(new[0], SourceFile):
         yield from _among_files("file", f"{name.removesuffix('.files')}: ", "name", old, new)
     elif len(old) != len(new):

@@ -92,7 +92,8 @@ class Mask:
         title, self.counts = self(title), counted
         sections = [each | {"start": moved(each["start"]), "end": moved(each["end"])} for each in extracted["sections"]]
         page_starts = list(map(moved, extracted["page_starts"]))
-        return {"text": text, "title": title, "page_starts": page_starts, "sections": sections}
+        places = [each | {"start": moved(each["start"])} for each in extracted["places"]]
+        return {"text": text, "title": title, "page_starts": page_starts, "places": places, "sections": sections}
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:
         """Return the start, the end and the kind of all that it would replace, in order and apart."""

@@ -1,1 +1,52 @@
-"""One reader for each file format. A reader turns a file into the Markdown of a document."""
+"""One reader for each file format. A reader turns a file into the Markdown of a document.
+
+A reader is a function from a `Request` to an `Extraction`, or raises `Rejected`. It is named here and not imported,
+so that listing a source loads no parsing library.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import metadata
+from pkgutil import resolve_name
+from typing import Literal
+
+from tidemill.data.documents.readers.interface import Extraction, Request
+
+FormatName = Literal["pdf", "md", "txt"]
+
+
+@dataclass(frozen=True)
+class Format:
+    """A type of file, and the reader for it."""
+
+    name: FormatName
+    extensions: tuple[str, ...]
+    reader: str
+    """`module:function`, with the module below this package."""
+    version: int
+    """Raise it when the same file would give another text. Only this format's files are then read again."""
+    libraries: tuple[str, ...]
+    """The distributions whose versions also decide the text."""
+
+    def read(self, request: Request) -> Extraction:
+        """Import the reader and run it."""
+        reader: Callable[[Request], Extraction] = resolve_name(f"{__name__}.{self.reader}")
+        return reader(request)
+
+    def versions(self) -> dict[str, str]:
+        """Return the version of the reader and of each library that it uses here."""
+        return {"reader": str(self.version)} | {name: metadata.version(name) for name in self.libraries}
+
+
+_ALL = (
+    Format("pdf", (".pdf",), "pdf.reader:read_pdf", 1, ("pymupdf",)),
+    Format("md", (".md", ".markdown"), "markdown:read_markdown", 1, ("markdown-it-py",)),
+    Format("txt", (".txt",), "text:read_text", 1, ()),
+)
+FORMATS: dict[str, Format] = {each.name: each for each in _ALL}
+_BY_EXTENSION = {extension: each for each in _ALL for extension in each.extensions}
+
+
+def format_of(path: str) -> Format | None:
+    """Return the format that a file's extension names, in any letter case."""
+    return _BY_EXTENSION.get(path[path.rfind(".") :].lower())

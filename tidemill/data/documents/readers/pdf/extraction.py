@@ -1,22 +1,20 @@
 """One PDF to Markdown."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pymupdf
 
 from tidemill.core.processes.parallel import Lost, shared_map
 from tidemill.core.views import counted
 from tidemill.data.documents.corpus import Rejected
-from tidemill.data.documents.masking import Mask
 from tidemill.data.documents.passwords import VARIABLE, passwords
+from tidemill.data.documents.readers.interface import Extraction
 from tidemill.data.documents.readers.pdf.layout import flow
 from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN, cleaned
 from tidemill.data.documents.readers.pdf.layout.headings import mark_headings, outline_key
@@ -25,10 +23,7 @@ from tidemill.data.documents.readers.pdf.layout.shapes import Block, Page
 from tidemill.data.documents.readers.pdf.ocr import Ocr
 from tidemill.data.documents.readers.pdf.pages import FAILURES, Part, parts_of, read_part
 from tidemill.data.documents.readers.pdf.truncation import require_ending, require_no_holes
-from tidemill.data.documents.sections import find_sections
 from tidemill.data.documents.settings import ReadingSettings
-from tidemill.data.documents.titles import title_of
-from tidemill.data.text.language import language_of
 
 
 @contextmanager
@@ -87,13 +82,13 @@ def extract(
     ocr: Ocr,
     watch: Callable[[Page], None] | None = None,
     processes: int = 1,
-) -> dict[str, Any]:
-    """The fields of a `Document` that follow from its bytes. `watch` sees each page when it is done.
+) -> Extraction:
+    """Return the PDF as Markdown. `watch` sees each page when it is done.
 
     A long PDF that was opened from a file may be shared among `processes`, with the same result.
     """
     blocks: list[Block] = []
-    tally, mask = _Tally(), Mask(settings.mask)
+    tally = _Tally()
     for part in _parts(pdf, settings, ocr, processes):
         for page, new in part.pages:
             flow.extend(blocks, new, page)
@@ -101,30 +96,31 @@ def extract(
             if watch:
                 watch(page)
     mark_headings(blocks, _outline(pdf))
-    headings, first = _headings(blocks), blocks[0].page if blocks else 0
+    headings = _headings(blocks)
     text, page_starts = render(blocks, len(tally.methods))
-    title = title_of(_about(pdf, "title"), headings, text[: [*page_starts, len(text), len(text)][first + 1]])
-    return {
-        "pages": len(tally.methods),
-        **mask.fields({"text": text, "page_starts": page_starts, "title": title, "sections": find_sections(text)}),
-        "language": language_of(text),
-        "modified": "".join(re.findall(r"\d", _about(pdf, "modDate") or _about(pdf, "creationDate")))[:14],
-        "page_methods": tally.methods,
-        "quality": tally.quality,
-        "removed": dict(sorted(tally.removed.items())),
-        "doubts": dict(sorted(tally.doubts.items())),
-        "masked": dict(mask.counts),
-        "left_out": [{"pages": pages, "detail": detail} for detail, pages in tally.left_out.items()],
-    }
+    return Extraction(
+        text,
+        page_starts,
+        tally.methods,
+        stated_title=_about(pdf, "title"),
+        headings=headings,
+        modified=_about(pdf, "modDate") or _about(pdf, "creationDate"),
+        quality=tally.quality,
+        removed=dict(tally.removed),
+        doubts=dict(tally.doubts),
+        left_out=[{"pages": pages, "detail": detail} for detail, pages in tally.left_out.items()],
+    )
 
 
-def require_text(pdf: pymupdf.Document, extracted: dict[str, Any]) -> None:
-    if any(map(str.isalnum, extracted["text"])) and set(extracted["page_methods"]) & {"text", "ocr"}:
+def require_text(pdf: pymupdf.Document, extraction: Extraction) -> None:
+    """Reject a PDF that gave no text, with the cause."""
+    methods = extraction.page_methods
+    if any(map(str.isalnum, extraction.text)) and set(methods) & {"text", "ocr"}:
         return
-    if not extracted["pages"] or (pdf.is_repaired and not extracted["left_out"]):
+    if not methods or (pdf.is_repaired and not extraction.left_out):
         raise Rejected("damaged", "no page of it can be read")
-    cause = "".join(f"; {each['detail']}" for each in extracted["left_out"][:1])
-    raise Rejected("no_text", f"no usable text on its {counted(extracted['pages'], 'page')}{cause}")
+    cause = "".join(f"; {each['detail']}" for each in extraction.left_out[:1])
+    raise Rejected("no_text", f"no usable text on its {counted(len(methods), 'page')}{cause}")
 
 
 def _parts(pdf: pymupdf.Document, settings: ReadingSettings, ocr: Ocr, processes: int) -> Iterator[Part]:

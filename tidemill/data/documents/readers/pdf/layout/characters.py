@@ -6,14 +6,13 @@ from itertools import pairwise
 
 import regex
 
+from tidemill.data.documents.readers.notation import EMPTY_BOX, TICKED_BOX
+
 BREAK = "\x01"
 """A hyphen that may only be there because the line ended. `hyphens` decides, once it knows the vocabulary."""
-PAGE_TURN = "\x0c"
 UNKNOWN = "\ufffd"
 GAP = "\u2063"
 """Holds the room of a removed glyph until the pieces of its line are joined."""
-EMPTY_BOX, TICKED_BOX = "☐", "☒"
-"""Check boxes are one character each until the Markdown is written."""
 
 BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔❑・"
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")

@@ -6,7 +6,8 @@ from itertools import groupby
 
 from pymupdf import mupdf
 
-from tidemill.data.documents.readers.pdf.layout.characters import EMPTY_BOX, TICKED_BOX, UNKNOWN
+from tidemill.data.documents.readers.notation import EMPTY_BOX, TICKED_BOX
+from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN
 from tidemill.data.documents.readers.pdf.layout.content import Content, Raw, glyphs_of, line_of, respell, text_of
 from tidemill.data.documents.readers.pdf.layout.drawn_boxes import (
     LARGEST,

@@ -1,6 +1,7 @@
 """Paragraphs and tables that go on in the next column or on the next page."""
 
-from tidemill.data.documents.readers.pdf.layout.characters import PAGE_TURN, ends_sentence, joint
+from tidemill.data.documents.readers.notation import PAGE_TURN
+from tidemill.data.documents.readers.pdf.layout.characters import ends_sentence, joint
 from tidemill.data.documents.readers.pdf.layout.figures import is_value
 from tidemill.data.documents.readers.pdf.layout.paragraphs import CAPTION
 from tidemill.data.documents.readers.pdf.layout.shapes import Block, Page, Removal

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from tidemill.data.documents.readers.pdf.layout.characters import BREAK, PAGE_TURN
+from tidemill.data.documents.readers.notation import PAGE_TURN
+from tidemill.data.documents.readers.pdf.layout.characters import BREAK
 
 _BROKEN = re.compile(f"[{BREAK}\xad]({PAGE_TURN}?)")
 _PUNCTUATION = ".,;:!?()[]{}\"'“”‘’«»*"

@@ -1,18 +1,14 @@
-"""Exponents, subscripts and footnote marks, in TeX's notation: `10^5`, `H_2O`, `x^{n+1}`.
-
-Unicode's small digits would not do, since tokenizers and search engines normalise 10⁵ to 105.
-"""
+"""Telling exponents, subscripts and footnote marks by their size and height."""
 
 import re
 from typing import NamedTuple
+
+from tidemill.data.documents.readers.notation import marked
 
 _SMALLER = 0.9
 _SMALLEST = 0.4  # below this the larger one is an initial or a bracket
 _LONGEST = 24
 _NUMBER = re.compile(r"[-−–+]?\d+(?:\.\d+)?")
-_PLAIN = re.compile(r"[-−–+]?\d+(?:[.,–-]\d+)*|[^\W\d_]+|\([^()]*\)|\[[^][]*\]")
-_BRACKETED = re.compile(r"(?:[(\[]\w{1,3}(?:[, –-]+\w{1,3})*[)\]],? ?)+")
-_ORDINAL = re.compile(r"\d(?:st|nd|rd|th|er|re|ère|ème|ST|ND|RD|TH)|[IVX]e|[nN]o|M(?:me|lle|c)|LA|.?(?:TM|SM)")
 _SLASHED = re.compile(r"\^(\d+)[/⁄∕]_(\d+)|\^\{(\d+)[/⁄∕]\}_?(\d+)|\^(\d+)⁄(\d+)|\^(\d+)_\{[/⁄∕](\d+)\}")
 
 
@@ -32,25 +28,6 @@ def shift_of(run: Run, beside: Run) -> str:
     if ratio > _SMALLER:
         return "^" if 0.28 < rise < 0.6 and _NUMBER.fullmatch(run.text.strip()) and beside.text[-1:].strip() else ""
     return "^" if 0.18 < rise < 0.8 else "_" if -0.6 < rise < 0 else ""
-
-
-def marked(before: str, shift: str, index: str, after: str) -> str:
-    """The index in its notation, given the text on both sides. What cannot be misread, like 2nd or †, stays bare."""
-    core = index.strip()
-    if not any(map(str.isalnum, core)) and not (core in "+-−" and before[-1:].isalnum()):
-        return index
-    if _ORDINAL.fullmatch(before[-1:] + core) or (_BRACKETED.fullmatch(core) and not before[-1:].isdigit()):
-        return index
-    lead, trail = index[: index.index(core)], index[len(index.rstrip()) :]
-    if shift == "^" and core[-1] in ",.;" and _PLAIN.fullmatch(core[:-1]):
-        core, trail = core[:-1], core[-1] + trail
-    core, following = core.replace(", ", ","), (trail + after)[:2]
-    if not before.strip() and (following[:1].isdigit() or (following.isalpha() and following[1:].islower())):
-        trail, following = " ", " "  # a footnote's own number
-    runs_on = following[:1].isdigit() or (following[:1].isalpha() and not core[-1].isdigit())
-    decimal = core[-1].isdigit() and following[:1] in ".," and following[1:].isdigit()
-    braced = runs_on or decimal or not _PLAIN.fullmatch(core)
-    return f"{lead}{shift}{{{core}}}{trail}" if braced else f"{lead}{shift}{core}{trail}"
 
 
 def with_indices(runs: list[Run]) -> str:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
+from tidemill.data.documents.readers.notation import marked
 from tidemill.data.documents.readers.pdf.layout.characters import RIGHT_TO_LEFT, UNSPACED
-from tidemill.data.documents.readers.pdf.layout.indices import Run, marked, shift_of, with_slashed_fractions
+from tidemill.data.documents.readers.pdf.layout.indices import Run, shift_of, with_slashed_fractions
 from tidemill.data.documents.readers.pdf.layout.shapes import Line, Row
 
 _SAME_BASELINE = 0.5  # takes in superscripts, and stays clear of the next line

@@ -1,0 +1,23 @@
+"""The characters of a text or Markdown file."""
+
+import re
+from pathlib import Path
+
+import webencodings
+
+from tidemill.data.documents.corpus import Rejected
+
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f\ufeff]")
+_LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+
+
+def decoded(path: Path) -> str:
+    """Return the file's text with Unix line ends. It is UTF-8, or UTF-16 with a byte order mark."""
+    try:
+        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Rejected("unknown_encoding", f"line {line:,} is not UTF-8: save the file as UTF-8") from None
+    if "\0" in text.rstrip("\0"):
+        raise Rejected("unknown_encoding", "it is binary, or UTF-16 without a byte order mark: save it as UTF-8")
+    return _CONTROL.sub("", _LINE_END.sub("\n", text))
