@@ -156,7 +156,7 @@ def main() -> None:
         "mlflow": {"enabled": False},
     }
     store = build(folder, settings, "instruction_dataset")[0].store
-    dataset = store.find("instruction_dataset", store.latest("instruction_dataset").fingerprint).path
+    dataset = store.find_latest("instruction_dataset").path
     ours = leaking(read_jsonl(dataset / "train.jsonl"), read_jsonl(dataset / "validation.jsonl"))
     print_table(
         [

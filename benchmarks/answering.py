@@ -45,7 +45,7 @@ def measure() -> dict[str, Any]:
     settings = {"products": ["embedder", "reranker"], "answering": answering, "mlflow": {"enabled": False}}
     before = sum(os.times()[2:4])
     project, usage = build(_HERE, settings, MEASURE.key)
-    if usage.status or not (reference := project.store.latest(MEASURE.key)):
+    if usage.status or not (reference := project.store.refs.latest(MEASURE.key)):
         sys.exit("The build failed, or a gate refused a product.")
     metrics = project.store.manifest(MEASURE.key, reference.fingerprint).metrics
     return metrics | {"seconds": usage.seconds, "cpu_seconds": sum(os.times()[2:4]) - before}

@@ -100,7 +100,7 @@ def train(model: Any, draw: Callable[[random.Random], Row], steps: int, batch_si
 def build_classifier(folder: Path, preset: str = "laptop", **classifier: Any) -> tuple[dict[str, Any], Usage]:
     """The metrics of `tidemill build`, whatever its gates say."""
     project, usage = build(folder, {"preset": preset, "products": ["classifier"], "classifier": classifier})
-    if not (latest := project.store.latest(PACKAGES.key)):
+    if not (latest := project.store.refs.latest(PACKAGES.key)):
         raise SystemExit(f"The build in {folder} failed.")
     return project.store.find(PACKAGES.key, latest.fingerprint).metrics, usage
 

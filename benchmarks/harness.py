@@ -68,7 +68,9 @@ def build(folder: Path, settings: Mapping[str, Any], *keys: str) -> tuple[Projec
 
 
 def latest(project: Project, key: str) -> Artifact:
-    if not (reference := project.store.latest(key)) or not (artifact := project.store.find(key, reference.fingerprint)):
+    if not (reference := project.store.refs.latest(key)) or not (
+        artifact := project.store.find(key, reference.fingerprint)
+    ):
         raise SystemExit(f"{key} was not built.")
     return artifact
 

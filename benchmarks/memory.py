@@ -52,7 +52,7 @@ def train(name: str) -> None:
     inputs = {DATASET.key: planned(project)[DATASET.key].artifact}
     lookup = Lookup(project.store, partial(connect, project.settings.s3), print)
     step = Graph.of(project.settings).steps[TRAIN.key]
-    project.store.discard(perform(request_for(project, step, TRAIN, inputs, resolved_for(project, TRAIN, lookup))))
+    project.store.remove(*perform(request_for(project, step, TRAIN, inputs, resolved_for(project, TRAIN, lookup))).id)
     usage = resource.getrusage(resource.RUSAGE_SELF)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps({"peak GB": peak / GB, "CPU seconds": usage.ru_utime + usage.ru_stime}))

@@ -176,7 +176,7 @@ def long(pdfs: Path) -> None:
 def _build_seconds(folder: Path, source: Path, processes: int) -> float:
     documents = {"source": source, "ocr_languages": [], "processes": processes, "max_lost_share": 1}
     project, _ = build(folder, {"documents": documents}, "pdf_corpus")
-    return project.store.find("pdf_corpus", project.store.latest("pdf_corpus").fingerprint).manifest.seconds
+    return project.store.find_latest("pdf_corpus").manifest.seconds
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def built(data: Path, threads: int) -> dict[str, Path]:
         raise SystemExit("The build failed.")
     store = project.store
     keys = ("fp32_onnx", "int8_onnx", "retrieval_tuning")
-    return {key: store.find(key, store.latest(key).fingerprint).path for key in keys}
+    return {key: store.find_latest(key).path for key in keys}
 
 
 def quality(

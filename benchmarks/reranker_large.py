@@ -63,7 +63,7 @@ def measured(settings: dict[str, Any], key: str) -> dict[str, Any]:
     if usage.status:
         raise SystemExit(f"The build of {key} failed.")
     store = project.store
-    artifact, evaluation = (store.find(name, store.latest(name).fingerprint) for name in (key, f"{key}_evaluation"))
+    artifact, evaluation = (store.find_latest(name) for name in (key, f"{key}_evaluation"))
     figures = ("pytorch_error", "largest_score_error", "batch_effect", "speedup")
     return {
         "asset": key,

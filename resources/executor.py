@@ -21,7 +21,7 @@ class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
     def run(self, context: dg.AssetExecutionContext, request: BuildRequest, lock: int) -> str:
         """Returns the fingerprint that was committed. The caller holds `lock`, and so does a local worker."""
         project: Project = context.resources.settings
-        log_file = project.store.run_folder(context.run.run_id) / f"{request.key}.log"
+        log_file = project.store.refs.run_folder(context.run.run_id) / f"{request.key}.log"
         log_file.parent.mkdir(parents=True, exist_ok=True)
         log_file.touch()
         first = Attempt(context, project, request, log_file)

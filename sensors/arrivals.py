@@ -74,7 +74,7 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
         return pacing.flight  # the daemon stopped before it made the run; the run key keeps this from making two
     if runs and runs[0].is_finished:
         failures = failures_of(instance, runs[0]) if runs[0].status == dg.DagsterRunStatus.FAILURE else []
-        read = project.store.pinned(runs[0].run_id, CORPUS.key)
+        read = project.store.refs.pinned(runs[0].run_id, CORPUS.key)
         corpus = project.store.find(CORPUS.key, read.fingerprint) if read else None
         outage = any(failure.kind == "outage" for failure in failures)
         pacing.land(settings, now, outage=outage, stale=corpus is not None and source_of(corpus) != listing)

@@ -16,7 +16,7 @@ import dagster as dg
 from resources.workers.attempt import Attempt
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.redaction import redact
-from tidemill.core.store.published import new_attempt
+from tidemill.core.store.remote import new_attempt_id
 from tidemill.core.worker.channel import Channel, Report, Ticket, code_version
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -40,7 +40,7 @@ class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
             store_url=request.store_url,
             s3=request.s3,
             build=f"{request.key}-{request.fingerprint}",
-            attempt=new_attempt(),
+            attempt=new_attempt_id(),
             code=code_version(),
             allow_other_code=execution.allow_other_code,
             silence_seconds=execution.silence_seconds,

@@ -56,10 +56,10 @@ def test_the_report_is_not_ready_after(mill, tmp_path, accident, said):
 
 def test_the_report_is_not_ready_with_a_superseded_candidate(mill):
     mill.build("*text_mix")
-    earlier = mill.store.latest("text_mix")
+    earlier = mill.store.refs.latest("text_mix")
     mill.add("gamma")
     mill.build()
-    mill.store.set_latest(earlier)  # as a slower run leaves it
+    mill.store.refs.set_latest(earlier)  # as a slower run leaves it
     mill.build(f"{mill.KEY},{mill.KEY}_release")
 
     word, found = first_lines(mill)

@@ -22,7 +22,7 @@ def train(project, **adapter):
     assert result.success, failure(result)
     artifact = project.artifact("qlora_adapter")
     weights = load_file(artifact.path / "adapter_model.safetensors")
-    project.load().store.discard(artifact)
+    project.load().store.remove(*artifact.id)
     return artifact.manifest, weights
 
 

@@ -62,7 +62,7 @@ def test_what_truncation_costs_is_counted_and_the_loss_can_fall_on_all_tokens(ti
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(adapter_project, monkeypatch):
     unbroken = train(adapter_project, save_steps=4)
     weights = load_file(unbroken.path / "adapter_model.safetensors")
-    adapter_project.load().store.discard(unbroken)
+    adapter_project.load().store.remove(*unbroken.id)
 
     def break_while_saving(self, args, state, control, **_):
         if state.global_step == 8:

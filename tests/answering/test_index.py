@@ -81,7 +81,7 @@ def test_the_index_follows_the_released_embedder_a_document_at_a_time(with_embed
 
     project.load().releaser(KEY, None).roll_back()
     assert retriever() == (f"{KEY} v1", "")
-    project.load().store.discard(second)
+    project.load().store.remove(*second.id)
     used, note = retriever()
     assert (used, "tidemill build search_index" in note) == (f"{KEY} v2", True)
     with dg.instance_for_test() as instance:

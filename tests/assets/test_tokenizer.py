@@ -114,5 +114,5 @@ def test_a_stream_that_breaks_halfway_fails_the_build_and_leaves_no_mix(text_pro
     result = text_project.materialize()
 
     assert "hindi/part-0.jsonl" in failure(result)
-    assert text_project.load().store.latest("text_mix") is None
+    assert text_project.load().store.refs.latest("text_mix") is None
     assert len(repository.commits) == 1

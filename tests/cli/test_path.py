@@ -11,7 +11,7 @@ def test_help_and_path_answer_from_the_standard_library_as_the_store_would(proje
     monkeypatch.setenv("TIDEMILL_HOME", "state")
     offer(project, {"a": b"released"})
     store = project.load().store
-    store.set_latest(
+    store.refs.set_latest(
         ArtifactRef(key=KEY, fingerprint=make_artifact(store, {"a": b"2"}).manifest.fingerprint, sources={})
     )
 

@@ -29,7 +29,7 @@ def visit(host, artifact, room):
     stay, node = work_on(host, artifact, "visitor", room)
     with stay:
         node.find(*name_of(artifact))
-    return set(node.local_contents())
+    return set(node.local.contents())
 
 
 def name_of(artifact):
@@ -42,7 +42,7 @@ def test_a_node_keeps_what_it_used_last_within_its_bound_and_nothing_removed(hos
         visit(host, artifact, room=2)
 
     assert visit(host, c, room=2) == {name_of(a), name_of(c)}
-    host.discard(a)
+    host.remove(*a.id)
     assert visit(host, c, room=2) == {name_of(c)}
 
 
@@ -55,4 +55,4 @@ def test_a_node_evicts_nothing_that_a_living_worker_reads_and_clears_up_after_a_
         node.find(*name_of(read))
         assert visit(host, other, room=0) == {name_of(read)}
 
-    assert node.local_contents() == [] and list((node.root / "workers").iterdir()) == []
+    assert node.local.contents() == [] and list((node.root / "workers").iterdir()) == []

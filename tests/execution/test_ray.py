@@ -13,6 +13,7 @@ from tests.support.ray import RAY_AUTH, RayCluster, loopback_only
 from tests.support.servers import S3_SECRET, free_port, minio_server, wait_until
 from tests.support.workers import all_gone, processes_with, run_worker, start_run
 from tidemill.core.errors import Outage
+from tidemill.core.store.leftovers import find_leftovers
 
 pytestmark = pytest.mark.slow
 CHAIN = "*qlora_adapter_release"
@@ -90,7 +91,7 @@ def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adap
     theirs, ours = (each.artifact("qlora_adapter_evaluation").metrics["validation_loss"] for each in (project, local))
     assert theirs == pytest.approx(ours, rel=0.01)
     assert project.releases("qlora_adapter") == [1]
-    assert {each.kind for each in project.load().store.leftovers()} <= {"shipped", "worker"}
+    assert {each.kind for each in find_leftovers(project.load().store)} <= {"shipped", "worker"}
     assert S3_SECRET not in json.dumps(cluster.jobs())
 
 

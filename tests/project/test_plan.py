@@ -130,10 +130,10 @@ def test_no_artifact_is_fetched_from_a_store_on_s3(project, bucket):
     project.configure(products=["adapter"], s3={"endpoint_url": bucket.endpoint}, store={"url": bucket.url})
     assert project.materialize("pdf_corpus").success
     store = project.load().store
-    assert store.evict(*store.local_contents()[0])
+    assert store.mirror.evict(*store.local.contents()[0])
 
     assert planned(project, "pdf_corpus")["pdf_corpus"].action == "reuse"
-    assert store.local_contents() == []
+    assert store.local.contents() == []
 
 
 def test_a_text_source_is_compared_by_content(project):

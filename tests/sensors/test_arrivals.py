@@ -86,9 +86,9 @@ def test_a_dead_run_is_marked_failed_and_retried_and_a_living_one_is_not(adapter
     run = record(instance, tick(), Status.STARTED)
     long_ago = (time.time() - 60,) * 2
     with alive(store, run.run_id):
-        os.utime(store.run_folder(run.run_id) / "alive", long_ago)
+        os.utime(store.refs.run_folder(run.run_id) / "alive", long_ago)
         assert "in flight" in tick()
-    os.utime(store.run_folder(run.run_id) / "alive", long_ago)
+    os.utime(store.refs.run_folder(run.run_id) / "alive", long_ago)
 
     assert isinstance(tick(), dg.RunRequest)
     assert instance.get_run_by_id(run.run_id).status == Status.FAILURE

@@ -13,8 +13,9 @@ from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.files import files_below
 from tidemill.core.s3 import S3Settings
 from tidemill.core.store import S3Prefix, Store
-from tidemill.core.store.published import Published
-from tidemill.core.store.snapshots import Snapshots
+from tidemill.core.store.leftovers import find_leftovers
+from tidemill.core.store.remote import RemoteArtifacts
+from tidemill.core.store.snapshots import Snapshots, checkpointing
 from tidemill.core.worker.perform import perform
 
 FILES = {"a": b"first", "deep/é +%?#.bin": b"second", "empty": b""}
@@ -43,10 +44,10 @@ def test_an_artifact_reaches_another_machine_only_when_its_files_are_asked_for(h
     made = make_artifact(here, FILES)
     name = KEY, made.manifest.fingerprint
 
-    assert (there.contents(), there.manifest(*name), there.size(*name)) == ([name], made.manifest, 11)
-    assert there.local_contents() == []
+    assert (there.contents(), there.manifest(*name), there.mirror.size(*name)) == ([name], made.manifest, 11)
+    assert there.local.contents() == []
     assert read(there.find(*name).path) == FILES
-    assert there.evict(*name) and there.local_contents() == []
+    assert there.mirror.evict(*name) and there.local.contents() == []
     assert there.find(*name).manifest == made.manifest
 
 
@@ -60,11 +61,11 @@ def test_an_upload_cut_short_is_no_artifact_but_a_leftover(here, there, bucket, 
     assert there.contents() == here.contents() == []
     made = make_artifact(here, FILES)
 
-    (leftover,) = there.leftovers()
+    (leftover,) = find_leftovers(there)
     assert (leftover.kind, leftover.key, leftover.bytes) == ("attempt", KEY, 11)
     assert datetime.now(UTC) - leftover.modified < timedelta(hours=1)
-    there.remove_leftover(leftover)
-    assert there.leftovers() == [] and len(bucket.keys()) == len(FILES) + 1
+    leftover.remove(there)
+    assert find_leftovers(there) == [] and len(bucket.keys()) == len(FILES) + 1
     assert read(there.find(KEY, made.manifest.fingerprint).path) == FILES
 
 
@@ -73,10 +74,10 @@ def test_of_two_attempts_the_first_stands_unmixed(tmp_path, here, there, remote)
     late = make_artifact(Store(tmp_path / "late"), dict.fromkeys(FILES, b"other"))
 
     manifest = late.manifest.model_copy(update={"fingerprint": first.manifest.fingerprint})
-    assert not Published(remote).publish(late.path, manifest)
+    assert not RemoteArtifacts(remote).publish(late.path, manifest)
 
     assert read(there.find(KEY, manifest.fingerprint).path) == FILES
-    assert there.leftovers() == []
+    assert find_leftovers(there) == []
 
 
 def test_no_machine_serves_what_was_removed_or_built_anew(here, there, bucket):
@@ -84,30 +85,30 @@ def test_no_machine_serves_what_was_removed_or_built_anew(here, there, bucket):
     name = KEY, made.manifest.fingerprint
     there.find(*name)
 
-    here.discard(made)
+    here.remove(*made.id)
     assert bucket.keys() == []
     again = make_artifact(here, FILES)
     assert there.find(*name).manifest.created == again.manifest.created != made.manifest.created
 
     here.remove(*name)
-    assert there.find(*name) is None and there.local_contents() == []
+    assert there.find(*name) is None and there.local.contents() == []
 
 
 def test_an_artifact_damaged_on_s3_is_not_served_and_the_next_build_mends_it(here, there, bucket):
     name = KEY, make_artifact(here, FILES).manifest.fingerprint
     bucket.put(next(key for key in bucket.keys() if key.endswith("/a")), b"rotten")  # noqa: SIM118
 
-    assert here.damaged_on_s3(*name) == ["a"]
+    assert here.mirror.damaged_on_s3(*name) == ["a"]
     assert there.find(*name) is None
     make_artifact(there, FILES)
-    assert here.damaged_on_s3(*name) == []
+    assert here.mirror.damaged_on_s3(*name) == []
 
 
 def test_what_was_built_before_the_bucket_stays_and_can_be_shared(here, there):
     name = KEY, make_artifact(Store(here.root), FILES).manifest.fingerprint
 
-    assert not here.evict(*name) and here.find(*name) and not there.find(*name)
-    here.share(*name)
+    assert not here.mirror.evict(*name) and here.find(*name) and not there.find(*name)
+    here.mirror.upload_if_local_only(*name)
     assert read(there.find(*name).path) == FILES
 
 
@@ -186,14 +187,17 @@ def test_a_snapshot_is_whole_whatever_the_build_does_during_its_upload(tmp_path,
 
 def test_checkpoints_follow_a_running_build_and_go_with_its_success(tmp_path, here, there):
     request = request_for(there, FILES)
-    with pytest.raises(KeyboardInterrupt), here.checkpointing(KEY, request.fingerprint, tmp_path / "staging") as folder:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        checkpointing(here, KEY, request.fingerprint, tmp_path / "staging") as folder,
+    ):
         (folder / "state").write_text("5")
         wait_until(lambda: any(each.name.endswith("index.json") for each in here.bucket.objects()), "a snapshot")
         raise KeyboardInterrupt
 
-    assert [each.kind for each in here.leftovers()] == ["checkpoint", "checkpoint"]
+    assert [each.kind for each in find_leftovers(here)] == ["checkpoint", "checkpoint"]
     perform(request)
-    assert there.leftovers() == []
+    assert find_leftovers(there) == []
 
 
 def test_a_wrong_bucket_is_named(project, bucket):

@@ -68,3 +68,13 @@ def test_a_lock_is_held_only_inside_its_block(tmp_path):
     with locked(tmp_path / "lock"):
         assert is_held(tmp_path / "lock")
     assert not is_held(tmp_path / "lock")
+
+
+def test_a_read_only_store_finds_artifacts_and_changes_nothing(tmp_path):
+    artifact = make_artifact(Store(tmp_path), {"a": b"1"})
+    before, store = sorted(tmp_path.rglob("*")), Store(tmp_path, read_only=True)
+    assert store.find(*artifact.id) == artifact
+    store.cache("texts").put("a" * 64, "key", "value")
+    with pytest.raises(RuntimeError, match="read-only"):
+        store.remove(*artifact.id)
+    assert sorted(tmp_path.rglob("*")) == before

@@ -60,7 +60,7 @@ class Project:
 
     def artifact(self, key):
         store = self.load().store
-        return store.find(key, store.latest(key).fingerprint)
+        return store.find_latest(key)
 
     def ledger(self, key):
         return self.load().release_dir(key).read()

@@ -65,7 +65,7 @@ def run_worker(file, **behaviour):
 
     @dg.asset(required_resource_keys={"settings"})
     def probe(context):
-        with locked(project.store.lock_file(KEY, request.fingerprint)) as lock:
+        with locked(project.store.local.lock_file(KEY, request.fingerprint)) as lock:
             try:
                 ended.artifact = project.store.find(KEY, WorkerExecutor().run(context, request, lock))
             except TidemillError as error:
@@ -75,7 +75,7 @@ def run_worker(file, **behaviour):
     with dg.DagsterInstance.ephemeral() as instance:
         run = dg.materialize([probe], resources={"settings": project}, instance=instance)
         ended.log = "\n".join(entry.user_message for entry in instance.all_logs(run.run_id))
-    ended.printed = (project.store.run_folder(run.run_id) / f"{KEY}.log").read_text()
+    ended.printed = (project.store.refs.run_folder(run.run_id) / f"{KEY}.log").read_text()
     return ended
 
 

@@ -18,6 +18,7 @@ from tidemill.core.release.releaser import Judgement
 from tidemill.core.settings import Section
 from tidemill.core.step import Step
 from tidemill.core.store import ArtifactRef
+from tidemill.core.store.leftovers import find_leftovers
 from tidemill.core.worker.perform import perform
 from tidemill.engine.running.run import Run
 
@@ -98,7 +99,7 @@ def test_a_warm_started_model_is_not_reused_without_a_document_that_only_its_par
     def release(text, documents):
         request = request_for(loaded.store, {"text": text, "documents": documents}, "data")
         made = perform(request.model_copy(update={"function": f"{__name__}:write_data"})).manifest
-        loaded.store.set_latest(ArtifactRef(key="data", fingerprint=made.fingerprint, sources={}))
+        loaded.store.refs.set_latest(ArtifactRef(key="data", fingerprint=made.fingerprint, sources={}))
         run = Run(loaded, uuid.uuid4().hex, lambda asked, _: perform(asked).manifest.fingerprint, None, getLogger())
         model = run.materialize(Step(build, "adapter", [data]))
         releaser(project).offer(model.artifact, {}, lambda: Judgement([], {}))
@@ -207,5 +208,5 @@ def test_erasing_reaches_a_store_and_a_source_on_s3(mill_on_s3, bucket, tmp_path
     assert {key.split("/")[1] for key in mentions()} >= {"cache", "manifests", "v1"}
     assert mill("gc", "--erase", f"{bucket.url}/in/secret.pdf")[0] == 0
 
-    assert mentions() == mill.holding("secret") == mill.store.leftovers() == []
+    assert mentions() == mill.holding("secret") == find_leftovers(mill.store) == []
     assert mill.build() == []

@@ -15,7 +15,9 @@ from tests.support.pdfs import write_corpus
 from tidemill.cli import main
 from tidemill.core.errors import UsageError
 from tidemill.core.files import files_below
+from tidemill.core.store.leftovers import find_leftovers
 from tidemill.core.store.locks import locked
+from tidemill.core.store.snapshots import checkpoint_folder
 from tidemill.engine.running import run
 
 KEY = "tokenizer_json"
@@ -109,19 +111,19 @@ def test_leftovers_go_unless_their_lock_is_held(mill):
     mill.build()
     store, (busy, idle) = mill.store, ("a" * 24, "b" * 24)
     for fingerprint in (busy, idle):
-        store.checkpoints(KEY, fingerprint).mkdir(parents=True)
+        checkpoint_folder(store, KEY, fingerprint).mkdir(parents=True)
         (mill.home / f"drafts/{KEY}-{fingerprint}").mkdir()
-        store.lock_file(KEY, fingerprint).touch()
+        store.local.lock_file(KEY, fingerprint).touch()
 
-    with locked(store.lock_file(KEY, busy)):
+    with locked(store.local.lock_file(KEY, busy)):
         mill("gc")
-        assert {(each.kind, each.fingerprint) for each in store.leftovers() if each.fingerprint == idle} == {
+        assert {(each.kind, each.fingerprint) for each in find_leftovers(store) if each.fingerprint == idle} == {
             ("checkpoint", idle)  # a recent one may be resumed
         }
         mill(*ALL)
 
-    assert [each.fingerprint for each in store.leftovers()] == [busy, busy]
-    assert (store.lock_file(KEY, busy).exists(), store.lock_file(KEY, idle).exists()) == (True, False)
+    assert [each.fingerprint for each in find_leftovers(store)] == [busy, busy]
+    assert (store.local.lock_file(KEY, busy).exists(), store.local.lock_file(KEY, idle).exists()) == (True, False)
 
 
 def test_a_run_keeps_what_it_uses_while_a_later_one_replaces_it_all_and_gc_runs(mill, monkeypatch):
@@ -149,7 +151,7 @@ def test_a_run_keeps_what_it_uses_while_a_later_one_replaces_it_all_and_gc_runs(
 def test_gc_waits_between_a_runs_finding_an_artifact_and_noting_it(mill, monkeypatch):
     mill.build(f"*{KEY}", tokenizer={"vocab_size": 320})
     mill.build()
-    reusable, collector = run.reusable, threading.Thread(target=mill, args=ALL)
+    reusable, collector = run.find_reusable, threading.Thread(target=mill, args=ALL)
 
     def dawdle(project, build, *more):
         known = reusable(project, build, *more)
@@ -158,7 +160,7 @@ def test_gc_waits_between_a_runs_finding_an_artifact_and_noting_it(mill, monkeyp
             collector.join(2)
         return known
 
-    monkeypatch.setattr(run, "reusable", dawdle)
+    monkeypatch.setattr(run, "find_reusable", dawdle)
     built = mill.build(f"*{KEY}", tokenizer={"vocab_size": 320})
     collector.join()
 
@@ -191,7 +193,7 @@ def test_only_the_home_that_owns_a_store_on_s3_deletes_there(mill_on_s3, bucket,
     assert (status, "collected from another home" in said, bucket.keys()) == (0, True, before)
 
     mill("gc", "--keep-days", 0)
-    assert (bucket.keys(), len(mill.store.local_contents())) == (before, 4)  # v1's are only on S3 now
+    assert (bucket.keys(), len(mill.store.local.contents())) == (before, 4)  # v1's are only on S3 now
     mill(*ALL)
 
     assert len(mill.store.contents()) == 4

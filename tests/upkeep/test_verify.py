@@ -71,7 +71,7 @@ def test_a_store_on_s3_and_its_copies_mend_each_other(mill_on_s3, bucket):
     files = {key.split("/")[2]: key for key in bucket.keys() if "/files/" in key}  # noqa: SIM118
     mill.spoil(mill.project.artifact(KEY).path / "tokenizer.json")
     bucket.put(files["text_mix"], b"rot")
-    mill.store.evict("pdf_corpus", *mill.stored("pdf_corpus"))
+    mill.store.mirror.evict("pdf_corpus", *mill.stored("pdf_corpus"))
     bucket.delete(files["pdf_corpus"])
     bucket.put(f"store/manifests/{KEY}_evaluation/{min(mill.stored(f'{KEY}_evaluation'))}.json", b"rot")
 

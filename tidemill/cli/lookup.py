@@ -17,8 +17,8 @@ def folder_of(key: str) -> Path:
         if (version := release_dir.read().current) is None:
             raise TidemillError(f"{release_dir.key} has no release yet. Run `tidemill build {key}`.")
         return release_dir.path(version)
-    built = project.store.materialized_keys()
-    reference = project.store.latest(key) if key in built else None
+    built = project.store.refs.materialized_keys()
+    reference = project.store.refs.latest(key) if key in built else None
     if reference and (artifact := project.store.find(key, reference.fingerprint)):
         return artifact.path
     if key in (known := {*built, *releases, *_declared_keys(project.settings)}):

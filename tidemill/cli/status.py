@@ -49,7 +49,7 @@ def _status(live: LiveState, as_json: bool) -> int:
 
 
 def _assets(project: Project) -> dict[str, dict[str, Any]]:
-    references = filter(None, map(project.store.latest, project.store.materialized_keys()))
+    references = filter(None, map(project.store.refs.latest, project.store.refs.materialized_keys()))
     artifacts = filter(None, (project.store.find(each.key, each.fingerprint) for each in references))
     return {
         artifact.manifest.key: {

@@ -25,6 +25,12 @@ class Lookup:
     warn: Callable[[str], None]
     models: Mapping[str, Artifact] = field(default_factory=dict)
     """The input artifacts that stand in for models, by the setting that would name each."""
+    hash_files: bool = True
+    """`doctor` turns this off, since it needs no fingerprint and hashing a large model takes minutes."""
+
+    def file_digest(self, path: Path) -> str:
+        """Return the SHA-256 of a local file, or a placeholder if hashing is turned off."""
+        return self.store.file_digest(path) if self.hash_files else "unknown"
 
 
 @dataclass(frozen=True)

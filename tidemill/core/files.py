@@ -7,6 +7,8 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -122,6 +124,18 @@ def files_below(folder: Path) -> dict[str, Path]:
     """Every file of the tree by its relative POSIX path, in order."""
     found = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     return dict(sorted(found.items()))
+
+
+def size_and_time(path: Path) -> tuple[int, datetime]:
+    """Return the total bytes and the latest modification time of a file or a tree, which may be changing meanwhile."""
+    size, modified = 0, 0.0
+    with suppress(FileNotFoundError):
+        for each in (path, *path.rglob("*")):
+            with suppress(FileNotFoundError):
+                status = each.lstat()
+                size += 0 if each.is_dir() else status.st_size
+                modified = max(modified, status.st_mtime)
+    return size, datetime.fromtimestamp(modified, UTC) if modified else datetime.now(UTC)
 
 
 def sha256_of(path: Path) -> str:

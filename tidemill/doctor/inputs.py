@@ -1,6 +1,7 @@
 """What a build reads: found as the build finds it, then opened, since the right to list is not the right to read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,6 @@ from tidemill.core.build import Build, Lookup
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.files import files_below
 from tidemill.core.models.pinned import PinnedModel, hub_errors, weights_among
-from tidemill.core.store import Cache
 from tidemill.core.views import counted
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.listing import Entry, bucket_and_prefix, local_path
@@ -22,31 +22,19 @@ from tidemill.data.sources import PinnedSource
 from tidemill.data.sources.reading import located
 from tidemill.data.sources.streams import address_of, open_file
 from tidemill.doctor.findings import Diagnosis
-from tidemill.engine.planning.preview import Manifests
 from tidemill.engine.project import Project
 from tidemill.engine.running.requests import resolved_for
 
 
-class _Unchanged(Cache):
-    def put(self, document: str, key: Any, value: Any) -> None:
-        pass
-
-
-class _NoDigests(_Unchanged):
-    def get(self, document: str, key: Any) -> str:
-        return "unknown"
-
-
-class QuickLookup(Manifests):
-    """Hashing a large model's folder takes minutes, and no fingerprint is wanted here."""
-
-    def cache(self, name: str) -> Cache:
-        return (_NoDigests if name == "file-digests" else _Unchanged)(**vars(super().cache(name)))
+def quick_lookup(project: Project, warn: Callable[[str], None] = lambda _: None) -> Lookup:
+    """Return a lookup that finds what a build would read, but hashes no file and writes nothing."""
+    store = replace(project.store, read_only=True)
+    return Lookup(store, partial(s3.connect, project.settings.s3), warn, hash_files=False)
 
 
 def check(project: Project, group: str, build: Build[Any]) -> Iterator[Diagnosis]:
     warnings: list[str] = []
-    lookup = Lookup(QuickLookup(**vars(project.store)), partial(s3.connect, project.settings.s3), warnings.append)
+    lookup = quick_lookup(project, warnings.append)
     resolved = resolved_for(project, build, lookup)
     yield from (Diagnosis("warning", "input", text) for text in warnings)
     if build is CORPUS:

@@ -1,20 +1,18 @@
 """Whether each build's models fit the memory and the disk where it is placed, as `tidemill plan` judges that."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from dataclasses import replace
 
 from pydantic_core import to_jsonable_python
 
-from tidemill.core import s3
-from tidemill.core.build import Estimate, Lookup
+from tidemill.core.build import Estimate
 from tidemill.core.errors import TidemillError
 from tidemill.core.execution.gpus import find_gpus
 from tidemill.core.step import Step
 from tidemill.doctor.findings import Diagnosis
-from tidemill.doctor.inputs import QuickLookup
+from tidemill.doctor.inputs import quick_lookup
 from tidemill.engine.planning.estimates import estimate_of
 from tidemill.engine.planning.places import Place, place_of
-from tidemill.engine.planning.preview import Preview
 from tidemill.engine.project import Project
 from tidemill.engine.running.requests import resolved_for, settings_for
 
@@ -32,8 +30,8 @@ def check(project: Project, graph: Mapping[str, Step]) -> Iterator[Diagnosis]:
 
 
 def foresee(project: Project, graph: Mapping[str, Step], step: Step) -> tuple[Place, Estimate]:
-    lookup = Lookup(QuickLookup(**vars(project.store)), partial(s3.connect, project.settings.s3), lambda _: None)
+    lookup = quick_lookup(project)
     keys = [key for key in (step.key, *step.releases) if key in graph]
     resolved = {key: to_jsonable_python(resolved_for(project, graph[key].build, lookup)) for key in keys}
     place = place_of(project.settings.execution, step.group, settings_for(project, step.build), find_gpus)
-    return place, estimate_of(Preview(**vars(project)), step, step.build, resolved, {}, place)
+    return place, estimate_of(replace(project, read_only=True), step, step.build, resolved, {}, place)

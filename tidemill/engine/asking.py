@@ -62,7 +62,7 @@ def reply_to(project: Project, question: str, *, compare: bool = False, retrieva
 
 def _passages(project: Project, reply: Reply) -> list[Passage]:
     settings = project.settings.answering
-    if not (corpus := _latest(project, CORPUS.key)):
+    if not (corpus := project.store.find_latest(CORPUS.key)):
         raise TidemillError(f"{CORPUS.key} has not been built yet. Run `tidemill build`, or ask with --no-retrieval.")
     names = _citable(project, corpus, reply)
     built = _index_for(project) if settings.enabled else None
@@ -104,7 +104,7 @@ def _citable(project: Project, corpus: Artifact, reply: Reply) -> dict[str, str]
 
 def _index_for(project: Project) -> Artifact | None:
     """The latest index; after a rollback, its twin by the embedder that is current again, if the store has one."""
-    if not (latest := _latest(project, INDEX.key)):
+    if not (latest := project.store.find_latest(INDEX.key)):
         return None
     ledger = project.release_dir(EMBEDDER).read()
     current, made_from = ledger.release(ledger.current), _made_from(latest.manifest)
@@ -161,11 +161,6 @@ def _release(project: Project, key: str, reply: Reply, role: str) -> Artifact | 
         return None
     reply.stack[role] = f"{key} v{version}"
     return release_dir.artifact(version)
-
-
-def _latest(project: Project, key: str) -> Artifact | None:
-    reference = project.store.latest(key)
-    return project.store.find(key, reference.fingerprint) if reference else None
 
 
 def _made_from(manifest: Manifest) -> dict[str, str]:

@@ -34,11 +34,13 @@ class Project:
     settings: Settings
     file: Path
     home: Path
+    read_only: bool = False
+    """If true, its store is opened read-only, as `plan` and `doctor` need it."""
 
     @property
     def store(self) -> Store:
         url = self.settings.store.url
-        return Store(self.home, S3Prefix(url, self.settings.s3) if url else None)
+        return Store(self.home, S3Prefix(url, self.settings.s3) if url else None, read_only=self.read_only)
 
     def release_dir(self, key: str) -> ReleaseDirectory:
         return ReleaseDirectory(self.home, key)

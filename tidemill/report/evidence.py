@@ -23,7 +23,7 @@ class Evidence:
 
 
 def latest(store: Store, key: str) -> Manifest | None:
-    reference = store.latest(key)
+    reference = store.refs.latest(key)
     return store.manifest(key, reference.fingerprint) if reference else None
 
 

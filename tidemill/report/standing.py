@@ -85,7 +85,7 @@ def _obstacles(facts: Facts, live: LiveState) -> Iterator[tuple[Tone, str, str]]
 
 def _against_the_source(facts: Facts, candidate: Evidence, live: LiveState) -> Iterator[tuple[Tone, str, str]]:
     key, store, source = facts.key, live.project.store, live.source
-    current, reference = facts.ledger.release(facts.ledger.current), store.latest(key)
+    current, reference = facts.ledger.release(facts.ledger.current), store.refs.latest(key)
     sources = reference.sources if reference else current.sources if current else {}
     again = f"Run `tidemill build {key}_release`."
     if not current or current.digest != candidate.manifest.digest:

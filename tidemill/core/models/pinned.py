@@ -10,7 +10,7 @@ from typing import Any
 
 from tidemill.core.build import Lookup
 from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.files import digest_of, files_below, read_text, sha256_of
+from tidemill.core.files import digest_of, files_below, read_text
 from tidemill.core.models.miniature import Miniature, folder_of, miniature_in
 from tidemill.core.models.xet import falling_back_to_http
 from tidemill.core.release.bundle import RECORD
@@ -234,13 +234,5 @@ def _pin_folder(setting: str, folder: Path, lookup: Lookup) -> PinnedModel:
     }
     if not files:
         raise TidemillError(f"{setting}: {folder} is missing or holds no model. Check the path.")
-    known = lookup.store.cache("file-digests")
-    digests = {}
-    for name, path in files.items():
-        stat = path.stat()
-        entry = digest_of(str(path)), [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-        digests[name] = known.get(*entry)
-        if digests[name] is None:
-            digests[name] = sha256_of(path)
-            known.put(*entry, digests[name])
+    digests = {name: lookup.file_digest(path) for name, path in files.items()}
     return PinnedModel(name=folder.name, revision=digest_of(digests), folder=folder)

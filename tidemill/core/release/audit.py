@@ -46,8 +46,8 @@ def fault_at(destination: Destination, release_dir: ReleaseDirectory, ledger: Le
     if other_writer(release_dir.home, destination.name):
         # No path: a refusal is posted to the webhook.
         raise Diverged(
-            f"{release_dir.key}: this project is a copy of one that releases to {_public_name(destination)}. Give the copy "
-            "destinations of its own. If it is the original, moved or restored, run `tidemill adopt`."
+            f"{release_dir.key}: this project is a copy of one that releases to {_public_name(destination)}. Give the "
+            "copy destinations of its own. If it is the original, moved or restored, run `tidemill adopt`."
         )
     version, fault = ledger.intent or ledger.current, None
     expected = (
@@ -57,7 +57,8 @@ def fault_at(destination: Destination, release_dir: ReleaseDirectory, ledger: Le
         return None
     if news := news_at(destination, release_dir, ledger, record_at(destination, release_dir, ledger)):
         raise Diverged(
-            f"{release_dir.key}: {_public_name(destination)} {news}. Restore the latest ledger, or run `tidemill adopt`."
+            f"{release_dir.key}: {_public_name(destination)} {news}. "
+            "Restore the latest ledger, or run `tidemill adopt`."
         )
     return fault
 

@@ -16,7 +16,6 @@ from tidemill.core.release.ledger import Ledger, Release, ReleaseDirectory
 from tidemill.core.release.packing import DamagedArtifact, bundle, damage_in, pack
 from tidemill.core.store import Artifact, Reading, Store
 from tidemill.core.store.artifact import read_earlier
-from tidemill.core.store.repair import readable_manifest
 
 Outcome = Literal["released", "unchanged", "superseded", "waiting"]
 
@@ -107,14 +106,14 @@ class Releaser:
         if not (damage := damage_in(self.release_dir, release)):
             return
         name = self.release_dir.key, release.fingerprint
-        stored = self.store.find(*name) if readable_manifest(self.store, *name) else None
+        stored = self.store.find(*name) if self.store.readable_manifest(*name) else None
         for artifact in filter(None, (stored, spare)):
             if artifact.manifest.digest == release.digest and artifact.path.exists():
                 try:
                     pack(self.release_dir, ledger.project, release, artifact)
                     return
                 except DamagedArtifact:
-                    self.store.discard(artifact)
+                    self.store.remove(*artifact.id)
                     if release.state == "intended":
                         raise
         remedy = "Build again" if release.state == "intended" else f"Restore {self.release_dir.path(release.version)}"

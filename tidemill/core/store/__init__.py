@@ -1,6 +1,6 @@
 """Immutable artifacts found by fingerprint, and the references, caches and locks around them."""
 
-from tidemill.core.store.artifact import CARD, MANIFEST, Artifact, ArtifactRef, Manifest, Reading
+from tidemill.core.store.artifact import CARD, MANIFEST, Artifact, ArtifactId, ArtifactRef, Manifest, Reading
 from tidemill.core.store.cache import Cache
 from tidemill.core.store.leftovers import Leftover
 from tidemill.core.store.s3_prefix import S3Prefix
@@ -11,6 +11,7 @@ __all__ = [
     "CARD",
     "MANIFEST",
     "Artifact",
+    "ArtifactId",
     "ArtifactRef",
     "Cache",
     "Garbled",

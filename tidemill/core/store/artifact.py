@@ -13,32 +13,44 @@ from tidemill.core.views import View
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
+ArtifactId = tuple[str, str]
+"""The key and the fingerprint that together identify an artifact."""
 
 
 class Input(Record):
+    """Identifies an artifact that a build reads, along with the digest that its content must have."""
+
     key: str
     fingerprint: str
     digest: str
+
+    @property
+    def id(self) -> ArtifactId:
+        return self.key, self.fingerprint
 
 
 class Manifest(Versioned):
+    """The record that is stored with an artifact: what it was built from, its files' digests, and its metrics."""
+
     key: str
     fingerprint: str
     version: int
-    """Of the build that wrote it."""
+    """The version of the build that wrote the artifact."""
     digest: str
-    """Of the content: every file but the card, the charts and those that hold timings."""
+    """A digest of the artifact's files, leaving out the card, the charts and files that hold timings."""
     basis: str
-    """The fingerprint less the inputs: what two artifacts of one recipe share."""
+    """A digest of all that the fingerprint covers except the inputs: the build, its settings and its models."""
     created: datetime
     seconds: float
     settings: dict[str, Any]
     resolved: dict[str, Any]
     inputs: dict[str, Input]
     parent: Input | None = None
+    """The earlier artifact from which a warm start continued."""
     documents: dict[str, str]
-    """The id and source of every document that went in."""
+    """The source path of every document that went into the artifact, by document id."""
     files: dict[str, str]
+    """The SHA-256 of each file, by relative path."""
     metrics: dict[str, Any]
     views: dict[str, View]
     libraries: dict[str, str]
@@ -46,22 +58,30 @@ class Manifest(Versioned):
 
 @dataclass(frozen=True)
 class Artifact:
+    """The output of one build: a folder of files that never changes, and its manifest."""
+
     path: Path
     manifest: Manifest
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        """Return the artifact in a folder, by reading its manifest."""
         return cls(path, Manifest.read(path / MANIFEST))
+
+    @property
+    def id(self) -> ArtifactId:
+        return self.manifest.key, self.manifest.fingerprint
 
     @property
     def metrics(self) -> dict[str, Any]:
         return self.manifest.metrics
 
     def as_input(self) -> Input:
+        """Return the record by which a later build names this artifact as its input."""
         return Input(key=self.manifest.key, fingerprint=self.manifest.fingerprint, digest=self.manifest.digest)
 
     def damaged_files(self) -> list[str]:
-        """The files that are missing or no longer match the manifest."""
+        """Hash the files, and return the names of those that are missing or differ from the manifest."""
         return [
             name
             for name, digest in self.manifest.files.items()
@@ -70,29 +90,29 @@ class Artifact:
 
 
 class Reading(Record):
-    """When a source was looked at, and the artifact that it gave."""
+    """Records one reading of a data source: when it took place, and which artifact it produced."""
 
     fingerprint: str
     at: datetime
     number: int = 0
-    """Counts a home's readings. Those stored in format 1 have none, and come before all that do."""
+    """The reading's serial number within the project. Readings stored in format 1 have 0, and sort first."""
 
     @property
     def order(self) -> tuple[int, datetime]:
-        """Sorts readings from the earliest. Clocks jump, so the time decides only among those without a number."""
+        """A sort key that puts earlier readings first. Clocks jump, so the time only breaks ties."""
         return self.number, self.at
 
 
 def read_earlier(sources: Mapping[str, Reading], others: Mapping[str, Reading]) -> bool:
-    """Whether some source was read for the first before it was read for the others."""
+    """Return whether any of `sources` was read before the same source in `others` was."""
     return any(key in others and reading.order < others[key].order for key, reading in sources.items())
 
 
 class ArtifactRef(Versioned):
-    """What passes between steps in place of files."""
+    """A pointer to an artifact, which steps pass to each other in place of its files."""
 
     format: int = 2
     key: str
     fingerprint: str
     sources: dict[str, Reading]
-    """By the key of each asset without inputs that this one descends from."""
+    """The reading of each data source that the artifact descends from, by the source's asset key."""

@@ -1,4 +1,4 @@
-"""Results kept between builds, filed under the document that they came from."""
+"""Results that are kept between builds, filed under the document that they came from."""
 
 import json
 import os
@@ -15,52 +15,60 @@ from pathlib import Path
 from typing import Any
 
 from tidemill.core.files import digest_of, write_atomically
-from tidemill.core.store.s3_prefix import Object, S3Prefix
+from tidemill.core.store.s3_prefix import S3Object, S3Prefix
 
 
 @dataclass(frozen=True)
 class Cache:
-    """JSON values by document and key. Any number of threads, processes and machines may share one."""
+    """Stores JSON values by document id and key. Any number of threads, processes and machines may share one."""
 
     folder: Path | None
-    """A cluster's node has none, so that what is forgotten is not left on it."""
+    """The local folder. A cluster's node has none, so that an erased document's text is not left on it."""
     bucket: S3Prefix | None = None
+    read_only: bool = False
+    """If true, `put` does nothing."""
 
     def get(self, document: str, key: Any) -> Any | None:
+        """Return the value that is stored for the document and key, or None if there is none or it is damaged."""
         name = _name(document, key)
         if self.folder:
             # An entry torn by a power cut fails its checksum. Making a `Path` would cost as much as the read.
             with suppress(FileNotFoundError, zlib.error), FileIO(f"{self.folder}/{name}") as file:
                 return _value(file.readall())
-        if self.bucket and (data := self.bucket.get(name)):
+        data = self.bucket.get(name) if self.bucket else None
+        if data:
             with suppress(zlib.error):
                 value = _value(data)
-                self._keep(name, data)
+                self._write_locally(name, data)
                 return value
         return None
 
     def put(self, document: str, key: Any, value: Any) -> None:
+        """Store a value for the document and key, locally and on S3."""
         name, data = _name(document, key), zlib.compress(json.dumps(value).encode(), 1)
-        if self.bucket:
+        if self.bucket and not self.read_only:
             self.bucket.put(name, data)
-        self._keep(name, data)
+        self._write_locally(name, data)
 
     def read_ahead(self) -> None:
-        """For a build that will get nearly every entry: the disk serves many small files faster at once."""
+        """Ask the kernel to prefetch every local entry, for a build that is about to read nearly all of them."""
         if self.folder and hasattr(os, "posix_fadvise"):
             for path in iglob(f"{escape(str(self.folder))}/*/*"):  # noqa: PTH207
                 with suppress(OSError), FileIO(path) as file:
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
     def documents(self) -> dict[str, int]:
-        """Each document that has entries, here or on S3, with their bytes."""
+        """Return the total size in bytes of each document's entries, locally or on S3, by document id."""
         sizes = Counter[str]()
         for each in self._entries():
             sizes[_document(each.name)] += each.bytes
         return dict(sizes)
 
-    def superseded(self, before: datetime, but: Container[str] = ()) -> list[Object]:
-        """Each entry whose document had got a later one by then, but for those of some documents."""
+    def superseded(self, before: datetime, but: Container[str] = ()) -> list[S3Object]:
+        """Return the entries that a newer one of the same document had replaced by the time `before`.
+
+        The documents in `but` are left out.
+        """
         settled = [each for each in self._entries() if each.modified <= before and _document(each.name) not in but]
         settled.sort(key=lambda each: each.modified)
         last = {_document(each.name): each.modified for each in settled}
@@ -71,29 +79,29 @@ class Cache:
         if unwanted := set(documents):
             self.remove([each for each in self._entries() if _document(each.name) in unwanted])
 
-    def remove(self, entries: Collection[Object]) -> None:
+    def remove(self, entries: Collection[S3Object]) -> None:
+        """Delete these entries, locally and on S3."""
         if self.bucket:
             self.bucket.delete(each.name for each in entries)
         if self.folder:
             for each in entries:
                 (self.folder / each.name).unlink(missing_ok=True)
 
-    def _keep(self, name: str, data: bytes) -> None:
-        if self.folder:
+    def _write_locally(self, name: str, data: bytes) -> None:
+        if self.folder and not self.read_only:
             write_atomically(self.folder / name, data, durable=False)
 
-    def _entries(self) -> Iterable[Object]:
-        """An original on S3 stands for its copy."""
+    def _entries(self) -> Iterable[S3Object]:
+        """Return every entry once. Where one is both local and on S3, its details are those on S3."""
         found = chain(self._local(), self.bucket.objects() if self.bucket else ())
         return {each.name: each for each in found}.values()
 
-    def _local(self) -> Iterator[Object]:
+    def _local(self) -> Iterator[S3Object]:
         for path in self.folder.glob("*/[!.]*") if self.folder else ():
             with suppress(FileNotFoundError):
                 stat = path.stat()
-                yield Object(
-                    f"{path.parent.name}/{path.name}", stat.st_size, datetime.fromtimestamp(stat.st_mtime, UTC), ""
-                )
+                modified = datetime.fromtimestamp(stat.st_mtime, UTC)
+                yield S3Object(f"{path.parent.name}/{path.name}", stat.st_size, modified, etag="")
 
 
 def _name(document: str, key: Any) -> str:

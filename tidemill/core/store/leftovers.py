@@ -3,23 +3,23 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from tidemill.core.store.published import Published
-from tidemill.core.store.s3_prefix import Object, S3Prefix
+from tidemill.core.files import size_and_time
+from tidemill.core.store.artifact import ArtifactId
+from tidemill.core.store.remote import RemoteArtifacts
+from tidemill.core.store.s3_prefix import S3Object, S3Prefix
+from tidemill.core.store.store import SHIPPED, Store
 
-SHIPPED = "shipped"
-"""The key under which a local model or file lies on S3 for a cluster's workers. It is sent again when needed."""
 Kind = Literal["checkpoint", "draft", "attempt", "worker", "shipped"]
 
 
 @dataclass(frozen=True)
 class Leftover:
-    """It may be in use while `Store.lock_file(key, fingerprint)` is held.
+    """Temporary files of a build, locally or on S3. They may be in use while the artifact's lock is held.
 
     An `attempt` is an upload that no manifest names. That and a `shipped` copy may be in use with no lock held, so
     leave them until they are some hours old. A `worker` is the request and the reports of a cluster's worker.
@@ -32,14 +32,26 @@ class Leftover:
     bytes: int
     modified: datetime
 
-    def remove(self) -> None:
+    @property
+    def artifact_id(self) -> ArtifactId:
+        """The artifact that was being built or copied. A draft's name has a suffix after the fingerprint."""
+        return self.key, self.fingerprint.partition("-")[0]
+
+    def remove(self, store: Store) -> None:
+        if self.kind == "shipped":
+            store.remove(self.key, self.fingerprint)
         if isinstance(self.place, Path):
             shutil.rmtree(self.place, ignore_errors=True)
         else:
             self.place.clear()
 
 
-def local_leftovers(root: Path) -> Iterator[Leftover]:
+def find_leftovers(store: Store) -> list[Leftover]:
+    """Return all checkpoints, drafts and abandoned uploads, locally and on S3, including those of running builds."""
+    return [*_local(store.root), *(_remote(store.bucket) if store.bucket else ())]
+
+
+def _local(root: Path) -> Iterator[Leftover]:
     kinds: tuple[Kind, ...] = ("checkpoint", "draft")
     for kind in kinds:
         for folder in sorted((root / f"{kind}s").glob("*-*/")):
@@ -47,39 +59,30 @@ def local_leftovers(root: Path) -> Iterator[Leftover]:
             yield Leftover(kind, key, fingerprint, folder, *size_and_time(folder))
 
 
-def remote_leftovers(bucket: S3Prefix) -> Iterator[Leftover]:
+def _remote(bucket: S3Prefix) -> Iterator[Leftover]:
     kinds: tuple[Kind, ...] = ("checkpoint", "worker")
     for kind in kinds:
-        for (name,), objects in _grouped(bucket.below(f"{kind}s"), 1).items():
+        for (name,), objects in _by_folder(bucket.below(f"{kind}s"), depth=1).items():
             key, _, fingerprint = name.partition("-")
-            yield _of(kind, key, fingerprint, bucket.below(f"{kind}s/{name}"), objects)
-    for (key, fingerprint, attempt), objects in _grouped(bucket.below("files"), 3).items():
+            yield Leftover(kind, key, fingerprint, bucket.below(f"{kind}s/{name}"), *_size_and_time(objects))
+    for (key, fingerprint, attempt), objects in _by_folder(bucket.below("files"), depth=3).items():
         place = bucket.below(f"files/{key}/{fingerprint}/{attempt}")
-        if not (publication := Published(bucket).find(key, fingerprint)) or publication.attempt != attempt:
-            yield _of("attempt", key, fingerprint, place, objects)
+        stored = RemoteArtifacts(bucket).find(key, fingerprint)
+        if not stored or stored.attempt != attempt:
+            yield Leftover("attempt", key, fingerprint, place, *_size_and_time(objects))
         elif key == SHIPPED:
-            yield _of("shipped", key, fingerprint, place, objects)
+            yield Leftover("shipped", key, fingerprint, place, *_size_and_time(objects))
 
 
-def size_and_time(folder: Path) -> tuple[int, datetime]:
-    """The bytes of a tree that may be changing, and when it last did."""
-    size, modified = 0, 0.0
-    with suppress(FileNotFoundError):
-        for path in (folder, *folder.rglob("*")):
-            with suppress(FileNotFoundError):
-                stat = path.lstat()
-                size, modified = size + (0 if path.is_dir() else stat.st_size), max(modified, stat.st_mtime)
-    return size, datetime.fromtimestamp(modified, UTC) if modified else datetime.now(UTC)
-
-
-def _grouped(bucket: S3Prefix, depth: int) -> dict[tuple[str, ...], list[Object]]:
+def _by_folder(bucket: S3Prefix, depth: int) -> dict[tuple[str, ...], list[S3Object]]:
+    """Group the objects by the first `depth` folders of their names."""
     groups = defaultdict(list)
     for each in bucket.objects():
-        if len(parts := each.name.split("/")) > depth:
+        parts = each.name.split("/")
+        if len(parts) > depth:
             groups[tuple(parts[:depth])].append(each)
     return groups
 
 
-def _of(kind: Kind, key: str, fingerprint: str, place: S3Prefix, objects: list[Object]) -> Leftover:
-    size, modified = sum(each.bytes for each in objects), max(each.modified for each in objects)
-    return Leftover(kind, key, fingerprint, place, size, modified)
+def _size_and_time(objects: list[S3Object]) -> tuple[int, datetime]:
+    return sum(each.bytes for each in objects), max(each.modified for each in objects)

@@ -8,7 +8,10 @@ from pathlib import Path
 
 @contextmanager
 def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[int]:
-    """Hold the lock. A child process that inherits the yielded descriptor holds it too."""
+    """Hold an exclusive lock on the file, calling `on_wait` first if another process has it.
+
+    A child process that inherits the yielded descriptor holds the lock too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a") as file:
         try:
@@ -20,6 +23,7 @@ def locked(path: Path, on_wait: Callable[[], None] = lambda: None) -> Iterator[i
 
 
 def is_held(path: Path) -> bool:
+    """Return whether any process holds the lock on the file."""
     try:
         with path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""The objects below one S3 prefix, by name."""
+"""Reading and writing the objects below one S3 prefix."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -12,7 +12,9 @@ from tidemill.core import s3
 _DELETED_AT_ONCE = 1000  # S3's limit
 
 
-class Object(NamedTuple):
+class S3Object(NamedTuple):
+    """An entry of an S3 listing. Its name is relative to the prefix that was listed."""
+
     name: str
     bytes: int
     modified: datetime
@@ -21,13 +23,17 @@ class Object(NamedTuple):
 
 @dataclass(frozen=True)
 class S3Prefix:
+    """An `s3://bucket/prefix` used like a folder. Its methods turn boto's errors into tidemill's."""
+
     url: str
     settings: s3.S3Settings
 
     def below(self, folder: str) -> "S3Prefix":
+        """Return the prefix of a subfolder."""
         return S3Prefix(f"{self.url}/{folder}", self.settings)
 
     def get(self, name: str) -> bytes | None:
+        """Return the object's content, or None if there is no such object."""
         with self._explained():
             try:
                 data: bytes = self._client.get_object(**self._address(name))["Body"].read()
@@ -40,7 +46,7 @@ class S3Prefix:
             self._client.put_object(**self._address(name), Body=data)
 
     def create(self, name: str, data: bytes | str) -> None:
-        """Write it unless it exists. Only reading it tells whose it is, as a request may have been repeated."""
+        """Write the object unless it exists. Read it back to learn who won, since boto may repeat a request."""
         with self._explained():
             try:
                 self._client.put_object(**self._address(name), Body=data, IfNoneMatch="*")
@@ -53,7 +59,7 @@ class S3Prefix:
             self._client.upload_fileobj(file, **self._address(name))
 
     def download(self, name: str, path: Path) -> bool:
-        """Whether there was such an object."""
+        """Download the object to the path, and return False if there is no such object."""
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file, self._explained():
             try:
@@ -64,19 +70,18 @@ class S3Prefix:
                 raise
         return True
 
-    def objects(self, start: str = "") -> Iterator[Object]:
-        """Those whose names start so, in order."""
+    def objects(self, start: str = "") -> Iterator[S3Object]:
+        """Yield the objects whose names begin with `start`, sorted by name."""
         bucket, prefix = s3.split_url(f"{self.url}/")
         with self._explained():
             for each in s3.list_objects(self._client, bucket, prefix + start):
-                yield Object(each["Key"].removeprefix(prefix), each["Size"], each["LastModified"], each["ETag"])
+                yield S3Object(each["Key"].removeprefix(prefix), each["Size"], each["LastModified"], each["ETag"])
 
     def folders(self) -> list[str]:
+        """Return the names of the immediate subfolders."""
         bucket, prefix = s3.split_url(f"{self.url}/")
         with self._explained():
-            pages = self._client.get_paginator("list_objects_v2").paginate(
-                Bucket=bucket, Prefix=prefix, Delimiter="/"
-            )
+            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, Delimiter="/")
             found = [each["Prefix"] for page in pages for each in page.get("CommonPrefixes", ())]
         return [each.removeprefix(prefix).rstrip("/") for each in found]
 
@@ -92,6 +97,7 @@ class S3Prefix:
                     raise self._client.exceptions.ClientError(response, "DeleteObjects")
 
     def clear(self) -> None:
+        """Delete every object below the prefix."""
         self.delete(each.name for each in self.objects())
 
     @property

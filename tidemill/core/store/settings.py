@@ -8,6 +8,8 @@ from tidemill.core.settings import Section, setting
 
 
 class StoreSettings(Section):
+    """The settings of the artifact store: where on S3 it lies, and how much a cluster's node may cache."""
+
     url: str = setting(
         "",
         "s3://bucket/prefix, of this project alone, for artifacts, caches and checkpoints. Ray and Kubernetes need it.",

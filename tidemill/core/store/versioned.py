@@ -11,11 +11,11 @@ from tidemill.core.files import write_atomically
 
 
 class Garbled(TidemillError):
-    """A stored file cannot be parsed, or is missing. One that a newer tidemill wrote is not garbled."""
+    """Raised when a stored file is missing or cannot be parsed, but not when a newer tidemill wrote it."""
 
 
 class Versioned(BaseModel):
-    """A subclass that changes shape raises its default `format` and migrates in a validator."""
+    """The base of every stored JSON file. To change a file's shape, raise `format` and migrate in a validator."""
 
     format: int = 1
 
@@ -25,6 +25,7 @@ class Versioned(BaseModel):
 
     @classmethod
     def parse(cls, data: bytes | str, where: str) -> Self:
+        """Parse stored JSON, and refuse a format that is newer than this version's. `where` is for error messages."""
         try:
             stored = json.loads(data)
             if stored["format"] > cls.model_fields["format"].default:
@@ -36,6 +37,6 @@ class Versioned(BaseModel):
             raise Garbled(f"{where} is damaged. Restore it from a backup.") from error
 
     def write(self, path: Path) -> None:
-        """Store it in today's format, whichever it was read in."""
+        """Write the file atomically, in today's format, whichever it was read in."""
         self.format = type(self).model_fields["format"].default
         write_atomically(path, self.model_dump_json(indent=1) + "\n")

@@ -1,4 +1,4 @@
-"""A cluster node's copy of the store: bounded, and rid of what was removed and of what dead workers left."""
+"""A cluster node's cache of artifacts, which is kept within its size limit and cleared of what dead workers left."""
 
 import json
 import os
@@ -10,14 +10,14 @@ from pathlib import Path
 from tidemill.core.errors import Outage
 from tidemill.core.execution.gpus import GB
 from tidemill.core.files import digest_of
-from tidemill.core.store import S3Prefix, Store
+from tidemill.core.store import ArtifactId, S3Prefix, Store
 from tidemill.core.store.locks import is_held, locked
-from tidemill.core.store.published import Published
 from tidemill.core.worker.channel import Ticket
 from tidemill.core.worker.request import BuildRequest
 
 
 def node_store(ticket: Ticket) -> Store:
+    """Return the store of a worker on a cluster's node: the project's bucket, with copies in the node's cache."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     root = caches / "tidemill" / digest_of(ticket.store_url)[:12]
     return Store(root, S3Prefix(ticket.store_url, ticket.s3), root / "workers" / ticket.attempt)
@@ -25,39 +25,42 @@ def node_store(ticket: Ticket) -> Store:
 
 @contextmanager
 def workspace(ticket: Ticket, request: BuildRequest) -> Iterator[Path]:
-    """The attempt's own folder. While it lasts, no other worker evicts what the request reads or writes."""
+    """Yield the attempt's own folder. Meanwhile no other worker evicts the artifacts that the request uses."""
     store = node_store(ticket)
-    folder = store.root / "workers" / ticket.attempt
-    uses = [(each.key, each.fingerprint) for each in (*request.reads, *request.shipped.values())]
+    folder = store.local.workspace
+    uses = [each.id for each in (*request.reads, *request.shipped.values())]
     uses.append((request.key, request.fingerprint))
     try:
         with locked(folder.with_suffix(".alive")):
             with locked(store.root / "locks" / "tidying"):
                 folder.mkdir(exist_ok=True)
                 (folder / "uses.json").write_text(json.dumps(uses))
-            tidy(store, ticket.cache_gb)
+            trim_cache(store, ticket.cache_gb)
             yield folder
     finally:
-        tidy(store, ticket.cache_gb)
+        trim_cache(store, ticket.cache_gb)
 
 
-def tidy(store: Store, cache_gb: float) -> None:
+def trim_cache(store: Store, cache_gb: float) -> None:
+    """Delete dead workers' folders, copies whose originals are gone, and the least recently used beyond the limit."""
+    local, mirror = Store(store.root).local, store.mirror
+    assert mirror, "a node's store is on S3"
     with locked(store.root / "locks" / "tidying"):
-        in_use: set[tuple[str, str]] = set()
-        for folder in (store.root / "workers").glob("*/"):
+        in_use: set[ArtifactId] = set()
+        for folder in store.root.glob("workers/*/"):
             if is_held(folder.with_suffix(".alive")):
-                in_use |= {(key, fingerprint) for key, fingerprint in json.loads((folder / "uses.json").read_bytes())}
+                in_use.update(map(tuple, json.loads((folder / "uses.json").read_bytes())))
             else:
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.with_suffix(".alive").unlink(missing_ok=True)
-        copies = sorted(store.local_contents(), key=lambda each: (each not in in_use, -store.last_used(*each)))
-        published = set(copies)
+        copies = sorted(local.contents(), key=lambda id: (id not in in_use, -mirror.last_used(*id)))
+        on_s3 = set(copies)
         with suppress(Outage):
-            published = set(Published(store.bucket).contents()) if store.bucket else published
+            on_s3 = set(mirror.remote.contents())
         room = cache_gb * GB
-        for each in copies:
-            size = store.size(*each)
-            if each in in_use or (each in published and size <= room):
+        for id in copies:
+            size = local.size(*id)
+            if id in in_use or (id in on_s3 and size <= room):
                 room -= size
             else:
-                Store(store.root).remove(*each)
+                local.remove(*id)

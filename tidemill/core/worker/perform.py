@@ -17,6 +17,7 @@ from tidemill.core.errors import TidemillError
 from tidemill.core.files import digest_of, files_below, sha256_of
 from tidemill.core.processes.parallel import Map, parallel_map
 from tidemill.core.store import CARD, MANIFEST, Artifact, Manifest, Store
+from tidemill.core.store.snapshots import checkpointing
 from tidemill.core.views import Chart, chart_file
 from tidemill.core.worker.charts import draw
 from tidemill.core.worker.request import FINGERPRINT_LENGTH, BuildRequest
@@ -44,8 +45,8 @@ def perform(
         inputs[name] = with_moved_models(artifact, places)
     started = time.monotonic()
     with (
-        store.draft(request.key, request.fingerprint) as draft,
-        store.checkpointing(request.key, request.fingerprint, draft / "snapshot") as checkpoints,
+        store.local.draft(request.key, request.fingerprint) as draft,
+        checkpointing(store, request.key, request.fingerprint, draft / "snapshot") as checkpoints,
     ):
         out, scratch = draft / "out", draft / "scratch"
         for folder in (out, scratch):

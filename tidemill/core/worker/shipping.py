@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tidemill.core.errors import TidemillError, UsageError
-from tidemill.core.files import digest_of, files_below, sha256_of
+from tidemill.core.files import digest_of, files_below
 from tidemill.core.store import Artifact, Manifest, S3Prefix, Store
 from tidemill.core.store.artifact import Input
-from tidemill.core.store.leftovers import SHIPPED
-from tidemill.core.store.published import Published
+from tidemill.core.store.mirror import MirroredArtifacts
+from tidemill.core.store.remote import RemoteArtifacts
+from tidemill.core.store.store import SHIPPED
 from tidemill.core.worker.request import FINGERPRINT_LENGTH, BuildRequest
 
 _INHERITED = ("model", "base_model")  # what builds load again by way of an input's manifest
@@ -51,7 +52,7 @@ def ship(
                 f'execution.{request.group}.on to "local".'
             )
     for each in (*request.reads, *stored.values()):
-        store.share(each.key, each.fingerprint)
+        MirroredArtifacts(store.local, RemoteArtifacts(bucket)).upload_if_local_only(*each.id)
     wanted = sorted(path for path in paths if only_here(path) and path.exists())
     return request.model_copy(update={"shipped": {str(path): _send(path, store, bucket, say) for path in wanted}})
 
@@ -115,10 +116,10 @@ def _is_local_data(name: str, value: Any) -> bool:
 def _send(path: Path, store: Store, bucket: S3Prefix, say: Callable[[str], None]) -> Input:
     below = files_below(path) if path.is_dir() else {}
     visible = [file for name, file in below.items() if not any(part.startswith(".") for part in name.split("/"))]
-    files = {file.relative_to(path.parent).as_posix(): _digest(file, store) for file in visible or [path]}
+    files = {file.relative_to(path.parent).as_posix(): store.file_digest(file) for file in visible or [path]}
     digest = digest_of(files)
     copy = Input(key=SHIPPED, fingerprint=digest[:FINGERPRINT_LENGTH], digest=digest)
-    if not Published(bucket).etag(copy.key, copy.fingerprint):
+    if not RemoteArtifacts(bucket).etag(copy.key, copy.fingerprint):
         say(f"Sending {path} to {bucket.url} for the cluster's workers.")
         blank: dict[str, Any] = {
             name: {} for name in ("settings", "resolved", "inputs", "documents", "metrics", "views", "libraries")
@@ -126,13 +127,5 @@ def _send(path: Path, store: Store, bucket: S3Prefix, say: Callable[[str], None]
         manifest = Manifest(
             **copy.model_dump(), version=1, basis="", created=datetime.now(UTC), seconds=0, files=files, **blank
         )
-        Published(bucket).publish(path.parent, manifest)
+        RemoteArtifacts(bucket).publish(path.parent, manifest)
     return copy
-
-
-def _digest(file: Path, store: Store) -> str:
-    stat, known = file.stat(), store.cache("file-digests")
-    entry = digest_of(str(file)), [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
-    if (digest := known.get(*entry)) is None:
-        known.put(*entry, digest := sha256_of(file))
-    return str(digest)

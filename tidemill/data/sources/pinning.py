@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from tidemill.core.build import Lookup
 from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.files import digest_of, sha256_of
+from tidemill.core.files import digest_of
 from tidemill.core.settings import Record, incidental
 from tidemill.data.sources.listing import Listing, SourceFile, list_bucket, list_hub, list_local
 from tidemill.data.sources.selection import KNOWN_FORMATS, format_of, in_split, without_housekeeping
@@ -76,11 +76,7 @@ def _remembered_hub_listing(setting: str, source: TextSource, lookup: Lookup) ->
 
 
 def _hashed(setting: str, path: Path, file: SourceFile, lookup: Lookup) -> SourceFile:
-    known, entry = lookup.store.cache("file-digests"), (digest_of(str(path)), [file.size, file.times])
-    if not (digest := known.get(*entry)):
-        try:
-            digest = sha256_of(path)
-        except OSError as error:
-            raise TidemillError(f"{setting}: {path} cannot be read: {error.strerror}.") from error
-        known.put(*entry, digest)
-    return file.model_copy(update={"content": digest})
+    try:
+        return file.model_copy(update={"content": lookup.file_digest(path)})
+    except OSError as error:
+        raise TidemillError(f"{setting}: {path} cannot be read: {error.strerror}.") from error

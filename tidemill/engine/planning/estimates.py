@@ -8,12 +8,12 @@ from typing import Any, get_type_hints
 from tidemill.core.build import Build, Estimate, EstimateInputs, Inputs
 from tidemill.core.step import Step, with_upstream
 from tidemill.engine.planning.places import Place
-from tidemill.engine.planning.preview import Preview
+from tidemill.engine.project import Project
 from tidemill.engine.running.requests import settings_for
 
 
 def estimate_of(
-    project: Preview,
+    project: Project,
     step: Step,
     build: Build[Any],
     resolved: Mapping[str, Mapping[str, Any]],
@@ -28,9 +28,11 @@ def estimate_of(
     before = (name for each in with_upstream([step]).values() for name in each.build.sections)
     declared = next(iter(get_type_hints(function).values()))
     wanted = replace(build, settings=declared, sections=(*build.sections, *before))
+    store = replace(project.store, read_only=False)  # an estimate reads its inputs' files
+    fetched = {name: store.find(*each.id) for name, each in inputs.items()}
     known = EstimateInputs(
         resolved={**resolved[build.key], **{key: resolved[key] for key in step.releases if key in resolved}},
-        inputs={name: found for name, each in inputs.items() if (found := project.with_files(each))},
+        inputs={name: found for name, found in fetched.items() if found},
         cache=project.store.cache,
         gpus=place.gpus,
         memory_gb=place.memory_gb,

@@ -24,7 +24,6 @@ from tidemill.engine.graph import Graph, release_of
 from tidemill.engine.planning.changes import changes_since
 from tidemill.engine.planning.estimates import estimate_of
 from tidemill.engine.planning.places import Place, place_of
-from tidemill.engine.planning.preview import Preview
 from tidemill.engine.project import Project
 from tidemill.engine.running.comparisons import EarlierReleases, earlier_releases
 from tidemill.engine.running.requests import (
@@ -71,7 +70,7 @@ class Plan(Record):
 
 def plan_of(project: Project, names: Sequence[str] = ()) -> Plan:
     """Return what `tidemill build` would do for these assets or products, or for all."""
-    graph, planner = Graph.of(project.settings), _Planner(Preview(**vars(project)))
+    graph, planner = Graph.of(project.settings), _Planner(replace(project, read_only=True))
     for key in graph.select(names):
         if key in graph.steps:
             planner.make(graph.steps[key])
@@ -85,7 +84,7 @@ def plan_of(project: Project, names: Sequence[str] = ()) -> Plan:
 class _Planner:
     """Goes through the steps as `Run` does, under the same rules, and builds nothing."""
 
-    project: Preview
+    project: Project
     planned: dict[str, Planned] = field(default_factory=dict)
     judged: dict[str, Judgement] = field(default_factory=dict)
     """For each step whose artifact and evaluations are all in the store already."""
@@ -179,7 +178,12 @@ class _Planner:
         try:
             planned = self._foresee(step, build, inputs, unsettled, whole=upstream.keys() <= inputs.keys())
         except TidemillError as error:
-            planned = Planned(key=build.key, action="refuse", refusal=redact(str(error)), artifact=self._last(build))
+            planned = Planned(
+                key=build.key,
+                action="refuse",
+                refusal=redact(str(error)),
+                artifact=self.project.store.find_latest(build.key),
+            )
         if refusal := planned.refusal or refusal:
             planned = planned.model_copy(update={"action": "refuse", "refusal": refusal})
         elif stopped := [each.key for each in unsettled if each.action in ("refuse", "blocked", "wait")]:
@@ -189,7 +193,7 @@ class _Planner:
 
     def _foresee(self, step: Step, build: Build[Any], inputs: Inputs, unsettled: list[Planned], whole: bool) -> Planned:
         """An input that is yet to be built counts as it last was: what is stale even so is built for certain."""
-        project, last = self.project, self._last(build)
+        project, last = self.project, self.project.store.find_latest(build.key)
         lookup = Lookup(project.store, self.s3, self.warnings.append, models_among(step, build, inputs))
         resolved = resolved_for(project, build, lookup)
         asked = request_for(project, step, build, inputs, resolved)
@@ -210,7 +214,9 @@ class _Planner:
                 reasons[_MOST_REASONS:] = [f"and {len(reasons) - _MOST_REASONS} more changes"]
             reasons = reasons or [_why_else(last, request)]
         else:
-            reasons = ["its last artifact has left the store" if project.store.latest(build.key) else "never built"]
+            reasons = [
+                "its last artifact has left the store" if project.store.refs.latest(build.key) else "never built"
+            ]
         place = place_of(project.settings.execution, step.group, settings_for(project, build), self.gpus)
         self.warnings += [place.lack] if place.lack else []
         estimate = estimate_of(project, step, build, self.resolved, inputs, place) if build.estimate else None
@@ -237,10 +243,6 @@ class _Planner:
         """The corpus that the step is built from, if that is settled."""
         corpus = self.planned.get(CORPUS.key) if _descends_from(step, CORPUS.key) else None
         return corpus.artifact if corpus and corpus.action == "reuse" else None
-
-    def _last(self, build: Build[Any]) -> Artifact | None:
-        latest = self.project.store.latest(build.key)
-        return self.project.store.find(build.key, latest.fingerprint) if latest else None
 
 
 def _refusal(check: Callable[[], None]) -> str:

@@ -48,7 +48,7 @@ def attempting(store: Store, run_id: str, key: str) -> Iterator[None]:
 
 def last_attempt(store: Store, key: str) -> Attempt | None:
     attempt = _read(Attempt, attempts_folder(store) / f"{key}.json")
-    if attempt and attempt.state == "running" and not is_held(store.run_folder(attempt.run) / "alive"):
+    if attempt and attempt.state == "running" and not is_held(store.refs.run_folder(attempt.run) / "alive"):
         return Attempt(run=attempt.run, state="failed", cause="Its process was stopped.")
     return attempt
 

@@ -12,7 +12,7 @@ _GRACE_SECONDS = 15  # for Dagster to record the end of a run that has let go of
 
 @contextmanager
 def alive(store: Store, run_id: str) -> Iterator[None]:
-    path = store.run_folder(run_id) / "alive"
+    path = store.refs.run_folder(run_id) / "alive"
     with locked(path):
         try:
             yield
@@ -21,9 +21,9 @@ def alive(store: Store, run_id: str) -> Iterator[None]:
 
 
 def has_begun(store: Store, run_id: str) -> bool:
-    return (store.run_folder(run_id) / "alive").exists()
+    return (store.refs.run_folder(run_id) / "alive").exists()
 
 
 def is_gone(store: Store, run_id: str) -> bool:
-    path = store.run_folder(run_id) / "alive"
+    path = store.refs.run_folder(run_id) / "alive"
     return path.exists() and not is_held(path) and time.time() - path.stat().st_mtime > _GRACE_SECONDS

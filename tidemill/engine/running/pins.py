@@ -12,12 +12,10 @@ from pathlib import Path
 from tidemill.core.errors import Outage
 from tidemill.core.release.homes import become_writer, other_writer
 from tidemill.core.release.ledger import project_id
-from tidemill.core.store import Store
+from tidemill.core.store import ArtifactId, Store
 from tidemill.core.store.locks import locked
 from tidemill.engine.project import Project
 
-Name = tuple[str, str]
-"""An artifact's key and fingerprint."""
 OWNER = "owner"
 
 
@@ -36,16 +34,16 @@ def exclusive_gc_lock(store: Store, on_wait: Callable[[], None]) -> AbstractCont
     return locked(_lock_file(store), on_wait)
 
 
-def note_use(store: Store, run_id: str, names: Iterable[Name]) -> None:
+def note_use(store: Store, run_id: str, names: Iterable[ArtifactId]) -> None:
     """The run reads these artifacts, or is about to build them."""
-    folder = store.run_folder(run_id) / "uses"
+    folder = store.refs.run_folder(run_id) / "uses"
     folder.mkdir(parents=True, exist_ok=True)
     for key, fingerprint in names:
         (folder / f"{key}-{fingerprint}").touch()
 
 
-def uses(store: Store, run_id: str) -> set[Name]:
-    names = (path.name.partition("-") for path in store.run_folder(run_id).glob("uses/*"))
+def uses(store: Store, run_id: str) -> set[ArtifactId]:
+    names = (path.name.partition("-") for path in store.refs.run_folder(run_id).glob("uses/*"))
     return {(key, fingerprint) for key, _, fingerprint in names}
 
 

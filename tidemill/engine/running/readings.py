@@ -16,7 +16,7 @@ class _Counter(Versioned):
 def next_reading(project: Project) -> int:
     """Return a number above all given before, even if a restore has put the counter back."""
     path, store = project.home / "readings.json", project.store
-    references = filter(None, map(store.latest, store.materialized_keys()))
+    references = filter(None, map(store.refs.latest, store.refs.materialized_keys()))
     numbers = [reading.number for each in references for reading in each.sources.values()]
     for key in RELEASED_KEYS:
         with suppress(Garbled):  # which its own release step refuses

@@ -71,8 +71,8 @@ def find_reusable(
 
 def _stored(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> Artifact | None:
     store = project.store
-    if build.keep and (latest := store.latest(build.key)):
-        last = store.find(build.key, latest.fingerprint)
+    if build.keep:
+        last = store.find_latest(build.key)
         if last and last.manifest.basis == request.basis and build.keep(settings_for(project, build), inputs, last):
             return last
     return store.find(build.key, request.fingerprint)

@@ -6,7 +6,6 @@ from typing import TypeVar
 from tidemill.core.release.releaser import Judgement
 from tidemill.core.step import Step
 from tidemill.core.store import Artifact, Manifest
-from tidemill.core.store.repair import readable_manifest
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
 from tidemill.engine.sources.deletions import Source, require_undeleted
@@ -49,7 +48,7 @@ def require_buildable(
 def require_releasable(source: Source, candidate: Manifest, corpus: Artifact | None) -> None:
     """Refuse to release what was built from a source that has shrunk, or from a document that has been deleted."""
     project = source.project
-    inputs = (readable_manifest(project.store, each.key, each.fingerprint) for each in candidate.inputs.values())
+    inputs = (project.store.readable_manifest(each.key, each.fingerprint) for each in candidate.inputs.values())
     require_confirmed(project, candidate.key, corpus, filter(None, inputs))
     ledger = project.release_dir(candidate.key).read()
     current = ledger.release(ledger.current)

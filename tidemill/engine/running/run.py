@@ -11,7 +11,7 @@ from tidemill.core.build import Build, Inputs, Lookup
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.release.releaser import Decision, Judgement, Releaser
 from tidemill.core.step import Step
-from tidemill.core.store import Artifact, ArtifactRef, Reading, Store
+from tidemill.core.store import Artifact, ArtifactId, ArtifactRef, Reading, Store
 from tidemill.core.store.artifact import read_earlier
 from tidemill.core.store.locks import locked
 from tidemill.core.store.repair import retry_after_repair, verify_or_remove
@@ -22,7 +22,7 @@ from tidemill.engine.registry import RELEASED_KEYS
 from tidemill.engine.running import journal
 from tidemill.engine.running.comparisons import EarlierReleases, earlier_releases
 from tidemill.engine.running.history import record_verdicts
-from tidemill.engine.running.pins import Name, claim_store, note_use, shared_gc_lock
+from tidemill.engine.running.pins import claim_store, note_use, shared_gc_lock
 from tidemill.engine.running.readings import next_reading
 from tidemill.engine.running.requests import (
     find_reusable,
@@ -117,7 +117,7 @@ class Run:
         """Return the step's inputs, and the earliest reading of each source behind them."""
         with shared_gc_lock(self.store):
             inputs = self._mending(released_inputs, self.project, step)
-            self._use(map(_name, inputs.values()))
+            self._use(each.id for each in inputs.values())
         sources: dict[str, Reading] = {}
         for upstream in step.inputs:
             inputs[upstream.key], reference = self._read(upstream.key)
@@ -127,12 +127,12 @@ class Run:
 
     def _read(self, key: str) -> tuple[Artifact, ArtifactRef]:
         """What this run made of the key; else what was last materialized, from now on pinned."""
-        reference = self.store.pinned(self.id, key)
+        reference = self.store.refs.pinned(self.id, key)
         if not reference:
             with shared_gc_lock(self.store):
-                retried = self.store.pinned(self.retry_of, key) if self.retry_of else None
-                if reference := retried or self.store.latest(key):
-                    self.store.pin(self.id, reference)
+                retried = self.store.refs.pinned(self.retry_of, key) if self.retry_of else None
+                if reference := retried or self.store.refs.latest(key):
+                    self.store.refs.pin(self.id, reference)
         if not reference or not (artifact := self._mending(self.store.find, key, reference.fingerprint)):
             raise TidemillError(f"{key} has not been built yet. Run `tidemill build {key}`.")
         return artifact, reference
@@ -147,7 +147,7 @@ class Run:
         with shared_gc_lock(self.store):
             ledger = self.project.release_dir(step.key).read()
             earlier = self._mending(earlier_releases, step.comparison, candidate, documents, ledger, self.store)
-            self._use(map(_name, earlier.inputs.values()))
+            self._use(each.id for each in earlier.inputs.values())
         return earlier
 
     def _evaluate(self, step: Step, build: Build[Any], inputs: Inputs) -> Artifact:
@@ -165,7 +165,7 @@ class Run:
             return Made(known, reused=True)
         self._require_whole(inputs.values())
         waiting = "Another run is building the same thing; waiting for it."
-        lock_file = self.store.lock_file(build.key, request.fingerprint)
+        lock_file = self.store.local.lock_file(build.key, request.fingerprint)
         with locked(lock_file, lambda: self._say("note", build.key, waiting)) as lock:
             if known := self.store.find(build.key, request.fingerprint):
                 return Made(known, reused=True)
@@ -181,8 +181,8 @@ class Run:
         while True:
             with shared_gc_lock(self.store):
                 request, known = self._mending(find_reusable, self.project, build, request, inputs)
-                self._use([_name(known) if known else (build.key, request.fingerprint)])
-            whole = known and self._sound(_name(known))
+                self._use([known.id if known else (build.key, request.fingerprint)])
+            whole = known and self._sound(known.id)
             if whole or not known:
                 return request, whole
 
@@ -196,11 +196,11 @@ class Run:
                 return started
 
     def _require_whole(self, artifacts: Iterable[Artifact]) -> None:
-        for key, fingerprint in map(_name, artifacts):
+        for key, fingerprint in (each.id for each in artifacts):
             if not self._sound((key, fingerprint)):
                 raise Outage(f"{key} was damaged in the store, and has been removed. Run `tidemill build {key}`.")
 
-    def _sound(self, name: Name) -> Artifact | None:
+    def _sound(self, name: ArtifactId) -> Artifact | None:
         return verify_or_remove(self.store, *name, self._tell_of_damage)
 
     def _mending(self, look_up: Callable[..., T], *arguments: Any) -> T:
@@ -209,18 +209,18 @@ class Run:
     def _tell_of_damage(self, key: str, fingerprint: str, text: str) -> None:
         self._say("warning", key, f"{key} {fingerprint}: {text}.")
 
-    def _use(self, names: Iterable[Name]) -> None:
+    def _use(self, names: Iterable[ArtifactId]) -> None:
         note_use(self.store, self.id, names)
 
     def _remember(self, made: Made, sources: dict[str, Reading]) -> None:
         """Pin the artifact for this run, make it the latest of its key, and tell of it."""
         manifest = made.artifact.manifest
         reference = ArtifactRef(key=manifest.key, fingerprint=manifest.fingerprint, sources=sources)
-        self.store.pin(self.id, reference)
+        self.store.refs.pin(self.id, reference)
         # A slow run must not bring back into the index what a later one saw deleted. Its candidate still shows.
-        latest = self.store.latest(manifest.key)
+        latest = self.store.refs.latest(manifest.key)
         if manifest.key in RELEASED_KEYS or not (latest and read_earlier(sources, latest.sources)):
-            self.store.set_latest(reference)
+            self.store.refs.set_latest(reference)
         summary = manifest.metrics.get("summary", "")
         self.log.info(f"{'Reused' if made.reused else 'Built'} {manifest.key} {manifest.fingerprint}. {summary}")
         journal.record("artifact", manifest.key, summary, reused=made.reused, seconds=manifest.seconds)
@@ -228,7 +228,3 @@ class Run:
     def _say(self, kind: journal.Kind, key: str, text: str) -> None:
         self.log.log(logging.WARNING if kind == "warning" else logging.INFO, text)
         journal.record(kind, key, text)
-
-
-def _name(artifact: Artifact) -> Name:
-    return artifact.manifest.key, artifact.manifest.fingerprint

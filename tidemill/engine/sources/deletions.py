@@ -13,7 +13,6 @@ from tidemill.core.files import digest_of, sha256_of
 from tidemill.core.release.ledger import Release
 from tidemill.core.release.pruning import provenance
 from tidemill.core.store import Manifest, Reading, Store
-from tidemill.core.store.repair import readable_manifest
 from tidemill.core.views import counted
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import Rejected, require_size
@@ -35,7 +34,7 @@ def listed_by_release(project: Project, key: str, release: Release) -> Mapping[s
     try:
         return project.release_dir(key).artifact(release.version).manifest.documents
     except (TidemillError, OSError):
-        manifest = None if release.pruned else readable_manifest(project.store, key, release.fingerprint)
+        manifest = None if release.pruned else project.store.readable_manifest(key, release.fingerprint)
         return manifest.documents if manifest else {}
 
 
@@ -47,7 +46,7 @@ def seen_by_release(project: Project, key: str, release: Release) -> Mapping[str
 
 
 def corpus_of(store: Store, sources: Mapping[str, Reading]) -> Manifest | None:
-    return readable_manifest(store, CORPUS.key, sources[CORPUS.key].fingerprint) if CORPUS.key in sources else None
+    return store.readable_manifest(CORPUS.key, sources[CORPUS.key].fingerprint) if CORPUS.key in sources else None
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,8 @@ class Source:
 
     @cached_property
     def corpus(self) -> Manifest | None:
-        latest = self.project.store.latest(CORPUS.key)
-        return readable_manifest(self.project.store, CORPUS.key, latest.fingerprint) if latest else None
+        latest = self.project.store.refs.latest(CORPUS.key)
+        return self.project.store.readable_manifest(CORPUS.key, latest.fingerprint) if latest else None
 
     def lacks(self, ids: Iterable[str], read_into: Iterable[Manifest | None] = ()) -> set[str]:
         """Those whose bytes it has under no name. The corpora that they were read into spare it most downloads."""

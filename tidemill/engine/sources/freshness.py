@@ -38,7 +38,7 @@ def source_of(corpus: Artifact) -> str:
 
 def is_built_from(project: Project, key: str, listing: str) -> bool:
     """Whether a run has carried this listing through to the key's artifact and, if it has one, its release step."""
-    store, reference = project.store, project.store.latest(key)
+    store, reference = project.store, project.store.refs.latest(key)
     if not reference or not (corpus := corpus_behind(store, reference.sources)) or source_of(corpus) != listing:
         return False
     attempts = (last_attempt(store, each) for each in (key, f"{key}_release"))
@@ -68,8 +68,7 @@ def unreleased_since(project: Project, s3: Callable[[], Any]) -> tuple[dict[str,
             problem = error
     now, behind = datetime.now(UTC), {}
     for key, current in currents.items():
-        reference = project.store.latest(key)
-        latest = project.store.find(key, reference.fingerprint) if reference else None
+        latest = project.store.find_latest(key)
         corpus = corpus_behind(project.store, current.sources) if current else None
         if not current or (latest and latest.manifest.digest != current.digest):
             # An old artifact may have been reused just now, so only one built since the release dates the change.

@@ -9,7 +9,6 @@ from tidemill.core.errors import Refused
 from tidemill.core.files import write_atomically
 from tidemill.core.release.ledger import Ledger, Release
 from tidemill.core.store import Artifact, Manifest, Reading, Store
-from tidemill.core.store.repair import readable_manifest
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import text_lengths
 from tidemill.engine.project import Project
@@ -43,8 +42,7 @@ def require_confirmed(project: Project, key: str, corpus: Artifact | None, input
 def confirm(project: Project) -> dict[str, list[str]]:
     """Accept the corpus and the text sources as they were last read. Returns what that newly gives up, by key."""
     store, accepted = project.store, dict[str, list[str]]()
-    latest = store.latest(CORPUS.key)
-    corpus = store.find(CORPUS.key, latest.fingerprint) if latest else None
+    corpus = store.find_latest(CORPUS.key)
     for key in project.settings.released_keys():
         release_dir, given_up = project.release_dir(key), []
         with release_dir.open() as ledger:
@@ -54,8 +52,8 @@ def confirm(project: Project) -> dict[str, list[str]]:
             if new := lost.keys() - set(ledger.accepted_losses):
                 ledger.accepted_losses = sorted(lost)
                 given_up.append(f"{len(new):,} of its documents")
-            references = filter(None, (store.latest(each.key) for each in _inputs(store, key, current)))
-            inputs = filter(None, (readable_manifest(store, each.key, each.fingerprint) for each in references))
+            references = filter(None, (store.refs.latest(each.key) for each in _inputs(store, key, current)))
+            inputs = filter(None, (store.readable_manifest(each.key, each.fingerprint) for each in references))
             for name, loss in _source_losses(store, key, ledger, inputs).items():
                 ledger.accepted_sizes[name] = loss.had - loss.lost
                 given_up.append(f"{loss} of {name}")
@@ -97,9 +95,9 @@ def _documents(project: Project, key: str, release: Release, corpus: Artifact) -
 
 
 def _inputs(store: Store, key: str, release: Release) -> list[Manifest]:
-    manifest = readable_manifest(store, key, release.fingerprint)
+    manifest = store.readable_manifest(key, release.fingerprint)
     inputs = manifest.inputs.values() if manifest else ()
-    return [found for each in inputs if (found := readable_manifest(store, each.key, each.fingerprint))]
+    return [found for each in inputs if (found := store.readable_manifest(each.key, each.fingerprint))]
 
 
 def _source_losses(store: Store, key: str, ledger: Ledger, inputs: Iterable[Manifest]) -> dict[str, Loss]:

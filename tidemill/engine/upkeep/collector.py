@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from tidemill.core.errors import Refused, TidemillError, UsageError
+from tidemill.core.files import size_and_time
 from tidemill.core.release.ledger import Ledger
 from tidemill.core.release.pruning import prune_at, prune_at_home, surplus_at, surplus_at_home
-from tidemill.core.store.leftovers import size_and_time
 from tidemill.data.documents import CORPUS
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS

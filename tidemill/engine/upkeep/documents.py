@@ -9,7 +9,6 @@ from tidemill.core.errors import UsageError, nearest
 from tidemill.core.files import sha256_of
 from tidemill.core.release.pruning import name_digest, provenance
 from tidemill.core.store import Store
-from tidemill.core.store.repair import readable_manifest
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.listing import Entry
 from tidemill.engine.project import Project
@@ -63,7 +62,7 @@ def _known(source: Source) -> tuple[set[tuple[str, str]], set[Entry]]:
     project, named = source.project, set[tuple[str, str]]()
     entries = set(source.listing) if isinstance(source.listing, list) else set()
     for name in project.store.contents():
-        if manifest := readable_manifest(project.store, *name):
+        if manifest := project.store.readable_manifest(*name):
             named |= manifest.documents.items()
             if manifest.key == CORPUS.key:  # its listing has the copies and the rejected files too
                 entries |= {Entry(**each) for each in manifest.resolved["pdfs"]}

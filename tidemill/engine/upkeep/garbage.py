@@ -9,13 +9,12 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-from tidemill.core.store import MANIFEST, Leftover, Store
-from tidemill.core.store.leftovers import size_and_time
+from tidemill.core.files import size_and_time
+from tidemill.core.store import ArtifactId, Leftover, Store
+from tidemill.core.store.leftovers import find_leftovers
 from tidemill.core.store.locks import is_held
-from tidemill.core.store.repair import readable_manifest
 from tidemill.core.views import counted
 from tidemill.engine.running.history import attempts_folder, forget_cause
-from tidemill.engine.running.pins import Name
 from tidemill.engine.upkeep.documents import READ_INTO
 from tidemill.engine.upkeep.holds import PastRun, Survey, holds
 
@@ -87,22 +86,21 @@ class Sweep:
     def _unreadable(self) -> Iterator[Garbage]:
         store = self.store
         for name in set(store.contents()) - self.found.artifacts.keys() - self.found.in_use:
-            if self.owner and not readable_manifest(store, *name):
+            if self.owner and not store.readable_manifest(*name):
                 yield Garbage("damaged", " ".join(name), 0, partial(_set_aside, store, name))
-        for folder in store.root.glob("artifacts/*/*/"):
-            name = folder.parent.name, folder.name
-            if not (folder / MANIFEST).exists() and name not in self.found.in_use:
-                yield Garbage("damaged", " ".join(name), size_and_time(folder)[0], partial(shutil.rmtree, folder))
+        for name in set(store.local.without_manifest()) - self.found.in_use:
+            remove = partial(shutil.rmtree, store.local.folder(*name))
+            yield Garbage("damaged", " ".join(name), store.local.size(*name), remove)
 
     def _leftovers(self) -> Iterator[Garbage]:
-        for each in self.store.leftovers():
+        for each in find_leftovers(self.store):
             if self._is_abandoned(each):
                 name = f"{each.key} {each.fingerprint}"
-                yield Garbage(each.kind, name, each.bytes, partial(self.store.remove_leftover, each))
+                yield Garbage(each.kind, name, each.bytes, partial(each.remove, self.store))
 
     def _is_abandoned(self, each: Leftover) -> bool:
-        name = each.key, each.fingerprint.partition("-")[0]
-        if name in self.found.in_use or is_held(self.store.lock_file(each.key, each.fingerprint)):
+        name = each.artifact_id
+        if name in self.found.in_use or is_held(self.store.local.lock_file(each.key, each.fingerprint)):
             return False
         if not self.owner and not isinstance(each.place, Path):
             return False
@@ -133,14 +131,19 @@ class Sweep:
 
     def _artifacts(self) -> Iterator[Garbage]:
         store, held = self.store, holds(self.found)
-        for name, each in sorted(self.found.artifacts.items(), key=lambda item: item[1].created, reverse=True):
-            kept = [hold for hold in held.get(name, ()) if hold.firm or not each.saw]
+        for id, each in sorted(self.found.artifacts.items(), key=lambda item: item[1].created, reverse=True):
+            kept = [hold for hold in held.get(id, ()) if hold.firm or not each.saw]
+            needed_here = any(hold.firm or hold.kind in ("latest", "recent") for hold in kept)
+            is_copy = store.mirror and store.mirror.is_copy(*id)
             if not kept and self.owner:
-                yield Garbage("artifact", " ".join(name), store.size(*name), partial(store.remove, *name))
-            elif not kept and not store.is_copy(*name) and name in store.local_contents():
-                yield Garbage("artifact", " ".join(name), store.size(*name), partial(Store(store.root).remove, *name))
-            elif store.is_copy(*name) and not any(hold.firm or hold.kind in ("latest", "recent") for hold in kept):
-                yield Garbage("copy", " ".join(name), store.size(*name), partial(store.evict, *name))
+                kind, remove = "artifact", store.remove
+            elif not kept and not is_copy and store.local.find(*id):
+                kind, remove = "artifact", store.local.remove
+            elif is_copy and not needed_here:
+                kind, remove = "copy", store.local.remove
+            else:
+                continue
+            yield Garbage(kind, " ".join(id), (store.mirror or store.local).size(*id), partial(remove, *id))
 
 
 def size(count: int) -> str:
@@ -154,8 +157,8 @@ def mentions(log: Path, names: Collection[str]) -> bool:
     return False
 
 
-def _set_aside(store: Store, name: Name) -> None:
-    if not store.evict(*name):
+def _set_aside(store: Store, name: ArtifactId) -> None:
+    if not (store.mirror and store.mirror.evict(*name)):
         store.remove(*name)
 
 

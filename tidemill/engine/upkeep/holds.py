@@ -8,16 +8,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
+from tidemill.core.files import size_and_time
 from tidemill.core.release.ledger import Ledger
-from tidemill.core.store import ArtifactRef, Store
+from tidemill.core.store import ArtifactId, ArtifactRef, Store
 from tidemill.core.store.artifact import Input
-from tidemill.core.store.leftovers import size_and_time
 from tidemill.core.store.locks import is_held
-from tidemill.core.store.repair import readable_manifest
 from tidemill.core.store.versioned import Garbled
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
-from tidemill.engine.running.pins import Name, uses
+from tidemill.engine.running.pins import uses
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,20 @@ class PastRun:
     live: bool
     moment: datetime
     """When a live run began, or another was last heard of."""
-    uses: set[Name]
+    uses: set[ArtifactId]
 
 
 @dataclass(frozen=True)
 class Survey:
-    artifacts: dict[Name, Stored]
+    artifacts: dict[ArtifactId, Stored]
     runs: list[PastRun]
-    latest: dict[str, set[Name]]
+    latest: dict[str, set[ArtifactId]]
     ledgers: dict[str, Ledger]
     since: datetime
     """What is later is recent."""
 
     @property
-    def in_use(self) -> set[Name]:
+    def in_use(self) -> set[ArtifactId]:
         return {name for run in self.runs if run.live for name in run.uses}
 
     def saw(self, run: PastRun) -> bool:
@@ -74,23 +73,23 @@ def survey(project: Project, documents: Collection[str] = ()) -> Survey:
     # Runs come first: what one that ends meanwhile has made is then among the latest, or in a ledger.
     runs = list(_runs(store))
     for name in store.contents():
-        if manifest := readable_manifest(store, *name):
+        if manifest := store.readable_manifest(*name):
             saw = any(id in manifest.documents for id in documents)
             artifacts[name] = Stored(manifest.digest, manifest.created, manifest.inputs, saw)
-    latest = {key: _referred(store.root / "latest" / f"{key}.json") for key in store.materialized_keys()}
+    latest = {key: _referred(store.refs.latest_file(key)) for key in store.refs.materialized_keys()}
     ledgers = {key: project.release_dir(key).read() for key in RELEASED_KEYS}  # of products switched off too
     return Survey(artifacts, runs, latest, ledgers, datetime.now(UTC) - timedelta(days=project.settings.gc.keep_days))
 
 
-def holds(found: Survey) -> dict[Name, list[Hold]]:
-    held = defaultdict[Name, list[Hold]](list)
+def holds(found: Survey) -> dict[ArtifactId, list[Hold]]:
+    held = defaultdict[ArtifactId, list[Hold]](list)
     for name, hold in (*_by_releases(found), *_by_latest(found), *_by_runs(found)):
         if name in found.artifacts and hold not in held[name]:
             held[name].append(hold)
     return dict(held)
 
 
-def _by_releases(found: Survey) -> Iterator[tuple[Name, Hold]]:
+def _by_releases(found: Survey) -> Iterator[tuple[ArtifactId, Hold]]:
     evaluations = defaultdict(list)
     for name, each in found.artifacts.items():
         if candidate := each.inputs.get("candidate"):
@@ -109,13 +108,13 @@ def _by_releases(found: Survey) -> Iterator[tuple[Name, Hold]]:
                 yield name, Hold("release", "the wait for approval")
 
 
-def _by_latest(found: Survey) -> Iterator[tuple[Name, Hold]]:
+def _by_latest(found: Survey) -> Iterator[tuple[ArtifactId, Hold]]:
     for key, names in found.latest.items():
         inputs = {each for name in names if name[0] == key for each in _inputs(found, name)}
         yield from ((name, Hold("latest", f"the last {key}")) for name in names | inputs)
 
 
-def _by_runs(found: Survey) -> Iterator[tuple[Name, Hold]]:
+def _by_runs(found: Survey) -> Iterator[tuple[ArtifactId, Hold]]:
     recent = Hold("recent", "a recent run")
     for run in found.runs:
         if run.live:
@@ -129,7 +128,7 @@ def _by_runs(found: Survey) -> Iterator[tuple[Name, Hold]]:
     yield from ((name, recent) for name, each in found.artifacts.items() if each.created > found.since)
 
 
-def _inputs(found: Survey, name: Name) -> list[Name]:
+def _inputs(found: Survey, name: ArtifactId) -> list[ArtifactId]:
     inputs = found.artifacts[name].inputs.values() if name in found.artifacts else ()
     return [(each.key, each.fingerprint) for each in inputs]
 
@@ -143,7 +142,7 @@ def _runs(store: Store) -> Iterator[PastRun]:
         yield PastRun(folder.name, folder, live, moment, {*uses(store, folder.name), *pinned})
 
 
-def _referred(path: Path) -> set[Name]:
+def _referred(path: Path) -> set[ArtifactId]:
     """The artifact that a reference names, and the sources behind it."""
     try:
         reference = ArtifactRef.read(path)

@@ -7,9 +7,10 @@ from typing import Literal
 
 from tidemill.core.release.ledger import Release
 from tidemill.core.settings import Record
+from tidemill.core.store import ArtifactId
+from tidemill.core.store.leftovers import find_leftovers
 from tidemill.core.views import counted
 from tidemill.engine.project import Project
-from tidemill.engine.running.pins import Name
 from tidemill.engine.sources.deletions import Source, seen_by_release
 from tidemill.engine.upkeep.garbage import mentions
 from tidemill.engine.upkeep.holds import Hold, Survey, holds, survey
@@ -72,7 +73,7 @@ def trace(source: Source, documents: Mapping[str, str]) -> Trace:
     )
 
 
-def _saw(found: Survey) -> list[Name]:
+def _saw(found: Survey) -> list[ArtifactId]:
     return sorted(
         (name for name, each in found.artifacts.items() if each.saw), key=lambda n: found.artifacts[n].created
     )
@@ -104,11 +105,11 @@ class _Copies:
             yield from self._of_release(key, release)
         yield from self._of_runs()
 
-    def _artifact(self, name: Name, held: list[Hold]) -> Copy:
-        below = "/".join(name)
-        places = [str(folder)] if (folder := self.store.root / "artifacts" / below).exists() else []
-        if self.store.bucket and (self.store.is_copy(*name) or not places):
-            places.append(f"{self.store.bucket.url}/files/{below}")
+    def _artifact(self, name: ArtifactId, held: list[Hold]) -> Copy:
+        folder, mirror = self.store.local.folder(*name), self.store.mirror
+        places = [str(folder)] if folder.exists() else []
+        if mirror and (mirror.is_copy(*name) or not places):
+            places.append(f"{mirror.remote.bucket.url}/files/{'/'.join(name)}")
         kinds = {hold.kind for hold in held}
         remedy = self.erase if held else "`tidemill gc`"
         if "current" in kinds:
@@ -141,8 +142,8 @@ class _Copies:
     def _of_runs(self) -> Iterator[Copy]:
         runs = [run for run in self.found.runs if self.found.saw(run)]
         used = {name for run in runs for name in run.uses}
-        for each in self.store.leftovers():
-            if (each.key, each.fingerprint.partition("-")[0]) in used:
+        for each in find_leftovers(self.store):
+            if each.artifact_id in used:
                 yield Copy(kind="leftover", where=str(getattr(each.place, "url", each.place)), remedy=self.erase)
         if runs:
             where = f"{self.store.root / 'runs'}, the logs of {counted(len(runs), 'run')}"

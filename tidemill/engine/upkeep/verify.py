@@ -7,13 +7,13 @@ from typing import Any
 
 from tidemill.core.files import point_link
 from tidemill.core.release.packing import DamagedArtifact, damage_in
-from tidemill.core.store import MANIFEST, Artifact
+from tidemill.core.store import MANIFEST, Artifact, ArtifactId
 from tidemill.core.store.locks import locked
 from tidemill.core.store.repair import verify_or_remove
 from tidemill.core.store.versioned import Garbled
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
-from tidemill.engine.running.pins import Name, shared_gc_lock
+from tidemill.engine.running.pins import shared_gc_lock
 
 
 @dataclass(frozen=True)
@@ -46,18 +46,18 @@ class Verifier:
             except Garbled as error:
                 yield Damage(key, str(error), lost=True)
 
-    def _artifact(self, name: Name) -> None:
+    def _artifact(self, name: ArtifactId) -> None:
         store = self.project.store
         self.artifacts += 1
-        local = (
-            verify_or_remove(store, *name, self._tell) if (store.root / "artifacts").joinpath(*name).exists() else None
-        )
+        local = verify_or_remove(store, *name, self._tell) if store.local.folder(*name).exists() else None
+        if not store.mirror:
+            return
         try:
-            damage = next((f"{file} is damaged on S3" for file in store.damaged_on_s3(*name)), "")
+            damage = next((f"{file} is damaged on S3" for file in store.mirror.damaged_on_s3(*name)), "")
         except Garbled:
             damage = "its manifest on S3 cannot be read"
         if damage:
-            with locked(store.lock_file(*name)):
+            with locked(store.local.lock_file(*name)):
                 if local:
                     self._send_again(local)
                 else:
@@ -66,7 +66,7 @@ class Verifier:
 
     def _send_again(self, artifact: Artifact) -> None:
         store, manifest = self.project.store, artifact.manifest
-        with store.draft(manifest.key, manifest.fingerprint) as draft:
+        with store.local.draft(manifest.key, manifest.fingerprint) as draft:
             shutil.copytree(artifact.path, draft / "out", copy_function=shutil.copyfile)
             store.remove(manifest.key, manifest.fingerprint)
             store.commit(draft / "out", manifest)
@@ -74,16 +74,16 @@ class Verifier:
     def _remains(self) -> Iterator[Damage]:
         """What the store does not list: a folder that has lost its manifest, and a garbled reference."""
         store = self.project.store
-        for folder in store.root.glob("artifacts/*/*/"):
-            with shared_gc_lock(store), locked(store.lock_file(folder.parent.name, folder.name)):
+        for id in store.local.without_manifest():
+            folder = store.local.folder(*id)
+            with shared_gc_lock(store), locked(store.local.lock_file(*id)):
                 if not folder.exists() or (folder / MANIFEST).exists():
                     continue
                 shutil.rmtree(folder)
-            name = f"{folder.parent.name} {folder.name}"
-            yield Damage(name, f"{MANIFEST} is missing; it was removed, to be built again")
-        for key in store.materialized_keys():
-            if not store.latest(key):
-                (store.root / "latest" / f"{key}.json").unlink()
+            yield Damage(" ".join(id), f"{MANIFEST} is missing; it was removed, to be built again")
+        for key in store.refs.materialized_keys():
+            if not store.refs.latest(key):
+                store.refs.latest_file(key).unlink()
                 yield Damage(key, "the note of its last artifact cannot be read; the next build writes it again")
 
     def _releases(self, key: str) -> Iterator[Damage]:

@@ -23,7 +23,7 @@ def _resolve(settings: ProofSettings, lookup: Lookup) -> dict[str, Any]:
         raise TidemillError(f"classifier.examples: {settings.examples} is not a file. Check the path.")
     model = pin_model("classifier.model", settings.model, lookup)
     digest = digest_of([PACKAGES.version, identity(model), identity(ConversionSettings.pick(settings))])
-    latest = lookup.store.latest(PACKAGES.key)
+    latest = lookup.store.refs.latest(PACKAGES.key)
     last = lookup.store.find(PACKAGES.key, latest.fingerprint) if latest else None
     earlier = last.path if last and last.manifest.resolved["conversion"]["digest"] == digest else None
     return {
