@@ -26,7 +26,7 @@ def test_passages_keep_to_one_page_under_their_heading_and_leave_out_only_the_co
     pages = ["# Manual\n\n", contents, f"## Pumps\n\n{prose(1, 9)} ", f"{prose(2, 2)}\n\n## Tanks\n\nShort."]
     listed = [{"kind": "contents", "start": 10, "end": 10 + len(contents)}]
 
-    found = [(each.page, each.text) for each in by_page(document(*pages, sections=listed), 50)]
+    found = [(each.page, each.text) for each in by_page(document(*pages, sections=listed), 60)]
 
     assert found[0] == (1, "Manual")
     assert " ".join(text.removeprefix("Pumps\n") for page, text in found if page == 3) == prose(1, 9)

@@ -10,8 +10,8 @@ def build(project, **overrides):
     result = project.materialize("*instruction_dataset", **overrides)
     assert result.success, failure(result)
     folder = project.artifact("instruction_dataset").path
-    sides = (read_jsonl(folder / f"{side}.jsonl") for side in ("train", "validation"))
-    return [[row for row in rows if row["kind"] == "continuation"] for rows in sides]
+    splits = (read_jsonl(folder / f"{split}.jsonl") for split in ("train", "validation"))
+    return [[row for row in rows if row["kind"] == "continuation"] for rows in splits]
 
 
 def answers(rows):
@@ -43,7 +43,7 @@ def test_passages_that_the_cache_has_lost_fail_one_build_and_not_the_next(adapte
     assert build(adapter_project, **other) == before
 
 
-def test_text_that_two_documents_share_is_never_on_both_sides(adapter_project):
+def test_text_that_two_documents_share_is_never_in_both_splits(adapter_project):
     shared = prose("shared", 20)
     for number in range(6):
         write_pdf(
@@ -60,8 +60,8 @@ def test_text_that_two_documents_share_is_never_on_both_sides(adapter_project):
 
 
 def test_passages_keep_their_side_when_documents_come_and_go(adapter_project):
-    def of_survivors(sides):
-        return [answers(row for row in rows if row["source"] in ("doc-1.pdf", "doc-2.pdf")) for rows in sides]
+    def of_survivors(splits):
+        return [answers(row for row in rows if row["source"] in ("doc-1.pdf", "doc-2.pdf")) for rows in splits]
 
     before = build(adapter_project)
     write_corpus(adapter_project.folder / "pdfs", documents=3, first=10)

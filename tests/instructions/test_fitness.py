@@ -8,7 +8,7 @@ from tidemill.core.files import read_jsonl
 from tidemill.data.documents.corpus import Document, write_documents
 from tidemill.data.documents.sections import find_sections
 from tidemill.data.instructions import versions
-from tidemill.data.instructions.passages import cut, text_of
+from tidemill.data.instructions.passages import passages_of
 from tidemill.data.instructions.versions import Sketch, smallest_runs, superseded
 
 CONTENTS = "# Contents\n\nStringing 1\n\nCombing 2\n\nLowering 3"
@@ -28,13 +28,13 @@ def test_passages_know_their_heading_and_hold_all_but_what_is_omitted():
     manual = document("manual", MANUAL)
     omitted = [(section["start"], section["end"]) for section in manual.sections]
 
-    passages = [each for each in cut(manual, lengths, 40, 20, 0.1, 0, omitted) if text_of(each.sentences)]
+    passages = [each for each in passages_of(manual, lengths, 40, 20, 0.1, 0, omitted) if each.text]
 
-    answers = " ".join(text_of(each.sentences) for each in passages)
+    answers = " ".join(each.text for each in passages)
     assert answers.split() == f"# Stringing {prose(1)} # Combing {prose(2)}".split()
-    assert not any("Marsh Letters" in text_of(each.before) for each in passages)
+    assert not any("Marsh Letters" in "".join(each.before) for each in passages)
     for each in passages:
-        assert each.heading == ("Stringing" if each.sentences[-1].start < MANUAL.index(REFERENCES) else "Combing")
+        assert each.heading == ("Stringing" if MANUAL.rindex(each.text) < MANUAL.index(REFERENCES) else "Combing")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_what_is_unfit_is_counted_by_reason_and_can_be_let_in(adapter_project, m
     def built(**instructions):
         assert adapter_project.materialize("+instruction_dataset", instructions=instructions).success
         dataset = adapter_project.artifact("instruction_dataset")
-        rows = [row for side in ("train", "validation") for row in read_jsonl(dataset.path / f"{side}.jsonl")]
+        rows = [row for split in ("train", "validation") for row in read_jsonl(dataset.path / f"{split}.jsonl")]
         return dataset, rows, " ".join(row["messages"][-1]["content"] for row in rows)
 
     dataset, rows, answers = built(min_quality=0.5)

@@ -91,7 +91,7 @@ def test_a_bad_chat_is_named_before_the_teacher_is_asked(taught_project, teacher
 
 
 def test_a_file_of_chats_without_a_row_is_named(adapter_project):
-    (adapter_project.folder / "own.csv", print).write_text("prompt,completion\n")
+    (adapter_project.folder / "own.csv").write_text("prompt,completion\n")
 
     result = adapter_project.materialize("*instruction_dataset", instructions={"chats": ["own.csv"]})
 
@@ -171,9 +171,9 @@ def test_texts_that_share_a_long_run_share_a_print(first, second, first_size, se
 
 
 def test_questions_are_read_as_people_save_them_and_answers_compared_by_whole_words(tmp_path):
-    (tmp_path / "a.csv", print).write_bytes("\ufeffQuestion;Answer;Page\r\n\r\nWhen?;1962;2\r\n".encode())
-    (tmp_path / "b.jsonl", print).write_text('{"question": " When?", "answers": {"text": [1962]}, "page": 2}\n')
-    (tmp_path / "c.jsonl", print).write_text('\n{"question": "When?", "answers": ["?"]}\n')
+    (tmp_path / "a.csv").write_bytes("\ufeffQuestion;Answer;Page\r\n\r\nWhen?;1962;2\r\n".encode())
+    (tmp_path / "b.jsonl").write_text('{"question": " When?", "answers": {"text": [1962]}, "page": 2}\n')
+    (tmp_path / "c.jsonl").write_text('\n{"question": "When?", "answers": ["?"]}\n')
 
     assert read_questions("x", tmp_path / "a.csv", print) == read_questions("x", tmp_path / "b.jsonl", print)
     with pytest.raises(TidemillError, match=r"x: .*c\.jsonl, line 2: no `answer`"):

@@ -11,10 +11,10 @@ from tidemill.core.errors import TidemillError
 from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.data.documents.corpus import Document
 from tidemill.data.retrieval.beir import read_beir, read_qrels
-from tidemill.data.retrieval.passages import Passage, cut
+from tidemill.data.retrieval.passages import Passage, passages_in
 from tidemill.data.retrieval.queries import derive
 
-SIDES = ("calibration", "tuning", "test")
+SPLITS = ("calibration", "tuning", "test")
 
 
 def document(text, pages=1):
@@ -45,12 +45,15 @@ def parts(built):
 @given(
     st.lists(st.integers(1, 30), min_size=1, max_size=60), st.integers(1, 9), st.lists(st.integers(16, 200), min_size=3)
 )
-def test_no_word_is_on_two_sides_whatever_the_sizes(lengths, pages, sizes):
+def test_no_word_is_in_two_splits_whatever_the_sizes(lengths, pages, sizes):
     sentences = (" ".join(f"W{at}x{word}" for word in range(length)) + "." for at, length in enumerate(lengths))
     text = document(" ".join(sentences), pages)
 
     used = [
-        word for side, size in zip(SIDES, sizes, strict=False) for p in cut(text, side, size) for word in p.text.split()
+        word
+        for split, size in zip(SPLITS, sizes, strict=False)
+        for p in passages_in(text, split, size)
+        for word in p.text.split()
     ]
 
     assert len(used) == len(set(used))
@@ -59,7 +62,7 @@ def test_no_word_is_on_two_sides_whatever_the_sizes(lengths, pages, sizes):
 def test_a_heading_asks_for_the_passage_under_it_and_is_in_none():
     text = document("".join(f"## 2.{at} Care of **pump {'x' * at}**\n\n{prose(at, 4)}\n\n" for at in range(1, 4)))
 
-    made = [derive(passage, 0) for side in SIDES for passage in cut(text, side, 100)]
+    made = [derive(passage, 0) for split in SPLITS for passage in passages_in(text, split, 100)]
 
     asked = {query: each.passage for each in made for query, kind in each.queries.items() if kind == "heading"}
     assert sorted(asked) == ["Care of pump x", "Care of pump xx", "Care of pump xxx"]
@@ -75,14 +78,16 @@ def test_table_rows_are_no_queries_and_japanese_sentences_are():
 
 
 def test_text_without_spaces_or_full_stops_is_still_cut():
-    assert max(len(passage.text) for side in SIDES for passage in cut(document("霧" * 5000), side, 100)) <= 400
+    assert (
+        max(len(passage.text) for split in SPLITS for passage in passages_in(document("霧" * 5000), split, 100)) <= 400
+    )
 
 
 @pytest.mark.slow
 def test_a_draw_shares_no_text_with_the_gates_and_stands_until_it_must_go(project, build):
     pdfs = project.folder / "pdfs"
     write_corpus(pdfs)
-    for name in "abc":  # one text under three digests, and so on several sides
+    for name in "abc":  # one text under three digests, and so in several splits
         write_pdf(pdfs / f"edition-{name}.pdf", prose("same", 30) + f" Edition {name}.")
 
     def redrawn(**overrides):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from tidemill.data.retrieval.bm25 import terms, top_k
-from tidemill.data.retrieval.language import language_of
 from tidemill.data.retrieval.metrics import ndcg, overlap, paired_interval
+from tidemill.data.text.language import language_of
 
 CORPUS = {
     "common": "the pump and the valve and the tank",
@@ -67,9 +67,11 @@ def test_the_interval_is_seeded_and_tells_a_steady_loss_from_noise():
         ("OpenChain の要件を満たす", "ja"),
         ("水箱在山脚下", "zh"),
         (CORPUS["hindi"], "hi"),
-        ("Бак стоит под холмом", "cyrillic"),
+        ("Бак стоит под холмом, и вода идёт к нему по трубе.", "ru"),
+        ("I am still waiting on my card?", "en"),
+        ("Die Band The Who spielte dort mit The Kinks und The Animals vor vollem Haus, schreibt die Zeitung.", "de"),
         ("12 + 7", "und"),
     ],
 )
-def test_a_language_is_told_from_script_and_common_words(text, language):
+def test_a_language_is_named_by_its_iso_code(text, language):
     assert language_of(text) == language

@@ -23,7 +23,7 @@ def _pin_questions(settings: MeasureSettings, lookup: Lookup) -> dict[str, Any]:
 
 INDEX = Build(
     key="search_index",
-    version=1,
+    version=2,
     description="The corpus as passages that `tidemill ask` finds by BM25, or by the released embedder's vectors.",
     function="tidemill.answering.indexing:build_index",
     settings=IndexSettings,

@@ -25,18 +25,18 @@ def splits_of(document: Document, starts: Sequence[int], shares: Mapping[str, fl
     bands = math.ceil(cycle / max(document.pages, 1))
     phase = int.from_bytes(hashlib.sha256(f"{purpose}:{document.id}".encode()).digest()[:4]) / 2**32
 
-    def side_at(place: int) -> str:
+    def split_at(place: int) -> str:
         position = (phase + place % cycle / cycle) % 1 * total
-        for side, share in shares.items():
+        for split, share in shares.items():
             position -= share
             if position < 0:
-                return side
+                return split
         return max(shares, key=shares.__getitem__)
 
     pages = [document.page_at(start) for start in starts]
     on_page, before = Counter(pages), Counter[int]()
-    sides = []
+    splits = []
     for page in pages:
-        sides.append(side_at((page - 1) * bands + before[page] * bands // on_page[page]))
+        splits.append(split_at((page - 1) * bands + before[page] * bands // on_page[page]))
         before[page] += 1
-    return sides
+    return splits

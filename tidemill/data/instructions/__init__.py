@@ -39,9 +39,9 @@ def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str
 
 DATASET = Build(
     key="instruction_dataset",
-    version=4,
-    description="Continuations, questions and other study material from the corpus, with no text on both the "
-    "training and the validation side.",
+    version=5,
+    description="Continuations, questions and other study material from the corpus, with no text in both the "
+    "training and the validation split.",
     function="tidemill.data.instructions.build:build_dataset",
     settings=DatasetSettings,
     sections=("instructions", "adapter", "documents"),

@@ -18,12 +18,12 @@ from tidemill.data.documents.corpus import Document
 from tidemill.data.documents.masking import Mask, masked_in
 from tidemill.data.documents.settings import MaskSettings
 from tidemill.data.instructions import DATASET
-from tidemill.data.instructions.overlap import Hashes, prints_of
-from tidemill.data.instructions.passages import cut, text_of
+from tidemill.data.instructions.overlap import prints_of
+from tidemill.data.instructions.passages import DocumentInfo, Passage, passages_of
 from tidemill.data.instructions.samples import continuation_request, turns
 from tidemill.data.instructions.settings import BaseModelSettings, DatasetSettings, PassageSettings
-from tidemill.data.instructions.units import Origin, Unit
 from tidemill.data.instructions.versions import Sketch, smallest_runs
+from tidemill.data.text.duplicates import Hashes
 
 if TYPE_CHECKING:
     from tidemill.data.instructions.chat import Chat
@@ -38,7 +38,7 @@ _LONGEST_NAME = 80
 class Outline:
     """All that is held of a document while the corpus is compared with itself."""
 
-    origin: Origin
+    origin: DocumentInfo
     key: str
     """Stands for its text and for how it was cut."""
     sketch: Sketch
@@ -52,7 +52,7 @@ class Outline:
 
 class Cutter:
     def __init__(self, settings: DatasetSettings, work: Work) -> None:
-        self.settings, self.outlines, self.passages = settings, work.cache("outlines"), work.cache("passages")
+        self.settings, self.outlines, self._passages = settings, work.cache("outlines"), work.cache("passages")
         self.base = PinnedModel(**work.resolved["base_model"])
         self.mask = Mask.for_training(settings.mask)
         chosen = [identity(part.pick(settings)) for part in (PassageSettings, BaseModelSettings, MaskSettings)]
@@ -63,18 +63,18 @@ class Cutter:
         about = repr((self._method, named, document.page_starts, document.sections))
         key = hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
         known = self.outlines.get(document.id, key) or self._cut(self.mask.document(document), key)
-        origin = Origin(document.id, document.source, known["title"], document.language, known["name"])
+        origin = DocumentInfo(document.id, document.source, known["title"], document.language, known["name"])
         smallest, prints = (np.frombuffer(base64.b64decode(known[name]), "<u8") for name in ("smallest", "prints"))
         sketch = Sketch(document.id, (document.modified, len(document.text)), smallest)
         counts = {name: known[name] for name in ("print_counts", "dropped", "unfit_characters", "masked")}
         return Outline(origin, key, sketch, prints, **counts)
 
-    def units(self, outline: Outline) -> list[Unit]:
-        if (known := self.passages.get(outline.origin.id, outline.key)) is None:
-            lost = self.outlines.documents().keys() - self.passages.documents().keys()
+    def passages(self, outline: Outline) -> list[Passage]:
+        if (known := self._passages.get(outline.origin.id, outline.key)) is None:
+            lost = self.outlines.documents().keys() - self._passages.documents().keys()
             self.outlines.forget({outline.origin.id, *lost})  # so that the next build cuts them anew
             raise Outage(f"instruction_dataset: {outline.origin.source} left the cache during the build. Build again.")
-        return [Unit(*each) for each in known]
+        return [Passage(*each) for each in known]
 
     def fits(self, messages: list[dict[str, str]]) -> bool:
         # No token is shorter than a byte, so most samples need not be tokenised.
@@ -99,7 +99,7 @@ class Cutter:
         return len(self.chat.encode(turns("x" if self.settings.system_prompt else "", "x", "x")).input_ids) + _SLACK
 
     def _cut(self, document: Document, key: str) -> dict[str, Any]:
-        settings, dropped, unfit, units = self.settings, Counter[str](), Counter[str](), []
+        settings, dropped, unfit, passages = self.settings, Counter[str](), Counter[str](), []
         lists = [section for section in document.sections if section["kind"] in settings.leave_out]
         for section in lists:
             dropped[LISTS[section["kind"]]] += 1
@@ -107,18 +107,19 @@ class Cutter:
         omitted = [(section["start"], section["end"]) for section in lists]
         name = self.mask(document.source.rpartition("/")[2])[-_LONGEST_NAME:]
         size, overlap = self._sizes(document, name)
-        for each in cut(document, self.chat.lengths, size, overlap, settings.validation_share, settings.seed, omitted):
-            if not text_of(each.sentences):
+        share, seed = settings.validation_share, settings.seed
+        for each in passages_of(document, self.chat.lengths, size, overlap, share, seed, omitted):
+            if not each.text:
                 continue
-            if sum(sentence.tokens for sentence in each.sentences) < settings.min_passage_tokens:
+            if sum(each.tokens) < settings.min_passage_tokens:
                 dropped["short_passages"] += 1
             else:
-                units.append(Unit.of(each, document))
-        prints, counts = prints_of([unit.sentences for unit in units])
+                passages.append(each)
+        prints, counts = prints_of([passage.sentences for passage in passages])
         hashes = {"smallest": smallest_runs(document.text), "prints": prints}
         outline = {kind: base64.b64encode(each.astype("<u8").tobytes()).decode() for kind, each in hashes.items()}
-        rows = [[each.side, each.heading, each.before, each.sentences, each.tokens, each.pages] for each in units]
-        self.passages.put(document.id, key, rows)
+        rows = [[each.split, each.heading, each.before, each.sentences, each.tokens, each.pages] for each in passages]
+        self._passages.put(document.id, key, rows)
         known = outline | {"print_counts": counts, "dropped": dict(dropped), "unfit_characters": dict(unfit)}
         known |= {"title": document.title, "name": name, "masked": masked_in([document.text])}
         self.outlines.put(document.id, key, known)

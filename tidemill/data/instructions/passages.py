@@ -1,116 +1,125 @@
-"""Cutting a document into passages of whole sentences, each on one side."""
+"""A document's passages for training and validation, with all that a sample needs to know of the document."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby, pairwise
-
-import regex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tidemill.data.documents.corpus import Document
+from tidemill.data.instructions.statements import statements_of
+from tidemill.data.passages import Measure, Span, break_up, cut, sentences
 from tidemill.data.splits import splits_of
-from tidemill.data.text.sentences import sentence_spans
 
-Lengths = Callable[[Sequence[str]], list[int]]
-
-_PLACES_TO_BREAK = [regex.compile(each) for each in (r"\n+", r"[;:,]\s+|[、，；]", r"\s+", r"\X", r"(?s).")]
+_LONGEST_SUBJECT = 80
+_OMITTED = ""
 
 
 @dataclass(frozen=True)
-class Sentence:
-    start: int
-    text: str
-    """With the space that follows it."""
-    tokens: int
+class DocumentInfo:
+    """What a sample needs to know of the document that its passage comes from."""
+
+    id: str
+    source: str
+    title: str
+    language: str
+    name: str
+    """The file's name as a request quotes it: masked, and shortened if it is long."""
 
 
 @dataclass(frozen=True)
 class Passage:
-    side: str
-    before: tuple[Sentence, ...]
-    """The text just before it, as far as that is on the same side."""
-    sentences: tuple[Sentence, ...]
-    heading: str = ""
-    """The one that it starts under."""
+    """A run of whole sentences from one split of a document, in the form that is cached."""
+
+    split: str
+    heading: str
+    """The heading that the passage starts under."""
+    before: list[str]
+    """The sentences just before the passage, as far as they are in the same split. Its request quotes them."""
+    sentences: list[str]
+    tokens: list[int]
+    """The number of tokens in each sentence."""
+    pages: list[list[int]]
+    """The first and the last page of each sentence."""
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(self.sentences).strip()
+
+    @cached_property
+    def statements(self) -> list[str]:
+        return statements_of(self.text)
+
+    @property
+    def quoted(self) -> list[str]:
+        """Every sentence in the passage's continuation sample: those that the request quotes, and then its own."""
+        return [*self.before, *self.sentences]
+
+    def subject(self, document: DocumentInfo) -> str:
+        """Return the title or the heading that a question names, so that it makes sense without the passage."""
+        return (document.title or self.heading)[:_LONGEST_SUBJECT]
+
+    def without(self, positions: Sequence[int]) -> "Passage":
+        """Return a copy of the passage that lacks the sentences at these positions of `quoted`."""
+        kept = [at for at in range(len(self.sentences)) if at + len(self.before) not in positions]
+        return replace(
+            self,
+            before=[text for at, text in enumerate(self.before) if at not in positions],
+            sentences=[self.sentences[at] for at in kept],
+            tokens=[self.tokens[at] for at in kept],
+            pages=[self.pages[at] for at in kept],
+        )
 
 
-def text_of(sentences: Sequence[Sentence]) -> str:
-    return "".join(sentence.text for sentence in sentences).strip()
-
-
-def cut(
+def passages_of(
     document: Document,
-    lengths: Lengths,
+    measure: Measure,
     size: int,
     overlap: int,
     validation_share: float,
     seed: int,
     omitted: Sequence[tuple[int, int]] = (),
 ) -> Iterator[Passage]:
-    """Passages of at most `size` tokens, which between them hold every sentence once, but for the `omitted` spans."""
+    """Yield passages of at most `size` tokens, which hold every sentence once, except those in the `omitted` ranges."""
     edges = [edge for span in omitted for edge in span]
-    starts = sorted({*(start for start, _ in sentence_spans(document.text)), *edges, len(document.text)})
-    spans = list(pairwise(starts))
+    spans = sentences(document.text, measure, breaks=edges)
     shares = {"validation": validation_share, "train": 1 - validation_share}
-    sides = splits_of(document, [start for start, _ in spans], shares, f"instructions:{seed}")
-    sides = ["" if bisect_right(edges, start) % 2 else side for (start, _), side in zip(spans, sides, strict=True)]
-    if not any(
-        side == "train" and document.text[slice(*span)].strip() for span, side in zip(spans, sides, strict=True)
-    ):
-        sides = [side and "train" for side in sides]  # all of its text stands in one place
-    texts = [document.text[start:end] for start, end in spans]
-    sentences = list(map(Sentence, (start for start, _ in spans), texts, lengths(texts)))
-    for side, run in groupby(zip(sides, sentences, strict=True), key=lambda pair: pair[0]):
-        if not side:
-            continue
-        pieces = [piece for _, sentence in run for piece in _within(sentence, size, lengths)]
-        previous: tuple[Sentence, ...] = ()
-        for passage in _evenly(pieces, size):
-            yield Passage(side, _tail(previous, overlap, lengths), passage, _heading(document, passage))
-            previous = passage
+    splits = splits_of(document, [span.start for span in spans], shares, f"instructions:{seed}")
+    splits = [
+        _OMITTED if bisect_right(edges, span.start) % 2 else split for span, split in zip(spans, splits, strict=True)
+    ]
+    if not any(split == "train" and span.text.strip() for span, split in zip(spans, splits, strict=True)):
+        # All of the text lies in one place, and a document must give something to training.
+        splits = [_OMITTED if split == _OMITTED else "train" for split in splits]
+
+    previous_split, previous = _OMITTED, list[Span]()
+    for split, passage in cut(spans, splits, size, measure):
+        if split != _OMITTED:
+            before = _tail(previous, overlap, measure) if split == previous_split else []
+            first = next((span for span in passage if span.text.strip()), passage[0])
+            yield Passage(
+                split=split,
+                heading=document.heading_at(first.start),
+                before=[span.text for span in before],
+                sentences=[span.text for span in passage],
+                tokens=[span.length for span in passage],
+                pages=[_pages(document, span) for span in passage],
+            )
+        previous_split, previous = split, passage
 
 
-def _heading(document: Document, passage: tuple[Sentence, ...]) -> str:
-    return document.heading_at(next((each for each in passage if each.text.strip()), passage[0]).start)
+def _pages(document: Document, span: Span) -> list[int]:
+    last_character = span.start + max(len(span.text.rstrip()) - 1, 0)
+    return [document.page_at(span.start), document.page_at(last_character)]
 
 
-def _within(sentence: Sentence, size: int, lengths: Lengths) -> list[Sentence]:
-    """A sentence too long for any passage is halved at the best kind of break that it has."""
-    if sentence.tokens <= size or len(sentence.text) == 1:
-        return [sentence]
-    text, middle = sentence.text, len(sentence.text) // 2
-    low, high = max(len(text) // 4, 1), min(len(text) * 3 // 4, len(text) - 1)
-    breaks = ([m.end() for m in kind.finditer(text) if low <= m.end() <= high] for kind in _PLACES_TO_BREAK)
-    at = min(next(filter(None, breaks)), key=lambda offset: abs(offset - middle))
-    left, right = lengths([text[:at], text[at:]])
-    halves = Sentence(sentence.start, text[:at], left), Sentence(sentence.start + at, text[at:], right)
-    return [piece for half in halves for piece in _within(half, size, lengths)]
-
-
-def _evenly(sentences: list[Sentence], size: int) -> Iterator[tuple[Sentence, ...]]:
-    """Fill passages to about the same length, so that the last is no scrap."""
-    remaining = sum(sentence.tokens for sentence in sentences)
-    passage: list[Sentence] = []
-    tokens = 0
-    for sentence in sentences:
-        aim = remaining / max(-(-remaining // size), 1)
-        if passage and (tokens + sentence.tokens > size or tokens >= aim):
-            yield tuple(passage)
-            passage, tokens, remaining = [], 0, remaining - tokens
-        passage.append(sentence)
-        tokens += sentence.tokens
-    if passage:
-        yield tuple(passage)
-
-
-def _tail(sentences: tuple[Sentence, ...], overlap: int, lengths: Lengths) -> tuple[Sentence, ...]:
-    """The last sentences that fit the overlap, or the end of the very last."""
-    if not sentences or not overlap:
-        return ()
-    tail: list[Sentence] = []
-    for sentence in reversed((*sentences[:-1], *_within(sentences[-1], overlap, lengths))):
-        overlap -= sentence.tokens
+def _tail(spans: list[Span], overlap: int, measure: Measure) -> list[Span]:
+    """Return the last sentences that fit in `overlap` tokens, or the end of the very last if it is too long."""
+    if not overlap:
+        return []
+    tail: list[Span] = []
+    for span in reversed([*spans[:-1], *break_up(spans[-1], overlap, measure)]):
+        overlap -= span.length
         if overlap < 0:
             break
-        tail.append(sentence)
-    return tuple(reversed(tail))
+        tail.append(span)
+    return tail[::-1]

@@ -46,8 +46,11 @@ def portions_of(
             if known := cache.get(id, keys[id]):
                 portions[id] = Portion(**known)
             else:
-                units = cutter.units(outline)
-                studies[id], cuts[id] = studies_of(outline.origin, edit.applied(units), settings), edit.counts(units)
+                passages = cutter.passages(outline)
+                studies[id], cuts[id] = (
+                    studies_of(outline.origin, edit.applied(passages), settings),
+                    edit.counts(passages),
+                )
         everything = [study for each in studies.values() for study in each]
         taught = iter(teach(everything, tutor, settings) if tutor else (Lesson() for _ in everything))
         for id, each in studies.items():
@@ -75,18 +78,18 @@ def _portion(studies: Sequence[Study], lessons: Sequence[Lesson], dropped: Count
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in FILES}
     counts = Counter[str]()
     for study, sample in samples_of(studies, lessons, settings):
-        side, kind = study.unit.side, sample["kind"]
+        split, kind = study.passage.split, sample["kind"]
         if kind != "continuation" and not cutter.fits(sample["messages"]):
             dropped["samples_over_max_length"] += 1
             continue
-        rows[side].append(sample)
-        counts.update([side, *([f"kind.{kind}", f"by.{sample['by']}"] if side == "train" else [])])
-        counts[f"{side}_tokens"] += sum(study.unit.tokens) if kind == "continuation" else 0
+        rows[split].append(sample)
+        counts.update([split, *([f"kind.{kind}", f"by.{sample['by']}"] if split == "train" else [])])
+        counts[f"{split}_tokens"] += sum(study.passage.tokens) if kind == "continuation" else 0
     for study, lesson in zip(studies, lessons, strict=True):
         dropped.update(lesson.dropped)
         for fact in lesson.held_back:
-            asked = {"question": fact.questions[0], "answers": [fact.answer], "side": study.unit.side}
-            rows["questions"].append(asked | place(study.origin, study.unit))
+            asked = {"question": fact.questions[0], "answers": [fact.answer], "side": study.passage.split}
+            rows["questions"].append(asked | place(study.origin, study.passage))
     counts["questions"] = len(rows["questions"])
     lines = {name: "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in each) for name, each in rows.items()}
     return Portion(lines, dict(counts), dict(dropped))

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from tidemill.data.instructions.passages import DocumentInfo, Passage
 from tidemill.data.instructions.settings import DatasetSettings, Kind
-from tidemill.data.instructions.units import Origin, Unit
 
 _SHORTEST_STUDIED = 12  # tokens
 _TOKENS_A_FACT = 15  # a passage has no more facts than that
@@ -16,21 +16,21 @@ _TOKENS_A_FACT = 15  # a passage has no more facts than that
 class Study:
     """A passage, and what is wanted of it."""
 
-    origin: Origin
-    unit: Unit
+    origin: DocumentInfo
+    passage: Passage
     seed: int
     wanted: Mapping[Kind, int]
     taught_facts: int
     """How many facts to ask a teacher for."""
 
 
-def studies_of(origin: Origin, units: Sequence[Unit], settings: DatasetSettings) -> list[Study]:
+def studies_of(origin: DocumentInfo, passages: Sequence[Passage], settings: DatasetSettings) -> list[Study]:
     """A longer passage gives more. One that is held out gives only the knowledge gate's control questions."""
     shares, studies = settings.shares, []
-    trained = [sum(unit.tokens) for unit in units if unit.side == "train"]
+    trained = [sum(passage.tokens) for passage in passages if passage.split == "train"]
     usual = sum(trained) / len(trained) if trained else 1
-    for unit in units:
-        rng, tokens = Random(f"{settings.seed}:{origin.id}:{unit.text}"), sum(unit.tokens)
+    for passage in passages:
+        rng, tokens = Random(f"{settings.seed}:{origin.id}:{passage.text}"), sum(passage.tokens)
         scale = tokens / usual / shares["continuation"] if tokens >= _SHORTEST_STUDIED else 0
         wanted: dict[Kind, int] = {}
         for kind in sorted(shares.keys() - {"continuation"}):
@@ -39,5 +39,5 @@ def studies_of(origin: Origin, units: Sequence[Unit], settings: DatasetSettings)
         facts = max(math.ceil(shares.get("qa", 0) * scale / settings.wordings), wanted.get("grounded", 0))
         facts = min(max(facts, settings.held_back_facts), settings.teacher_facts, math.ceil(tokens / _TOKENS_A_FACT))
         seed = rng.getrandbits(31)
-        studies.append(Study(origin, unit, seed, wanted if unit.side == "train" else {}, facts if scale else 0))
+        studies.append(Study(origin, passage, seed, wanted if passage.split == "train" else {}, facts if scale else 0))
     return studies

@@ -144,7 +144,7 @@ def _loose(gap: _Gap, subject: str, english: bool, rng: Random) -> str:
         before[0] = before[0].lower()
     while before and before[-1].lower() in _ARTICLES:
         before.pop()
-    before, after = ([word for word in side if rng.random() > 0.12] for side in (before, after))
+    before, after = ([word for word in words if rng.random() > 0.12] for words in (before, after))
     asking, auxiliary = rng.choice(_ASKING[gap.kind]), rng.choice(_AUXILIARIES)
     counted = [after.pop(0)] if after and gap.kind == "number" else []
     order = rng.choices(

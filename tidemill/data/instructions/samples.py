@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tidemill.core.store import Artifact
-from tidemill.data.instructions.units import Origin, Unit
+from tidemill.data.instructions.passages import DocumentInfo, Passage
 
 Sample = dict[str, Any]
 
@@ -19,25 +19,25 @@ def system_turns(dataset: Artifact) -> list[dict[str, str]]:
     return turns(dataset.manifest.settings["system_prompt"], "", "")
 
 
-def sample(system: str, origin: Origin, unit: Unit, kind: str, request: str, answer: str) -> Sample:
-    return {"messages": turns(system, request, answer), "kind": kind} | place(origin, unit)
+def sample(system: str, origin: DocumentInfo, passage: Passage, kind: str, request: str, answer: str) -> Sample:
+    return {"messages": turns(system, request, answer), "kind": kind} | place(origin, passage)
 
 
-def place(origin: Origin, unit: Unit) -> dict[str, Any]:
-    pages = list(range(unit.pages[0][0], unit.pages[-1][1] + 1))
-    return {"source": origin.source, "document": origin.id, "pages": pages, "heading": unit.heading}
+def place(origin: DocumentInfo, passage: Passage) -> dict[str, Any]:
+    pages = list(range(passage.pages[0][0], passage.pages[-1][1] + 1))
+    return {"source": origin.source, "document": origin.id, "pages": pages, "heading": passage.heading}
 
 
 def continuation_request(name: str, page: int, before: str) -> str:
     return f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
 
 
-def restatement_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
-    return f'What does "{unit.subject(origin) or origin.name}" say about {", ".join(keywords)}?'
+def restatement_request(origin: DocumentInfo, passage: Passage, keywords: Sequence[str]) -> str:
+    return f'What does "{passage.subject(origin) or origin.name}" say about {", ".join(keywords)}?'
 
 
-def summary_request(origin: Origin, unit: Unit, keywords: Sequence[str]) -> str:
-    return f'Summarise the part of "{unit.subject(origin) or origin.name}" on {", ".join(keywords)}.'
+def summary_request(origin: DocumentInfo, passage: Passage, keywords: Sequence[str]) -> str:
+    return f'Summarise the part of "{passage.subject(origin) or origin.name}" on {", ".join(keywords)}.'
 
 
 def grounded_request(question: str, passages: Sequence[str]) -> str:

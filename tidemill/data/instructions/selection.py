@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tidemill.data.instructions.cutting import Cutter, Outline
-from tidemill.data.instructions.overlap import Leaks, Seen
-from tidemill.data.instructions.units import Unit
+from tidemill.data.instructions.overlap import Leaks
+from tidemill.data.instructions.passages import Passage
+from tidemill.data.text.duplicates import DuplicateFilter
 
 
 @dataclass
@@ -19,17 +20,17 @@ class Edits:
     leaks: dict[int, list[int]] = field(default_factory=dict)
     """The sentences of a validation passage that training has too."""
 
-    def applied(self, units: Sequence[Unit]) -> list[Unit]:
+    def applied(self, passages: Sequence[Passage]) -> list[Passage]:
         gone = set(self.duplicates)
         kept = (
             each.without(self.leaks[at]) if at in self.leaks else each
-            for at, each in enumerate(units)
+            for at, each in enumerate(passages)
             if at not in gone
         )
-        return [unit for unit in kept if unit.text]
+        return [passage for passage in kept if passage.text]
 
-    def counts(self, units: Sequence[Unit]) -> Counter[str]:
-        leaked = sum(place >= len(units[at].before) for at, places in self.leaks.items() for place in places)
+    def counts(self, passages: Sequence[Passage]) -> Counter[str]:
+        leaked = sum(place >= len(passages[at].before) for at, places in self.leaks.items() for place in places)
         return +Counter(duplicate_passages=len(self.duplicates), validation_sentences_also_in_training=leaked)
 
 
@@ -38,24 +39,25 @@ def edits_for(outlines: Sequence[Outline], cutter: Cutter) -> dict[str, Edits]:
     suspects = list(_suspects(outlines))
     edits: defaultdict[str, Edits] = defaultdict(Edits)
 
-    def passages() -> Iterator[tuple[str, int, Unit]]:
+    def read() -> Iterator[tuple[str, int, Passage]]:
         for outline, places in suspects:
-            units = cutter.units(outline)
-            yield from ((outline.origin.id, at, units[at]) for at in places)
+            passages = cutter.passages(outline)
+            yield from ((outline.origin.id, at, passages[at]) for at in places)
 
     # A print stands for some thirty characters.
-    seen = Seen(40 * sum(outline.print_counts[at] for outline, places in suspects for at in places))
+    characters = 40 * sum(outline.print_counts[at] for outline, places in suspects for at in places)
+    seen = DuplicateFilter(characters, cutter.settings.duplicate_share)
     duplicates, held_out = set(), []
-    for id, at, unit in passages():
-        if seen.repeats(unit.text, cutter.settings.duplicate_share):
+    for id, at, passage in read():
+        if not seen.add_if_new(passage.text):
             edits[id].duplicates.append(at)
             duplicates.add((id, at))
-        elif unit.side == "validation":
-            held_out.append((id, at, unit.quoted))
+        elif passage.split == "validation":
+            held_out.append((id, at, passage.quoted))
     leaks = Leaks(sentences for _, _, sentences in held_out)
-    for id, at, unit in passages() if held_out else ():
-        if unit.side == "train" and (id, at) not in duplicates:
-            leaks.train_on(unit.quoted)
+    for id, at, passage in read() if held_out else ():
+        if passage.split == "train" and (id, at) not in duplicates:
+            leaks.train_on(passage.quoted)
     for id, at, sentences in held_out:
         if leaked := [place for place, leak in enumerate(leaks.leaked(sentences)) if leak]:
             edits[id].leaks[at] = leaked

@@ -25,9 +25,9 @@ def samples_of(
     askable = [fact for each in facts for fact, _ in each]
     held_back = {tuple(plain_words(fact.questions[0])) for lesson in lessons for fact in lesson.held_back}
     for study, lesson, known in zip(studies, lessons, facts, strict=True):
-        origin, unit, rng = study.origin, study.unit, Random(study.seed)
-        request = samples.continuation_request(origin.name, unit.pages[0][0], "".join(unit.before).strip())
-        made: list[tuple[Kind, str, str, str]] = [("continuation", request, unit.text, "rules")]
+        origin, passage, rng = study.origin, study.passage, Random(study.seed)
+        request = samples.continuation_request(origin.name, passage.pages[0][0], "".join(passage.before).strip())
+        made: list[tuple[Kind, str, str, str]] = [("continuation", request, passage.text, "rules")]
         questions = {
             question: (_answer(fact, settings), author)
             for fact, author in known
@@ -37,23 +37,27 @@ def samples_of(
         made += [("qa", question, *rest) for question, rest in islice(questions.items(), study.wanted.get("qa", 0))]
         for kind in ("restatement", "summary"):
             for text in islice(cycle(lesson.texts.get(kind, ())), study.wanted.get(kind, 0)):
-                made.append((kind, _REQUESTS[kind](origin, unit, keywords_of(unit.text, rng)), text, "teacher"))
+                made.append((kind, _REQUESTS[kind](origin, passage, keywords_of(passage.text, rng)), text, "teacher"))
         for fact, author in known[: study.wanted.get("grounded", 0)]:
             answer = _answer(fact, settings)
-            if rng.random() < _UNANSWERABLE_SHARE and not contains(unit.text, [(other := rng.choice(askable)).answer]):
+            if rng.random() < _UNANSWERABLE_SHARE and not contains(
+                passage.text, [(other := rng.choice(askable)).answer]
+            ):
                 fact, answer = other, settings.no_answer
-            made.append(("grounded", samples.grounded_request(rng.choice(fact.questions), [unit.text]), answer, author))
+            made.append(
+                ("grounded", samples.grounded_request(rng.choice(fact.questions), [passage.text]), answer, author)
+            )
         for kind, request, answer, author in made:
-            yield study, samples.sample(settings.system_prompt, origin, unit, kind, request, answer) | {"by": author}
+            yield study, samples.sample(settings.system_prompt, origin, passage, kind, request, answer) | {"by": author}
 
 
 def _facts(study: Study, lesson: Lesson, settings: DatasetSettings) -> list[tuple[Fact, str]]:
     """Enough for what is wanted, each with who made it."""
-    origin, unit = study.origin, study.unit
+    origin, passage = study.origin, study.passage
     facts = [(fact, "teacher") for fact in lesson.facts if fact.questions]
     short = study.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact, _ in facts)
     if short > 0 or len(facts) < study.wanted.get("grounded", 0):
-        about = unit.statements, unit.subject(origin), origin.language, settings.wordings, Random(study.seed)
+        about = passage.statements, passage.subject(origin), origin.language, settings.wordings, Random(study.seed)
         for fact in facts_by_rule(*about, open_ended=settings.answer_with == "statement"):
             facts.append((fact, "rules"))
             if (short := short - len(fact.questions)) <= 0 and len(facts) >= study.wanted.get("grounded", 0):

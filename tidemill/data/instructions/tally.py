@@ -110,9 +110,9 @@ def _account(tutor: Tutor) -> dict[str, int]:
 
 def _examples(dataset: Path) -> list[dict[str, Any]]:
     examples, shown = [], Counter[Any]()
-    for side in ("train", "validation"):
-        for row in islice(read_jsonl(dataset / f"{side}.jsonl"), _ROWS_LOOKED_AT):
-            about = {"side": side, "kind": row["kind"], "by": row.get("by", "")}
+    for split in ("train", "validation"):
+        for row in islice(read_jsonl(dataset / f"{split}.jsonl"), _ROWS_LOOKED_AT):
+            about = {"split": split, "kind": row["kind"], "by": row.get("by", "")}
             shown[tuple(about.values())] += 1
             if shown[tuple(about.values())] <= _SHOWN_OF_A_KIND:
                 where = {"source": row["source"], "pages": ", ".join(map(str, row.get("pages", ())))}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tidemill.data.instructions.overlap import Hashes, runs
+from tidemill.data.text.duplicates import Hashes, ngram_hashes
 from tidemill.data.text.sentences import words
 
 _RUN = 5
@@ -23,7 +23,7 @@ class Sketch:
 
 
 def smallest_runs(text: str) -> Hashes:
-    return np.unique(runs(words(text), _RUN))[:_SKETCH]
+    return np.unique(ngram_hashes(words(text), _RUN))[:_SKETCH]
 
 
 def superseded(sketches: Iterable[Sketch], share: float) -> dict[str, str]:

@@ -56,7 +56,7 @@ def _still_stands(settings: RedrawSettings, inputs: Inputs, last: Artifact) -> b
 
 CALIBRATION = Build(
     key="calibration_set",
-    version=2,
+    version=3,
     description="Texts in the stated shares, and query–passage pairs, for calibrating quantised models.",
     function="tidemill.data.retrieval.calibration:build_calibration",
     settings=CalibrationDrawSettings,
@@ -67,7 +67,7 @@ CALIBRATION = Build(
 
 TUNING = Build(
     key="retrieval_tuning",
-    version=2,
+    version=3,
     description="Queries, passages and labels for choosing among recipes. The gates never use its queries.",
     function="tidemill.data.retrieval.benchmark:build_tuning",
     settings=TuningPartSettings,
@@ -78,7 +78,7 @@ TUNING = Build(
 
 BENCHMARK = Build(
     key="retrieval_benchmark",
-    version=2,
+    version=3,
     description="Queries, passages and labels for the gates, in BEIR layout, with no text that calibration saw.",
     function="tidemill.data.retrieval.benchmark:build_benchmark",
     settings=GatePartSettings,

@@ -5,9 +5,10 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
+
+from more_itertools import interleave_longest
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
@@ -15,11 +16,11 @@ from tidemill.core.files import read_jsonl
 from tidemill.core.views import counted, table
 from tidemill.data.documents.masking import Mask
 from tidemill.data.retrieval.beir import Beir, Qrels, layout, read_beir, read_entries, read_qrels, write_beir
-from tidemill.data.retrieval.language import language_of
-from tidemill.data.retrieval.passages import Side, draw, rank
+from tidemill.data.retrieval.passages import Split, draw, duplicate_filter, filter_of, rank
 from tidemill.data.retrieval.queries import derive, phrases
-from tidemill.data.retrieval.repeats import Seen
 from tidemill.data.retrieval.settings import GatePartSettings, TuningPartSettings
+from tidemill.data.text.duplicates import DuplicateFilter
+from tidemill.data.text.language import language_of
 
 log = logging.getLogger(__name__)
 _Settings = TuningPartSettings | GatePartSettings
@@ -53,16 +54,17 @@ def _calibrated_on(work: Work) -> Iterator[str]:
     yield from (row[name] for row in read_jsonl(folder / "pairs.jsonl") for name in ("query", "passage"))
 
 
-def _derived(settings: _Settings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:
+def _derived(settings: _Settings, work: Work, split: Split, most_queries: int, most_passages: int) -> _Part:
     part, taken = _Part(), list(_calibrated_on(work))
-    if side == "test":
+    if split == "test":
         tuning = read_beir(work.inputs["retrieval_tuning"].path)
         taken += [*tuning.corpus.values(), *tuning.queries.values()]
     # The sides keep the places apart, but two documents may hold the same text.
-    elsewhere, here, mask = Seen(taken), Seen(), Mask.for_training(settings.mask)
-    drawn = draw(work, side, most_passages * _SPARE, settings.passage_words, settings.seed, mask)
+    elsewhere, mask = filter_of(taken), Mask.for_training(settings.mask)
+    drawn = draw(work, split, most_passages * _SPARE, settings.passage_words, settings.seed, mask)
     if len(drawn) < min(most_passages, _TOO_FEW_TO_RANK) and settings.passage_words > _SHORT_PASSAGE:
-        drawn = draw(work, side, most_passages * _SPARE, _SHORT_PASSAGE, settings.seed, mask)
+        drawn = draw(work, split, most_passages * _SPARE, _SHORT_PASSAGE, settings.seed, mask)
+    here = duplicate_filter(passage.text for passage in drawn)
     sentences = 1 if len(drawn) >= most_queries else 3
     asked: dict[str, str] = {}
     for passage in drawn:
@@ -85,19 +87,19 @@ def _derived(settings: _Settings, work: Work, side: Side, most_queries: int, mos
                 part.beir.queries[query], part.notes[query] = text, {"kind": kind}
             if text.casefold() in asked:
                 part.beir.qrels.setdefault(asked[text.casefold()], {})[id] = 1
-    if side == "test":
+    if split == "test":
         _fill_with_phrases(part, most_queries, settings.seed, elsewhere)
     return part
 
 
-def _fill_with_phrases(part: _Part, most_queries: int, seed: int, elsewhere: Seen) -> None:
+def _fill_with_phrases(part: _Part, most_queries: int, seed: int, elsewhere: DuplicateFilter) -> None:
     """A small corpus has too few sentences to decide a gate: on 25 queries, one changed rank moves nDCG by 0.015."""
     beir = part.beir
     if len(beir.queries) >= most_queries:
         return
     asked = {text.casefold() for text in beir.queries.values()}
-    in_turns = zip_longest(*([(id, each) for each in phrases(text, seed)] for id, text in beir.corpus.items()))
-    for id, text in filter(None, chain.from_iterable(in_turns)):
+    by_passage = ([(id, phrase) for phrase in phrases(text, seed)] for id, text in beir.corpus.items())
+    for id, text in interleave_longest(*by_passage):
         if len(asked) < most_queries and text.casefold() not in asked and text not in elsewhere:
             asked.add(text.casefold())
             query = f"q{len(asked)}"
@@ -105,10 +107,10 @@ def _fill_with_phrases(part: _Part, most_queries: int, seed: int, elsewhere: See
             beir.qrels[query] = {each: 1 for each, passage in beir.corpus.items() if each == id or text in passage}
 
 
-def _labelled(settings: _Settings, work: Work, side: Side, most_queries: int, most_passages: int) -> _Part:
+def _labelled(settings: _Settings, work: Work, split: Split, most_queries: int, most_passages: int) -> _Part:
     """The side's queries, the passages labelled for them, and as many others as there is room for."""
-    files, part, seen = layout(Path(settings.source)), _Part(), Seen(_calibrated_on(work))
-    qrels, mask = _labels_of(side, files, settings.seed), Mask.for_training(settings.mask)
+    files, part, seen = layout(Path(settings.source)), _Part(), filter_of(list(_calibrated_on(work)))
+    qrels, mask = _labels_of(split, files, settings.seed), Mask.for_training(settings.mask)
     texts = {id: mask(text) for id, text in read_entries(files["queries.jsonl"]) if id in qrels and text}
     usable = [id for id, text in texts.items() if text not in seen]
     chosen = heapq.nsmallest(most_queries, usable, key=lambda id: rank(settings.seed, f"query {id}"))
@@ -148,16 +150,16 @@ def _labelled(settings: _Settings, work: Work, side: Side, most_queries: int, mo
     return part
 
 
-def _labels_of(side: Side, files: dict[str, Path], seed: int) -> Qrels:
+def _labels_of(split: Split, files: dict[str, Path], seed: int) -> Qrels:
     """The folder's own splits if it has two; else its only one, divided by query."""
     test, *others = (read_qrels(path) for path in [path for name, path in files.items() if "qrels" in name][:2])
     if not test:
         raise TidemillError('benchmark.source: its qrels hold no label. Add some, or use "corpus".')
     if others and (tuning := {id: labels for id, labels in others[0].items() if id not in test}):
-        return test if side == "test" else tuning
+        return test if split == "test" else tuning
     order = sorted(test, key=lambda id: rank(seed, f"side {id}"))
     boundary = round(len(order) * _TUNING_SHARE)
-    return {id: test[id] for id in (order[boundary:] if side == "test" else order[:boundary])}
+    return {id: test[id] for id in (order[boundary:] if split == "test" else order[:boundary])}
 
 
 def _write(part: _Part, work: Work) -> Outcome:

@@ -4,9 +4,10 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
-from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
+
+from more_itertools import interleave_longest
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
@@ -15,12 +16,11 @@ from tidemill.core.views import counted, table
 from tidemill.data.documents.masking import Mask, masked_in, masking_summary
 from tidemill.data.retrieval import pairs
 from tidemill.data.retrieval.bm25 import terms
-from tidemill.data.retrieval.language import language_of
 from tidemill.data.retrieval.notes import Unreadable, texts_of
-from tidemill.data.retrieval.passages import Passage, draw, rank, split
-from tidemill.data.retrieval.repeats import Seen
+from tidemill.data.retrieval.passages import Passage, cut_text, draw, duplicate_filter, rank
 from tidemill.data.retrieval.settings import NOTES, CalibrationDrawSettings
 from tidemill.data.sources import PinnedSource, sample_texts
+from tidemill.data.text.language import language_of
 
 log = logging.getLogger(__name__)
 _SPARE = 2  # texts drawn for each that is wanted, since some will repeat others
@@ -30,7 +30,7 @@ def build_calibration(settings: CalibrationDrawSettings, work: Work) -> Outcome:
     """Draw from each part, drop the repeats, and give each its share of what is left."""
     shares = {name: part.share for name, part in settings.parts.items()}
     drawn = {name: _draw(name, settings, work) for name in shares}
-    seen, pools = Seen(), {}
+    seen, pools = duplicate_filter(each.text for part in drawn.values() for each in part), {}
     for name in sorted(drawn, key=lambda name: len(drawn[name])):  # a text in two parts stays in the smaller
         pools[name] = [each for each in drawn[name] if seen.add_if_new(each.text)]
     unreadable: list[dict[str, Any]] = []
@@ -107,11 +107,11 @@ def _draw(name: str, settings: CalibrationDrawSettings, work: Work) -> list[Pass
     def of(source: PinnedSource) -> list[Passage]:
         if source.is_corpus:
             return draw(work, "calibration", most, size, seed, Mask.for_training(settings.mask))
-        pieces = partial(split, size=size)
+        pieces = partial(cut_text, size=size)
         sample = sample_texts([source], work, most, seed, pieces=pieces, label=name, mask=settings.mask)
         return [Passage(text) for text in sample.texts]
 
-    return _in_turns([of(PinnedSource(**source)) for source in work.resolved["mix"][name]])
+    return list(interleave_longest(*(of(PinnedSource(**source)) for source in work.resolved["mix"][name])))
 
 
 def _notes(settings: CalibrationDrawSettings, work: Work) -> tuple[list[Passage], list[dict[str, Any]]]:
@@ -123,9 +123,9 @@ def _notes(settings: CalibrationDrawSettings, work: Work) -> tuple[list[Passage]
             unreadable.append({"file": name, "line": fault.line, "reason": fault.reason})
             log.warning("calibration.notes: %s, line %s: %s. It is left out.", name, fault.line, fault.reason)
             continue
-        pieces = [piece for text in texts for piece in split(mask(text), settings.text_words)]
+        pieces = [piece for text in texts for piece in cut_text(mask(text), settings.text_words)]
         notes.append([Passage(text, source=name) for text in sorted(pieces, key=lambda t: rank(settings.seed, t))])
-    return _in_turns(notes), unreadable
+    return list(interleave_longest(*notes)), unreadable
 
 
 def _pairs(
@@ -146,7 +146,3 @@ def _row(name: str, passage: Passage, settings: CalibrationDrawSettings) -> dict
     stated = settings.mix[name].language if name in settings.mix else ""
     row = {"text": passage.text, "source": name, "language": stated or language_of(passage.text)}
     return row | {"document": passage.source, "page": passage.page}
-
-
-def _in_turns(lists: list[list[Passage]]) -> list[Passage]:
-    return [each for each in chain.from_iterable(zip_longest(*lists)) if each]

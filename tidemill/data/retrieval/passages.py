@@ -1,29 +1,29 @@
-"""Cutting the corpus into passages, each on one side, and drawing from them evenly."""
+"""Drawing passages evenly from the corpus for calibration, tuning and testing, each from a split of its own."""
 
 import hashlib
 import heapq
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal, NamedTuple
-
-import regex
+from typing import Literal
 
 from tidemill.core.build import Work
 from tidemill.data.documents.corpus import Document, read_documents
 from tidemill.data.documents.masking import Mask
+from tidemill.data.passages import Section, Span, break_up, count_characters, count_words, cut, sections, sentences
+from tidemill.data.retrieval.bm25 import terms
 from tidemill.data.splits import splits_of
-from tidemill.data.text.sentences import sentence_spans, words
+from tidemill.data.text.duplicates import DuplicateFilter
+from tidemill.data.text.sentences import words
 
-Side = Literal["calibration", "tuning", "test"]
+Split = Literal["calibration", "tuning", "test"]
 
-# No setting changes these: a pinned draw must stay on its side whatever is drawn after it.
+# No setting changes these: a draw that is kept must stay in its split whatever is drawn after it.
 _SHARES = {"calibration": 1.0, "tuning": 1.0, "test": 1.0}
-_HEADING = regex.compile(r"^#{1,6}[ \t]+(\S.*)$", regex.MULTILINE)
-_LONGEST_PIECE = regex.compile(r"(?s).{1,400}(?:\s+|\Z)|\X{1,100}")  # for text without full stops
+_LONGEST_SENTENCE = 400  # in characters, so that text without full stops is shared among the splits too
 _FEWEST_WORDS = 8
-_DOCUMENTS_PER_PASSAGE = 2  # some documents have nothing on a side
+_DOCUMENTS_PER_PASSAGE = 2  # some documents have nothing in a split
+_DUPLICATE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,24 +36,12 @@ class Passage:
     page: int = 0
 
 
-class _Piece(NamedTuple):
-    start: int
-    end: int
-    words: int
-    section: int
-    heading: str
-
-    @property
-    def middle(self) -> int:
-        return (self.start + self.end) // 2
-
-
 def rank(seed: int, text: str) -> bytes:
     """A place in a seeded order that does not depend on what else is in it."""
     return hashlib.blake2b(f"{seed}:{text}".encode(errors="replace"), digest_size=8).digest()
 
 
-def draw(work: Work, side: Side, most: int, size: int, seed: int, mask: Mask) -> list[Passage]:
+def draw(work: Work, split: Split, most: int, size: int, seed: int, mask: Mask) -> list[Passage]:
     """One passage of each document in turn, so that a long document does not crowd out the others."""
     corpus = work.inputs["pdf_corpus"]
     everything = corpus.manifest.documents
@@ -62,76 +50,81 @@ def draw(work: Work, side: Side, most: int, size: int, seed: int, mask: Mask) ->
     def in_turns() -> Iterator[tuple[int, Passage]]:
         for document in work.track("Cutting documents", read_documents(corpus.path), len(everything)):
             if document.id in chosen:
-                passages = cut(mask.document(document), side, size)
+                passages = passages_in(mask.document(document), split, size)
                 yield from enumerate(sorted(passages, key=lambda each: rank(seed, each.text)))
 
     drawn = heapq.nsmallest(most, in_turns(), key=lambda each: (each[0], rank(seed, each[1].text)))
     return [passage for _, passage in drawn]
 
 
-def cut(document: Document, side: Side, size: int) -> Iterator[Passage]:
-    """The document's passages on that side: whole sentences of one section, about `size` words at most."""
-    pieces = list(_pieces(document.text))
-    sides = splits_of(document, [piece.start for piece in pieces], _SHARES, "retrieval")
-    for (its_side, _), run in groupby(zip(sides, pieces, strict=True), key=lambda each: (each[0], each[1].section)):
-        if its_side != side:
-            continue
-        for group in _evenly([piece for _, piece in run], size):
-            if sum(piece.words for piece in group) >= _FEWEST_WORDS:
-                first = group[0]
-                text = document.text[first.start : group[-1].end].strip()
-                yield Passage(text, first.heading, document.id, document.source, document.page_at(first.start))
+def passages_in(document: Document, split: Split, size: int) -> Iterator[Passage]:
+    """Yield the document's passages in one split: whole sentences of one section, and at most `size` words."""
+    spans, homes = _sentences_and_sections(document.text)
+    splits = splits_of(document, [span.start for span in spans], _SHARES, "retrieval")
+    previous = None
+    for (its_split, section), passage in cut(spans, zip(splits, homes, strict=True), size, count_words):
+        if its_split == split and sum(span.length for span in passage) >= _FEWEST_WORDS:
+            heading = "" if section == previous else section.heading
+            page = document.page_at(passage[0].start)
+            yield Passage(_text_of(passage, document.text), heading, document.id, document.source, page)
+        previous = section
 
 
 def by_page(document: Document, size: int) -> list[Passage]:
-    """All of the document but its table of contents, in passages of one page each that open with their heading."""
+    """Return all of the document but its table of contents, in passages of one page that open with their heading."""
     contents = [range(each["start"], each["end"]) for each in document.sections if each["kind"] == "contents"]
 
-    def listed(offset: int) -> bool:
-        return any(offset in span for span in contents)
+    def page_of(offset: int) -> int:
+        return 0 if any(offset in each for each in contents) else document.page_at(offset)
 
-    def place(piece: _Piece) -> tuple[int, int]:
-        return document.page_at(piece.middle), piece.section
-
+    spans, homes = _sentences_and_sections(document.text)
+    pages = [page_of((span.start + span.end) // 2) for span in spans]
     texts: dict[int, list[str]] = {}
-    for (page, _), run in groupby((each for each in _pieces(document.text) if not listed(each.middle)), key=place):
-        for group in _evenly(list(run), size):
-            heading, text = document.heading_at(group[0].start), document.text[group[0].start : group[-1].end]
-            texts.setdefault(page, []).append(f"{heading}\n{text.strip()}".strip())
-    for page, titles in groupby(_HEADING.finditer(document.text), key=lambda each: document.page_at(each.start())):
-        if page not in texts and (title := "\n".join(each[1] for each in titles if not listed(each.start()))):
-            texts[page] = [title]  # a title page, or a slide, may have nothing else
+    for (page, section), passage in cut(spans, zip(pages, homes, strict=True), size, count_words):
+        texts.setdefault(page, []).append(f"{section.heading}\n{_text_of(passage, document.text)}".strip())
+    headed = (section for section in sections(document.text) if section.heading)
+    for page, titles in groupby(headed, key=lambda section: page_of(section.start - 1)):
+        # A title page, or a slide, may have nothing but headings.
+        texts.setdefault(page, ["\n".join(section.heading for section in titles)])
+    texts.pop(0, None)
     return [Passage(text, "", document.id, document.source, page) for page in sorted(texts) for text in texts[page]]
 
 
-def split(text: str, size: int) -> list[str]:
-    """Any text as passages of about `size` words at most."""
+def cut_text(text: str, size: int) -> list[str]:
+    """Return a text that is no document of the corpus as passages of at most `size` words."""
     if len(text) <= size or len(words(text)) <= size:
         return [text.strip()]
-    pieces = list(_pieces(text))
-    return [text[group[0].start : group[-1].end].strip() for group in _evenly(pieces, size)] if pieces else []
+    spans, _ = _sentences_and_sections(text)
+    return [_text_of(passage, text) for _, passage in cut(spans, [None] * len(spans), size, count_words)]
 
 
-def _pieces(text: str) -> Iterator[_Piece]:
-    """The sentences between the headings. They do not depend on the passages' size, or the sides would."""
-    headings = list(_HEADING.finditer(text))
-    starts, ends = [0, *(each.end() for each in headings)], [*(each.start() for each in headings), len(text)]
-    for section, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        heading = headings[section - 1][1] if section else ""
-        for first, last in sentence_spans(text[start:end]):
-            for part in _LONGEST_PIECE.finditer(text, start + first, start + last):
-                if count := len(words(part[0])):
-                    yield _Piece(part.start(), part.end(), count, section, heading)
-                    heading = ""
+def duplicate_filter(texts: Iterable[str]) -> DuplicateFilter:
+    """Return an empty filter with room for these texts, which ignores letter case, punctuation and small edits."""
+    return DuplicateFilter(sum(len(text.encode()) for text in texts), _DUPLICATE_SHARE, terms)
 
 
-def _evenly(pieces: list[_Piece], size: int) -> Iterator[list[_Piece]]:
-    """Groups of about the same length, so that the last is no scrap."""
-    total = sum(piece.words for piece in pieces)
-    aim = total / math.ceil(total / size)
-    groups: dict[int, list[_Piece]] = {}
-    before = 0
-    for piece in pieces:
-        groups.setdefault(int((before + piece.words / 2) / aim), []).append(piece)
-        before += piece.words
-    yield from groups.values()
+def filter_of(texts: Sequence[str]) -> DuplicateFilter:
+    """Return a `duplicate_filter` that has seen these texts."""
+    seen = duplicate_filter(texts)
+    for text in texts:
+        seen.add(text)
+    return seen
+
+
+def _sentences_and_sections(text: str) -> tuple[list[Span], list[Section]]:
+    """Return the sentences outside the headings, and the section of each.
+
+    They do not depend on the passages' size, or the splits would.
+    """
+    spans, homes = [], []
+    for section in sections(text):
+        for sentence in sentences(text[section.start : section.end], count_characters, section.start):
+            for piece in break_up(sentence, _LONGEST_SENTENCE, count_characters):
+                if length := len(words(piece.text)):
+                    spans.append(Span(piece.start, piece.text, length))
+                    homes.append(section)
+    return spans, homes
+
+
+def _text_of(passage: Sequence[Span], text: str) -> str:
+    return text[passage[0].start : passage[-1].end].strip()

@@ -49,6 +49,13 @@ def letters_by_script(text: str) -> Counter[str]:
     return +counts
 
 
+def main_script(text: str) -> str:
+    """Return the name of the script that the text is mostly written in, or "" if it has no letters."""
+    letters = letters_by_script(text)
+    # Texts in other scripts are full of Latin names and code, and say more with fewer letters.
+    return max(letters, key=lambda name: letters[name] * (1 if name == "Latin" else 3), default="")
+
+
 def script_named(name: str) -> str:
     return _ALIASES.get(name, name)
 

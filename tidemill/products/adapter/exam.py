@@ -20,7 +20,7 @@ _LEAST_OVERLAP = 0.3
 
 def exam_of(dataset: Path, own: Sequence[Question], most: int) -> tuple[list[Row], int]:
     """The questions, and how many more were left out because training has them word for word."""
-    generated = {side: _drawn(dataset, side, most) for side in ("train", "validation")}
+    generated = {split: _drawn(dataset, split, most) for split in ("train", "validation")}
     rows = list(_located(own, dataset)) if own else generated["train"]
     if sum(row["side"] == "validation" for row in rows) < _ENOUGH_CONTROL:
         rows += generated["validation"]
@@ -30,9 +30,9 @@ def exam_of(dataset: Path, own: Sequence[Question], most: int) -> tuple[list[Row
     return unseen, len(rows) - len(unseen)
 
 
-def _drawn(dataset: Path, side: str, most: int) -> list[Row]:
+def _drawn(dataset: Path, split: str, most: int) -> list[Row]:
     file = dataset / "questions.jsonl"
-    rows = (row for row in (read_jsonl(file) if file.exists() else ()) if row["side"] == side)
+    rows = (row for row in (read_jsonl(file) if file.exists() else ()) if row["side"] == split)
     drawn = heapq.nsmallest(most, rows, key=lambda row: digest_of(row["question"]))
     return [{name: row[name] for name in ("question", "answers", "source", "side")} for row in drawn]
 
@@ -54,21 +54,21 @@ def _located(questions: Sequence[Question], dataset: Path) -> Iterator[Row]:
             by_first_word[plain_words(answer)[0]].add(at)
     asked = [stems(question.question) for question in questions]
     best: dict[int, tuple[float, str, str]] = {}
-    for side, source, sentence in _sentences(dataset):
+    for split, source, sentence in _sentences(dataset):
         for at in {at for word in plain_words(sentence) for at in by_first_word.get(word, ())}:
             if questions[at].source in ("", source) and contains(sentence, questions[at].answers):
                 overlap = len(asked[at] & stems(sentence)) / max(len(asked[at]), 1)
                 if overlap > best.get(at, (_LEAST_OVERLAP,))[0]:
-                    best[at] = overlap, side, source
+                    best[at] = overlap, split, source
     for at, question in enumerate(questions):
-        _, side, source = best.get(at, (0, "train", question.source))
-        yield {"question": question.question, "answers": question.answers, "source": source, "side": side}
+        _, split, source = best.get(at, (0, "train", question.source))
+        yield {"question": question.question, "answers": question.answers, "source": source, "side": split}
 
 
 def _sentences(dataset: Path) -> Iterator[tuple[str, str, str]]:
-    for side in ("train", "validation"):
-        samples: Iterable[Mapping[str, Any]] = read_jsonl(dataset / f"{side}.jsonl")
+    for split in ("train", "validation"):
+        samples: Iterable[Mapping[str, Any]] = read_jsonl(dataset / f"{split}.jsonl")
         for sample in samples:
             if sample["kind"] == "continuation":
                 text = sample["messages"][-1]["content"]
-                yield from ((side, sample["source"], text[start:end]) for start, end in sentence_spans(text))
+                yield from ((split, sample["source"], text[start:end]) for start, end in sentence_spans(text))

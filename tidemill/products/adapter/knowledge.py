@@ -33,7 +33,7 @@ def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
     if not (own or dataset.manifest.resolved.get("teacher")):
         return Outcome(metrics={"summary": "no questions to ask", "questions_asked": 0, "knowledge": None})
 
-    trained, control = ([row for row in rows if row["side"] == side] for side in ("train", "validation"))
+    trained, control = ([row for row in rows if row["side"] == split] for split in ("train", "validation"))
     scores = {"trained": _scores(trained), "control": _scores(control)}
     # An adapter that has only unlearnt the control gets no credit for that.
     net = scores["trained"]["gain"]["value"] - max(scores["control"]["gain"]["value"], 0)

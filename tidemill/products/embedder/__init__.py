@@ -24,7 +24,7 @@ QUANTIZE = Build(
 
 EVALUATE = Build(
     key="nvfp4_checkpoint_evaluation",
-    version=2,
+    version=3,
     description="The saved checkpoint against the original: structure, size, embeddings and rankings.",
     function="tidemill.products.embedder.evaluate:evaluate",
     settings=EvaluationSettings,

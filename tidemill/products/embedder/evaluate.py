@@ -16,9 +16,9 @@ from tidemill.core.files import write_jsonl
 from tidemill.core.models.devices import device_for
 from tidemill.core.views import table
 from tidemill.data.retrieval.beir import Beir, read_beir
-from tidemill.data.retrieval.language import language_of
 from tidemill.data.retrieval.metrics import mean, ndcg, overlap, paired_interval
 from tidemill.data.retrieval.nearest import nearest
+from tidemill.data.text.language import language_of
 from tidemill.products.embedder import structure
 from tidemill.products.embedder.encoder import Text, embed_all, load_checkpoint, load_original
 from tidemill.products.embedder.layers import linear_layers

@@ -5,7 +5,7 @@ import regex
 from tidemill.data.instructions.questions import contains, plain_words
 from tidemill.data.instructions.statements import FUNCTION_WORDS
 from tidemill.data.text.language import UNDETERMINED, language_of
-from tidemill.data.text.scripts import letters_by_script
+from tidemill.data.text.scripts import letters_by_script, main_script
 
 _STEM = 5
 _LONGEST_QUESTION, _LONGEST_ANSWER = 60, 40
@@ -74,8 +74,7 @@ def _new_numbers(text: str, passage: str) -> set[str]:
 
 def _other_language(text: str, passage: str) -> bool:
     language = language_of(passage)
-    scripts, used = letters_by_script(passage), letters_by_script(text)
-    main = max(scripts, key=lambda name: scripts[name] * (1 if name == "Latin" else 3), default="")
+    main, used = main_script(passage), letters_by_script(text)
     if main and used and not used[main] and {main, *used} != {"Japanese", "Han"}:
         return True
     if language == UNDETERMINED:

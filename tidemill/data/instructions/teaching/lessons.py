@@ -80,13 +80,13 @@ def _require_readable(asked: Mapping[Prompt, Kind], replies: Mapping[Prompt, Rep
 
 
 def _first_prompts(study: Study, settings: DatasetSettings) -> Iterator[tuple[Kind, Prompt]]:
-    subject, text = _headings(study), study.unit.text
+    subject, text = _headings(study), study.passage.text
     if study.taught_facts:
         turns = prompts.for_facts(subject, text, study.taught_facts)
         yield "qa", _prompt(study, turns, TOKENS_A_PAIR * study.taught_facts + 8, settings)
     for number in range(min(study.wanted.get("restatement", 0), MOST_TEXTS["restatement"])):
         turns = prompts.for_restatement(subject, text, study.seed + number)
-        yield "restatement", _prompt(study, turns, sum(study.unit.tokens) * 5 // 4 + 16, settings)
+        yield "restatement", _prompt(study, turns, sum(study.passage.tokens) * 5 // 4 + 16, settings)
     for number in range(min(study.wanted.get("summary", 0), MOST_TEXTS["summary"])):
         prompt = _prompt(study, prompts.for_summary(subject, text), TOKENS_A_SUMMARY, settings)
         yield "summary", replace(prompt, seed=prompt.seed // 2 + number)
@@ -94,7 +94,7 @@ def _first_prompts(study: Study, settings: DatasetSettings) -> Iterator[tuple[Ki
 
 def _wording_prompt(study: Study, fact: Fact, at: int, settings: DatasetSettings) -> Prompt | None:
     others = settings.wordings - (at >= settings.held_back_facts)
-    if study.unit.side != "train" or others < 1:
+    if study.passage.split != "train" or others < 1:
         return None
     others = max(others, 2)
     return _prompt(study, prompts.for_wordings(fact.questions[0], others), TOKENS_A_WORDING * others, settings)
@@ -102,17 +102,17 @@ def _wording_prompt(study: Study, fact: Fact, at: int, settings: DatasetSettings
 
 def _prompt(study: Study, turns: prompts.Turns, tokens: int, settings: DatasetSettings) -> Prompt:
     # The limits are set for English; most tokenizers spend several times as much on other scripts.
-    text = study.unit.text
+    text = study.passage.text
     stretch = round(len(text.encode()) / len(text))
     return Prompt(study.origin.id, turns, tokens * stretch + settings.teacher_thinking_tokens, study.seed)
 
 
 def _headings(study: Study) -> str:
-    return ": ".join(dict.fromkeys(filter(None, (study.origin.title, study.unit.heading))))
+    return ": ".join(dict.fromkeys(filter(None, (study.origin.title, study.passage.heading))))
 
 
 def _context(study: Study) -> str:
-    return f"{_headings(study)}\n{study.unit.text}"
+    return f"{_headings(study)}\n{study.passage.text}"
 
 
 def _take_facts(lesson: Lesson, study: Study, reply: Reply) -> None:
@@ -121,13 +121,13 @@ def _take_facts(lesson: Lesson, study: Study, reply: Reply) -> None:
         lesson.dropped["unreadable_reply"] += 1
     for question, answer in pairs:
         fault = checks.question_fault(question, _context(study)) or checks.answer_fault(
-            question, answer, study.unit.text
+            question, answer, study.passage.text
         )
         if fault := fault or ("repeated_question" if (said := tuple(plain_words(question))) in known else None):
             lesson.dropped[fault] += 1
         elif len(lesson.facts) < study.taught_facts:
             known.add(said)
-            lesson.facts.append(Fact([question], answer, _statement(question, answer, study.unit.statements)))
+            lesson.facts.append(Fact([question], answer, _statement(question, answer, study.passage.statements)))
 
 
 def _statement(question: str, answer: str, statements: Sequence[str]) -> str:
@@ -158,7 +158,7 @@ def _reworded(lesson: Lesson, study: Study, fact: Fact, reply: Reply) -> Fact:
 
 def _hold_back(lesson: Lesson, study: Study, settings: DatasetSettings) -> None:
     """The first wording is the one held back, so that the control's questions are of the same make."""
-    held = settings.held_back_facts if study.unit.side == "train" else len(lesson.facts)
+    held = settings.held_back_facts if study.passage.split == "train" else len(lesson.facts)
     lesson.held_back = [replace(fact, questions=fact.questions[:1]) for fact in lesson.facts[:held]]
     trained = (replace(fact, questions=fact.questions[at < held :]) for at, fact in enumerate(lesson.facts))
-    lesson.facts = list(trained) if study.unit.side == "train" else []
+    lesson.facts = list(trained) if study.passage.split == "train" else []
