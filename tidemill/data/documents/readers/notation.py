@@ -11,6 +11,10 @@ PAGE_TURN = "\x0c"
 """Marks where a page starts within a block, until the Markdown is put together."""
 EMPTY_BOX, TICKED_BOX = "☐", "☒"
 """Check boxes are one character each until the Markdown is written."""
+UNKNOWN = "\ufffd"
+"""Stands for a character that the file does not identify."""
+UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")
+"""A character of a script that puts no spaces between words."""
 
 _BOX = re.compile(rf"[{EMPTY_BOX}{TICKED_BOX}]")
 _MARKUP = re.compile(r"#{1,6}(?: |$)|[>|]|```|~~~")

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")
+from tidemill.data.documents.readers.notation import UNSPACED
+
 _ENDS_IN_HYPHEN = re.compile(r"[^\W_][-‐–—]$")
 _SUSPENDED = re.compile(r"(?:and|or|to|und|oder|et|ou)\b")  # as in "pre- and post-war"
 
@@ -14,6 +15,6 @@ def joined(lines: Sequence[str]) -> str:
     for line in map(str.strip, lines[1:]):
         end = parts[-1][-2:]
         hyphenated = _ENDS_IN_HYPHEN.match(end) and not _SUSPENDED.match(line)
-        unspaced = _UNSPACED.match(end[-1:]) and _UNSPACED.match(line)
+        unspaced = UNSPACED.match(end[-1:]) and UNSPACED.match(line)
         parts.append(line if hyphenated or unspaced else f" {line}")
     return "".join(parts)

@@ -6,17 +6,15 @@ from itertools import pairwise
 
 import regex
 
-from tidemill.data.documents.readers.notation import EMPTY_BOX, TICKED_BOX
+from tidemill.data.documents.readers.notation import EMPTY_BOX, TICKED_BOX, UNKNOWN, UNSPACED
 
 BREAK = "\x01"
 """A hyphen that may only be there because the line ended. `hyphens` decides, once it knows the vocabulary."""
-UNKNOWN = "\ufffd"
 GAP = "\u2063"
 """Holds the room of a removed glyph until the pieces of its line are joined."""
 
 BULLETS = "•◦▪▫■□●○◆◇❖►▶▸‣⁃∙·➢➤➔✓✔❑・"
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]")
 NUMBERING = r"\(?(?:\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5})\)|(?:\d{1,3}|[a-z]|[ivx]{2,5})\.|\[\d{1,3}\]"
 MARKER = re.compile(rf"[{BULLETS}{EMPTY_BOX}{TICKED_BOX}]|(?:[-–—*]|\^\w{{1,3}}|{NUMBERING})(?=\s|$)")
 
