@@ -22,7 +22,8 @@ from tidemill.core.files import digest_of
 from tidemill.core.redaction import redact
 from tidemill.core.views import duration
 from tidemill.engine.project import Project, load_project
-from tidemill.engine.sources.freshness import overdue, unreleased_since
+from tidemill.engine.sources.deletions import Source
+from tidemill.engine.sources.freshness import unreleased_changes
 
 WEBHOOK_VARIABLE = "TIDEMILL_WEBHOOK_URL"
 _SERVICES = ("S3", "Gitea", "Hugging Face Hub")
@@ -132,10 +133,11 @@ def _reminder(project: Project, posted: _Posted) -> Iterator[str]:
     posted.reminded = min(posted.reminded, now)  # the clock may have been ahead
     if 0 <= now - posted.listed < min(_SECONDS_BETWEEN_LISTINGS, settings.overdue_hours * 3600):
         return
-    since, problem = unreleased_since(project, partial(s3_client, project.settings.s3))
-    if (late := overdue(project, since)) and now - posted.reminded >= settings.repeat_hours * 3600:
-        ages = ", ".join(f"{key} for {duration(now - since[key].timestamp())}" for key in late)
-        yield f":warning: Changes are still unreleased: {ages}.{' The source cannot be listed.' if problem else ''}"
+    changes = unreleased_changes(Source(project, partial(s3_client, project.settings.s3)))
+    if changes.overdue and now - posted.reminded >= settings.repeat_hours * 3600:
+        ages = ", ".join(f"{key} for {duration(now - changes.since[key].timestamp())}" for key in changes.overdue)
+        cause = " The source cannot be listed." if changes.listing_error else ""
+        yield f":warning: Changes are still unreleased: {ages}.{cause}"
         posted.reminded = now
     posted.listed = now
 

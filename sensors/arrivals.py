@@ -16,7 +16,8 @@ from tidemill.data.documents import CORPUS
 from tidemill.engine.project import Project, load_project
 from tidemill.engine.registry import PRODUCTS
 from tidemill.engine.running.history import last_attempt
-from tidemill.engine.sources.freshness import is_built_from, source_now, source_of
+from tidemill.engine.sources.deletions import Source
+from tidemill.engine.sources.freshness import corpus_listing_digest, is_built_from, listing_digest
 from tidemill.engine.sources.losses import last_confirmation
 
 _RUN_KEY_TAG = "tidemill/arrival"
@@ -66,8 +67,9 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
     runs = (
         instance.get_runs(dg.RunsFilter(tags={_RUN_KEY_TAG: pacing.flight.run_key}), limit=1) if pacing.flight else []
     )
-    listing, pdfs = source_now(project, partial(s3_client, project.settings.s3))
-    if not pdfs and not pacing.number:
+    files = Source(project, partial(s3_client, project.settings.s3)).listing
+    listing = listing_digest(files)
+    if not files.pdfs and not pacing.number:
         return "The source holds no PDF yet."
     pacing.observe(f"{listing}-{last_confirmation(project)}", products, now)
     if pacing.flight and not runs:
@@ -77,7 +79,7 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
         read = project.store.refs.pinned(runs[0].run_id, CORPUS.key)
         corpus = project.store.find(CORPUS.key, read.fingerprint) if read else None
         outage = any(failure.kind == "outage" for failure in failures)
-        pacing.land(settings, now, outage=outage, stale=corpus is not None and source_of(corpus) != listing)
+        pacing.land(settings, now, outage=outage, stale=corpus is not None and corpus_listing_digest(corpus) != listing)
         if failures and not pacing.pending:
             return f"Run {runs[0].run_id[:8]} was refused or failed in a way that trying again would not mend."
     if pacing.flight or busy:

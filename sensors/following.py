@@ -21,8 +21,7 @@ def following_sensor(project: Project, step: Step, release: str) -> dg.SensorDef
         run, key = context.instance.get_run_by_id(event.run_id), dg.AssetKey(step.key)
         if run and not run.is_finished and key in (run.asset_selection or [key]):
             return dg.SkipReason("The run that released it builds this next.")
-        reference = project.store.refs.latest(step.key)
-        last = project.store.manifest(step.key, reference.fingerprint) if reference else None
+        last = project.store.latest_manifest(step.key)
         current = released_inputs(project, step)
         if not last or all(last.inputs.get(name) == each.as_input() for name, each in current.items()):
             return dg.SkipReason("It has never been built, or has the current release already.")

@@ -233,7 +233,7 @@ def test_what_a_destination_has_lost_is_found_and_mended(project, place, acciden
     else:
         place.spoil({"model.safetensors": None} if accident == "deleted" else {"old.json": b"[]"})
 
-    (fault,) = LiveState.at(project.load()).destination_faults(KEY)
+    (fault,) = LiveState.of(project.load()).destination_faults(KEY)
     decision = offer(project, FIRST)
 
     assert fault.certain and (decision.outcome, len(decision.mended)) == ("unchanged", 1)

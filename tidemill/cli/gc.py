@@ -3,11 +3,9 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 
 from tidemill.cli.trace import print_copies
 from tidemill.core.redaction import redact
-from tidemill.core.s3 import connect
 from tidemill.core.terminal import console, plain, print_rows
 from tidemill.core.views import counted
 from tidemill.engine.project import load_project
@@ -20,7 +18,7 @@ from tidemill.engine.upkeep.trace import trace
 def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: str | None) -> int:
     given = {"keep_days": keep_days, "keep_releases": keep_releases}
     project = load_project({"gc": {name: value for name, value in given.items() if value is not None}})
-    source, out = Source(project, partial(connect, project.settings.s3)), console()
+    source, out = Source.of(project), console()
     collector = Collector(source, _warn, dry_run, to_erase(source, erase))
     removed: list[Garbage] = []
     try:
@@ -32,7 +30,7 @@ def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: st
     out.print(f"{'Would free' if dry_run else 'Freed'} {total}." if removed else "There is nothing to free.")
     for failure in collector.failures:
         _warn(str(failure))
-    remaining = trace(Source(project, source.s3), collector.erased).copies if erase and not dry_run else []
+    remaining = trace(Source.of(project), collector.erased).copies if erase and not dry_run else []
     if remaining:
         print_copies(out, "What remains", remaining)
     return int(bool(collector.failures) or any(each.kind not in ("history", "dagster") for each in remaining))

@@ -9,11 +9,11 @@ from tidemill.core.release.ledger import Release
 from tidemill.core.release.releaser import Releaser
 from tidemill.core.s3 import connect
 from tidemill.core.terminal import console, plain, print_rows, require_yes
-from tidemill.core.views import counted
+from tidemill.core.views import counted, first_few
 from tidemill.engine.project import Project, load_project
 from tidemill.engine.registry import released_key
 from tidemill.engine.sources import losses
-from tidemill.engine.sources.deletions import Source, named
+from tidemill.engine.sources.deletions import Source
 
 
 def releases(key: str | None, as_json: bool) -> None:
@@ -60,11 +60,12 @@ class _Unconfirmed(Refused):
 
 def rollback(key: str, version: int | None, yes: bool) -> None:
     project, key = load_project(), released_key(key)
-    releaser, source = _releaser(project, key), Source(project, partial(connect, project.settings.s3))
+    releaser, source = _releaser(project, key), Source.of(project)
 
     def check(release: Release) -> None:
         if not yes and (deleted := source.deleted_from(key, release)):
-            what = f"{counted(len(deleted), 'document')} that the source no longer has: {plain(named(deleted))}"
+            names = plain(first_few(list(deleted.values())))
+            what = f"{counted(len(deleted), 'document')} that the source no longer has: {names}"
             raise _Unconfirmed(release.version, f"{key} v{release.version} saw {what}.")
 
     before = releaser.release_dir.read()

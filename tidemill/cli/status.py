@@ -8,16 +8,15 @@ from typing import Any
 from tidemill.core.redaction import redact
 from tidemill.core.store.repair import retry_after_repair
 from tidemill.core.terminal import console, plain, print_rows
-from tidemill.core.views import counted
+from tidemill.core.views import counted, first_few
 from tidemill.engine.project import Project, load_project
-from tidemill.engine.sources.deletions import named
-from tidemill.engine.sources.freshness import overdue, unreleased_since
+from tidemill.engine.sources.freshness import unreleased_changes
 from tidemill.engine.sources.live_state import LiveState
 
 
 def status(as_json: bool) -> int:
     """Exits 1 if changes are overdue, or a destination does not hold the current release."""
-    live = LiveState.at(load_project())
+    live = LiveState.of(load_project())
     return retry_after_repair(live.project.store, partial(_status, live, as_json), _tell_of_damage)
 
 
@@ -28,14 +27,14 @@ def _tell_of_damage(key: str, fingerprint: str, text: str) -> None:
 def _status(live: LiveState, as_json: bool) -> int:
     project = live.project
     assets = _assets(project)
-    since, problem = unreleased_since(project, live.source.s3)
-    late = overdue(project, since)
+    changes = unreleased_changes(live.source)
+    since, late = changes.since, changes.overdue
     products: dict[str, dict[str, Any]] = {
         key: _product(live, key)
         | {"unreleased_since": since[key].isoformat() if key in since else None, "overdue": key in late}
         for key in project.settings.released_keys()
     }
-    if problem := problem or live.outage:
+    if problem := changes.listing_error or live.outage:
         print(plain(redact(str(problem))), file=sys.stderr)
     if as_json:
         print(json.dumps({"assets": assets, "products": products}, indent=2))
@@ -94,7 +93,7 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
         else ("none", name, "no release yet")
     ]
     if deleted := {each["id"]: each["source"] for each in product["deleted_documents"]}:
-        what = f"{counted(len(deleted), 'document')} since deleted or replaced: {named(deleted)}"
+        what = f"{counted(len(deleted), 'document')} since deleted or replaced: {first_few(list(deleted.values()))}"
         rows.append(("warning", name, f"v{product['current']} saw {what}; see `tidemill trace`"))
     rows += [("failed" if each["certain"] else "warning", name, each["text"]) for each in product["destination_faults"]]
     if product["unfinished"]:

@@ -2,14 +2,12 @@
 
 import sys
 from collections import defaultdict
-from functools import partial
 
 from rich.console import Console
 
-from tidemill.core.errors import TidemillError
 from tidemill.core.redaction import redact
-from tidemill.core.s3 import connect
 from tidemill.core.terminal import console, plain, print_rows
+from tidemill.core.views import first_few
 from tidemill.engine.project import load_project
 from tidemill.engine.sources.deletions import Source
 from tidemill.engine.upkeep import trace as tracing
@@ -18,10 +16,10 @@ from tidemill.engine.upkeep.documents import identify
 
 def trace(file: str, as_json: bool) -> None:
     project, out = load_project(), console()
-    source = Source(project, partial(connect, project.settings.s3))
+    source = Source.of(project)
     found = tracing.trace(source, identify(source, file))
-    if isinstance(source.listing, TidemillError):
-        print(plain(redact(f"{source.listing} The corpus last built stands for the source.")), file=sys.stderr)
+    if source.listing_error:
+        print(plain(redact(f"{source.listing_error} The corpus last built stands for the source.")), file=sys.stderr)
     if as_json:
         print(found.model_dump_json(indent=2))
         return
@@ -30,7 +28,7 @@ def trace(file: str, as_json: bool) -> None:
     fingerprints = defaultdict(list)
     for artifact in found.artifacts:
         fingerprints[artifact.key].append(artifact.fingerprint)
-    rows = [("artifact", key, _few(each[::-1])) for key, each in fingerprints.items()]
+    rows = [("artifact", key, first_few(each[::-1])) for key, each in fingerprints.items()]
     for each in found.releases:
         state = "current" if each.current else "pruned" if each.pruned else each.state
         rows.append((state, f"{each.key}_release", f"v{each.version}"))
@@ -51,9 +49,5 @@ def print_copies(out: Console, title: str, copies: list[tracing.Copy]) -> None:
     out.print(f"\n{title}", style="bold")
     for remedy, alike in by_remedy.items():
         out.print(plain(f"To remove: {remedy}"))
-        held = (f"  (held by {_few(each.held_by)})" if each.held_by else "" for each in alike)
+        held = (f"  (held by {first_few(each.held_by)})" if each.held_by else "" for each in alike)
         print_rows(out, ((f"  {each.kind}", "", each.where + by) for each, by in zip(alike, held, strict=True)))
-
-
-def _few(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")

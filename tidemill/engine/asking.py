@@ -11,7 +11,6 @@ import numpy as np
 from tidemill.answering import ADAPTER, EMBEDDER, INDEX, RERANKER
 from tidemill.answering.index import VECTORS, Index
 from tidemill.answering.models import Embedder, Reranker
-from tidemill.answering.presence import still_there
 from tidemill.answering.search import Dense, Search
 from tidemill.core.build import Lookup
 from tidemill.core.errors import TidemillError
@@ -23,6 +22,7 @@ from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import read_documents
 from tidemill.data.retrieval.passages import Passage
 from tidemill.engine.project import Project
+from tidemill.engine.sources.deletions import Source
 from tidemill.products.adapter.settings import AdapterSettings
 
 if TYPE_CHECKING:
@@ -85,10 +85,9 @@ def _passages(project: Project, reply: Reply) -> list[Passage]:
 def _citable(project: Project, corpus: Artifact, reply: Reply) -> dict[str, str]:
     """The documents that are both in the latest corpus and in the source, under their present names."""
     settings, documents = project.settings, corpus.manifest.documents
+    source = Source(project, partial(connect, settings.s3.model_copy(update={"attempts": 1})))
     try:
-        names = still_there(
-            corpus, settings.documents, partial(connect, settings.s3.model_copy(update={"attempts": 1}))
-        )
+        names = source.names_now(corpus.manifest)
     except TidemillError as error:
         reply.notes.append(f"{str(error).rstrip('.')}. A document deleted since the last build may be cited.")
         return documents

@@ -22,11 +22,6 @@ class Evidence:
     """If not, no run got as far as its gates, and each verdict only says so."""
 
 
-def latest(store: Store, key: str) -> Manifest | None:
-    reference = store.refs.latest(key)
-    return store.manifest(key, reference.fingerprint) if reference else None
-
-
 def evidence_of(store: Store, step: Step, manifest: Manifest, release: Release | None = None) -> Evidence:
     """`release` is the one that the artifact became, if it did. Its metrics and verdicts outlast the store's."""
     evaluations = [each for build in step.builds[1:] if (each := _evaluation(store, build, manifest))]
@@ -42,5 +37,5 @@ def evidence_of(store: Store, step: Step, manifest: Manifest, release: Release |
 
 def _evaluation(store: Store, build: Build[Any], candidate: Manifest) -> Manifest | None:
     """The last one made, unless that is of another candidate."""
-    last = latest(store, build.key)
+    last = store.latest_manifest(build.key)
     return last if last and last.inputs["candidate"].digest == candidate.digest else None

@@ -26,7 +26,7 @@ _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def render(project: Project) -> tuple[str, Headline]:
     """The page, and its first lines."""
-    live, graph = LiveState.at(project), Graph.of(project.settings)
+    live, graph = LiveState.of(project), Graph.of(project.settings)
     products = [of_product(live, product, graph.steps[product.key]) for product in graph.products.values()]
     makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
     others = [

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tidemill.answering import INDEX
-from tidemill.core.errors import TidemillError
 from tidemill.core.product import Product
 from tidemill.core.release.ledger import Ledger, Release
 from tidemill.core.step import Step, with_upstream
@@ -13,7 +12,7 @@ from tidemill.data.documents.listing import passed_over, types_of
 from tidemill.engine.project import Project
 from tidemill.engine.running.history import Attempt, last_attempt
 from tidemill.engine.sources.live_state import LiveState
-from tidemill.report.evidence import Evidence, evidence_of, latest
+from tidemill.report.evidence import Evidence, evidence_of
 from tidemill.report.figures import all_figures, comparison, history, size_against_quality, trends
 from tidemill.report.parts import Gates, Section
 from tidemill.report.standing import Facts, standing_of, standing_of_stack
@@ -24,12 +23,14 @@ def of_product(live: LiveState, product: Product, step: Step) -> Section:
     release_dir, section = project.release_dir(step.key), Section(product.name, step.build.description)
     ledger = release_dir.read()
     current = ledger.release(ledger.current)
-    manifest = latest(project.store, step.key) or (release_dir.artifact(current.version).manifest if current else None)
+    manifest = project.store.latest_manifest(step.key) or (
+        release_dir.artifact(current.version).manifest if current else None
+    )
     same = current if current and manifest and current.digest == manifest.digest else None
     candidate = evidence_of(project.store, step, manifest, same) if manifest else None
     upstream = with_upstream(step.upstream)
     before = {key: each for key, up in upstream.items() if (each := _last(project, up))}
-    corpus = latest(project.store, CORPUS.key)
+    corpus = project.store.latest_manifest(CORPUS.key)
     # Of the corpus's gate, all but a failure is told once, in its own section.
     verdicts = [v for key, each in before.items() for v in each.verdicts if key != CORPUS.key or v.status == "failed"]
     verdicts += candidate.verdicts if candidate else ()
@@ -70,7 +71,7 @@ def of_product(live: LiveState, product: Product, step: Step) -> Section:
 
 def of_answering(live: LiveState, step: Step) -> Section:
     project, section = live.project, Section("answering", step.build.description)
-    measured, index = _last(project, step), latest(project.store, INDEX.key)
+    measured, index = _last(project, step), project.store.latest_manifest(INDEX.key)
     section.standing = standing_of_stack(measured, _attempts(project, [INDEX.key, step.key]))
     if not measured:
         section.unmeasured.append(f"whether a question finds its page and its answer (`tidemill build {step.key}`)")
@@ -121,8 +122,8 @@ def of_documents(live: LiveState, step: Step) -> Section | None:
     if isinstance(shown, Table) and rejected > len(shown.rows):
         section.notes.append(f"The first {len(shown.rows)} are below; `tidemill path {CORPUS.key}` has rejected.jsonl.")
     # Such files start no build, so the corpus may not know of them.
-    files = live.source.files
-    others = corpus.metrics.get("other_files") if isinstance(files, TidemillError) else types_of(files.other_files)
+    source = live.source
+    others = corpus.metrics.get("other_files") if source.listing_error else types_of(source.listing.other_files)
     if others:
         section.notes.append(passed_over(others))
         section.unmeasured.append(passed_over(others).rstrip("."))
@@ -134,7 +135,7 @@ def _attempts(project: Project, keys: Sequence[str]) -> dict[str, Attempt]:
 
 
 def _last(project: Project, step: Step) -> Evidence | None:
-    manifest = latest(project.store, step.key)
+    manifest = project.store.latest_manifest(step.key)
     return evidence_of(project.store, step, manifest) if manifest else None
 
 

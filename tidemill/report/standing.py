@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tidemill.core.errors import Refused, TidemillError
+from tidemill.core.errors import Refused
 from tidemill.core.gates import Verdict
 from tidemill.core.release.ledger import Ledger
 from tidemill.core.store.artifact import read_earlier
 from tidemill.core.views import counted
 from tidemill.data.documents import CORPUS
 from tidemill.engine.running.history import Attempt
-from tidemill.engine.sources.deletions import corpus_of, require_undeleted
+from tidemill.engine.sources.deletions import corpus_manifest, require_undeleted
 from tidemill.engine.sources.live_state import DestinationFault, LiveState
 from tidemill.report.evidence import Evidence
 
@@ -96,14 +96,14 @@ def _against_the_source(facts: Facts, candidate: Evidence, live: LiveState) -> I
                 f"v{current.version} read the sources later than its newest artifact. {again}",
             )
         try:
-            require_undeleted(source, candidate.manifest, corpus_of(store, sources))
+            require_undeleted(source, candidate.manifest, corpus_manifest(store, sources))
         except Refused:
             yield "caution", "Out of date", f"Its newest artifact saw a document that is now deleted. {again}"
     elif deleted := source.deleted_from(key, current):
         what = f"{counted(len(deleted), 'document')} since deleted or replaced"
         yield "caution", "Out of date", f"v{current.version} saw {what}. {again}"
-    if CORPUS.key in sources and isinstance(source.listing, TidemillError):
-        yield "caution", "Source unreadable", f"Its documents may have been deleted. {source.listing}"
+    if CORPUS.key in sources and source.listing_error:
+        yield "caution", "Source unreadable", f"Its documents may have been deleted. {source.listing_error}"
 
 
 def standing_of_stack(measured: Evidence | None, attempts: Mapping[str, Attempt]) -> Standing | None:

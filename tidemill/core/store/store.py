@@ -68,6 +68,11 @@ class Store:
         """Return the artifact's manifest without downloading its files, or None if the store does not have it."""
         return self._artifacts.manifest(key, fingerprint)
 
+    def latest_manifest(self, key: str) -> Manifest | None:
+        """Return the manifest of the artifact that was last materialized for the asset, without its files."""
+        reference = self.refs.latest(key)
+        return self.manifest(key, reference.fingerprint) if reference else None
+
     def readable_manifest(self, key: str, fingerprint: str) -> Manifest | None:
         """Return the artifact's manifest, or None if it is missing or garbled."""
         with suppress(Garbled):

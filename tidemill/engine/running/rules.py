@@ -9,7 +9,7 @@ from tidemill.core.store import Artifact, Manifest
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
 from tidemill.engine.sources.deletions import Source, require_undeleted
-from tidemill.engine.sources.losses import require_confirmed
+from tidemill.engine.sources.losses import input_manifests, require_confirmed
 
 T = TypeVar("T")
 
@@ -48,8 +48,7 @@ def require_buildable(
 def require_releasable(source: Source, candidate: Manifest, corpus: Artifact | None) -> None:
     """Refuse to release what was built from a source that has shrunk, or from a document that has been deleted."""
     project = source.project
-    inputs = (project.store.readable_manifest(each.key, each.fingerprint) for each in candidate.inputs.values())
-    require_confirmed(project, candidate.key, corpus, filter(None, inputs))
+    require_confirmed(project, candidate.key, corpus, input_manifests(project.store, candidate))
     ledger = project.release_dir(candidate.key).read()
     current = ledger.release(ledger.current)
     if not current or current.digest != candidate.digest:

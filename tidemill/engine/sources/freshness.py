@@ -1,101 +1,125 @@
-"""Whether each product's release reflects the source as it is now, and since when it has not."""
+"""Finding whether each product's release reflects the source as it is now, and since when it has not."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import digest_of
-from tidemill.core.store import Artifact, Garbled
+from tidemill.core.release.ledger import Release
+from tidemill.core.store import Artifact, Garbled, Reading, Store
 from tidemill.core.store.versioned import Versioned
 from tidemill.data.documents import CORPUS
-from tidemill.data.documents.listing import list_source, selected
+from tidemill.data.documents.listing import Listing
+from tidemill.engine.graph import release_of
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
 from tidemill.engine.running.history import last_attempt
+from tidemill.engine.sources.deletions import Source
 from tidemill.engine.sources.losses import corpus_behind
 
 
-class _Noticed(Versioned):
+@dataclass(frozen=True)
+class UnreleasedChanges:
+    """The products whose current release is behind the source, or behind their newest artifact."""
+
+    since: Mapping[str, datetime]
+    """By released key, when a change that is still unreleased was first seen."""
+    overdue: list[str]
+    """The keys that have been behind for longer than `automation.overdue_hours`."""
+    listing_error: TidemillError | None
+    """Why the source could not be listed. It then counts as changed, since nothing shows that it is not."""
+
+
+class _FirstSeen(Versioned):
+    """The stored record of when each product was first seen to be behind."""
+
     since: dict[str, datetime] = {}
     release: dict[str, int | None] = {}
-    """What was current then. A new release starts the clock again."""
+    """The version that was current at that time. A new release starts the clock again."""
 
 
-def source_now(project: Project, s3: Callable[[], Any]) -> tuple[str, int]:
-    """A digest of the source's listing, and how many PDFs it has."""
-    settings = project.settings.documents
-    pdfs = selected(list_source(settings.source, s3), settings).pdfs
-    return _digest(vars(entry) for entry in pdfs), len(pdfs)
+def listing_digest(listing: Listing) -> str:
+    """Return a digest of a source's listing, which changes whenever a document is added, changed or removed."""
+    return _digest(vars(entry) for entry in listing.pdfs)
 
 
-def source_of(corpus: Artifact) -> str:
-    """The same digest, of the listing that a corpus was built from."""
+def corpus_listing_digest(corpus: Artifact) -> str:
+    """Return the `listing_digest` that the source had when the corpus was built."""
     return _digest(corpus.manifest.resolved["pdfs"])
 
 
-def is_built_from(project: Project, key: str, listing: str) -> bool:
-    """Whether a run has carried this listing through to the key's artifact and, if it has one, its release step."""
-    store, reference = project.store, project.store.refs.latest(key)
-    if not reference or not (corpus := corpus_behind(store, reference.sources)) or source_of(corpus) != listing:
+def is_built_from(project: Project, key: str, digest: str) -> bool:
+    """Return whether a run has built the asset from the listing with this digest, and finished its release step."""
+    store = project.store
+    reference = store.refs.latest(key)
+    if not reference or not _has_listing(store, reference.sources, digest):
         return False
-    attempts = (last_attempt(store, each) for each in (key, f"{key}_release"))
-    if any(each and each.state != "done" for each in attempts):
+    attempts = last_attempt(store, key), last_attempt(store, release_of(key))
+    if any(attempt and attempt.state != "done" for attempt in attempts):
         return False
     if key not in RELEASED_KEYS:
         return True
     ledger, manifest = project.release_dir(key).read(), store.manifest(key, reference.fingerprint)
+    if not manifest or ledger.intent:
+        return False
     current = ledger.release(ledger.current)
-    released = corpus_behind(store, current.sources) if current else None
-    offered = released is not None and source_of(released) == listing
-    return manifest is not None and not ledger.intent and (offered or ledger.waiting == manifest.digest)
+    is_released = current is not None and _has_listing(store, current.sources, digest)
+    return is_released or ledger.waiting == manifest.digest
 
 
-def unreleased_since(project: Project, s3: Callable[[], Any]) -> tuple[dict[str, datetime], TidemillError | None]:
-    """By released key, when a change that is still unreleased was first seen; and why the source cannot be listed.
-
-    A source that cannot be listed counts as changed, since nothing shows that it is not.
-    """
+def unreleased_changes(source: Source) -> UnreleasedChanges:
+    """Return which products have changes that are not released yet, and since when."""
+    project, now = source.project, datetime.now(UTC)
     ledgers = {key: project.release_dir(key).read() for key in project.settings.released_keys()}
-    currents = {key: ledger.release(ledger.current) for key, ledger in ledgers.items()}
-    listing, problem = None, None
-    if any(current and CORPUS.key in current.sources for current in currents.values()):
-        try:
-            listing, _ = source_now(project, s3)
-        except TidemillError as error:
-            problem = error
-    now, behind = datetime.now(UTC), {}
-    for key, current in currents.items():
-        latest = project.store.find_latest(key)
-        corpus = corpus_behind(project.store, current.sources) if current else None
-        if not current or (latest and latest.manifest.digest != current.digest):
-            # An old artifact may have been reused just now, so only one built since the release dates the change.
-            newer = latest and (not current or latest.manifest.created > current.created)
-            behind[key] = latest.manifest.created if latest and newer else now
-        elif corpus and source_of(corpus) != listing:
-            behind[key] = now
-    versions = {key: ledgers[key].current for key in behind}
-    return _as_first_noticed(project.home, {key: min(at, now) for key, at in behind.items()}, versions), problem
+    releases = {key: ledger.release(ledger.current) for key, ledger in ledgers.items()}
+    uses_source = any(release and CORPUS.key in release.sources for release in releases.values())
+    error = source.listing_error if uses_source else None
+    digest = listing_digest(source.listing) if uses_source and not error else None
+    since = {}
+    for key, release in releases.items():
+        if moment := _behind_since(project.store, key, release, digest, now):
+            since[key] = min(moment, now)
+    since = _remember_first_seen(project.home, since, {key: ledgers[key].current for key in since})
+    limit = now - timedelta(hours=project.settings.automation.overdue_hours)
+    return UnreleasedChanges(since, [key for key, moment in since.items() if moment < limit], error)
 
 
-def _as_first_noticed(home: Path, since: dict[str, datetime], current: dict[str, int | None]) -> dict[str, datetime]:
-    """Return the earlier of each moment and the one noted before. A read-only home keeps no new note."""
-    path, before = home / "unreleased.json", _Noticed()
+def _behind_since(
+    store: Store, key: str, current: Release | None, digest: str | None, now: datetime
+) -> datetime | None:
+    """Return the earliest time at which the release is known to have been out of date, or None if it is up to date."""
+    latest = store.find_latest(key)
+    if not current:
+        return latest.manifest.created if latest else now
+    if latest and latest.manifest.digest != current.digest:
+        # An old artifact may have been reused just now, so only one built since the release dates the change.
+        return latest.manifest.created if latest.manifest.created > current.created else now
+    corpus = corpus_behind(store, current.sources)
+    return now if corpus and corpus_listing_digest(corpus) != digest else None
+
+
+def _remember_first_seen(home: Path, since: dict[str, datetime], current: dict[str, int | None]) -> dict[str, datetime]:
+    """Return, by key, the earlier of the time given and the time stored before, and store that if the home allows."""
+    path, before = home / "unreleased.json", _FirstSeen()
     with suppress(FileNotFoundError, Garbled):
-        before = _Noticed.read(path)
-    same = {key for key in since.keys() & before.since.keys() if before.release.get(key) == current[key]}
-    since |= {key: min(since[key], before.since[key]) for key in same}
-    if (noticed := _Noticed(since=since, release=current)) != before:
+        before = _FirstSeen.read(path)
+    same_release = {key for key in since.keys() & before.since.keys() if before.release.get(key) == current[key]}
+    since |= {key: min(since[key], before.since[key]) for key in same_release}
+    after = _FirstSeen(since=since, release=current)
+    if after != before:
         with suppress(OSError):
-            noticed.write(path)
+            after.write(path)
     return since
 
 
-def overdue(project: Project, since: Mapping[str, datetime]) -> list[str]:
-    limit = datetime.now(UTC) - timedelta(hours=project.settings.automation.overdue_hours)
-    return [key for key, moment in since.items() if moment < limit]
+def _has_listing(store: Store, sources: Mapping[str, Reading], digest: str) -> bool:
+    """Return whether the corpus among these sources was built from the listing with this digest."""
+    corpus = corpus_behind(store, sources)
+    return corpus is not None and corpus_listing_digest(corpus) == digest
 
 
 def _digest(entries: Iterable[Mapping[str, Any]]) -> str:

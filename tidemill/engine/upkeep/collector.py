@@ -125,10 +125,10 @@ class Collector:
         project, source = self.project, self.source
         if not (read := ever_read(project.store)):
             return set(self.erased)
-        corpus = source.corpus
+        corpus = source.last_corpus
         try:
-            if isinstance(source.listing, TidemillError):
-                raise source.listing
+            if source.listing_error:
+                raise source.listing_error
             gone = source.lacks(read)
             had = documents_of(project.store, corpus) if corpus and gone & corpus.documents.keys() else None
             for loss in corpus_losses(had, had.without(gone)) if had else ():

@@ -33,7 +33,7 @@ def identify(source: Source, text: str) -> dict[str, str]:
     if not (chosen := wanted & names) and not file:
         chosen = _alike(text, names)
     found = {id: name for id, name in named if name in chosen}
-    listed = set(source.listing) if isinstance(source.listing, list) else set()
+    listed = set() if source.listing_error else set(source.listing.pdfs)
     for entry in (each for each in entries if each.source in chosen):
         if id := source.id_of(entry) if entry in listed else source.remembered_id(entry):
             found.setdefault(id, entry.source)
@@ -60,7 +60,7 @@ def identify(source: Source, text: str) -> dict[str, str]:
 def _known(source: Source) -> tuple[set[tuple[str, str]], set[Entry]]:
     """Each document's id with each name that it had, and each file that was ever listed."""
     project, named = source.project, set[tuple[str, str]]()
-    entries = set(source.listing) if isinstance(source.listing, list) else set()
+    entries = set() if source.listing_error else set(source.listing.pdfs)
     for name in project.store.contents():
         if manifest := project.store.readable_manifest(*name):
             named |= manifest.documents.items()
