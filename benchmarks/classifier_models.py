@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.harness import Usage, build
 from tidemill.classifier.quiet import quietly
-from tidemill.products.classifier import PACKAGES
+from tidemill.products.classifier import EVALUATE, PACKAGES
 from tidemill.products.classifier.examples import shipped_examples
 
 Row = Mapping[str, Any]
@@ -100,9 +100,10 @@ def train(model: Any, draw: Callable[[random.Random], Row], steps: int, batch_si
 def build_classifier(folder: Path, preset: str = "laptop", **classifier: Any) -> tuple[dict[str, Any], Usage]:
     """The metrics of `tidemill build`, whatever its gates say."""
     project, usage = build(folder, {"preset": preset, "products": ["classifier"], "classifier": classifier})
-    if not (latest := project.store.refs.latest(PACKAGES.key)):
+    packages, evaluation = (project.store.find_latest(each.key) for each in (PACKAGES, EVALUATE))
+    if not (packages and evaluation):
         raise SystemExit(f"The build in {folder} failed.")
-    return project.store.find(PACKAGES.key, latest.fingerprint).metrics, usage
+    return packages.metrics | evaluation.metrics, usage
 
 
 def _schema(row: Row) -> dict[str, Any]:

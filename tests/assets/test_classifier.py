@@ -9,11 +9,13 @@ from tests.classifier.models import SENTENCES, save_extractor, save_sequence_cla
 from tests.support.project import checks, failure, metadata
 from tidemill.classifier.runtime import Classifier
 from tidemill.core.files import files_below
-from tidemill.products.classifier import build, tracing
+from tidemill.products.classifier import tracing
+from tidemill.products.classifier.verify import verify
 
 pytestmark = pytest.mark.slow
 
-KEY = "coreml_packages"
+KEY, EVALUATION = "coreml_packages", "coreml_packages_evaluation"
+REPORT = "conversion-fp16_L64.json"
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def classifier_project(project, tmp_path):
     return project.configure(products=["classifier"], classifier={"model": model, "max_examples": 24})
 
 
-def test_a_model_becomes_a_release_that_classifies_with_no_pdfs(classifier_project):
+def test_a_model_becomes_a_release_and_new_examples_or_thresholds_convert_nothing_again(classifier_project, tmp_path):
     result = classifier_project.materialize()
 
     assert result.success, failure(result)
@@ -31,23 +33,21 @@ def test_a_model_becomes_a_release_that_classifies_with_no_pdfs(classifier_proje
     release = classifier_project.load().release_dir(KEY).folder / "current"
     assert Classifier(release).classify("A fine day.").labels["label"][0] in ("Cold", "Mild", "Warm")
     assert "labels_agree" in (release / "README.md").read_text()
-
-
-def test_new_examples_and_thresholds_convert_nothing_again(classifier_project, tmp_path, monkeypatch):
-    conversions, convert = [], build.convert
-    monkeypatch.setattr(build, "convert", lambda *arguments: conversions.append(1) or convert(*arguments))
-    examples = write_examples(tmp_path / "own.jsonl", [{"text": text} for text in SENTENCES[:20]])
+    assert verify(release)["examples"] == 24
 
     def rebuilt(**overrides):
         assert classifier_project.materialize(classifier=overrides).success
-        return classifier_project.built, len(conversions), classifier_project.releases(KEY)
+        return classifier_project.built, classifier_project.releases(KEY)
 
-    assert rebuilt() == ([KEY], 1, [1])
-    assert rebuilt(max_package_mb=5) == ([], 1, [1])
-    assert rebuilt(examples=str(examples)) == ([KEY], 1, [1])
-    report = json.loads((classifier_project.artifact(KEY).path / "conversion-fp16_L64.json").read_text())
-    assert report["examples"] == {"source": "own", "given": 20, "checked": 20}
-    assert rebuilt(lengths=[32]) == ([KEY], 2, [1, 2])
+    examples = write_examples(tmp_path / "own.jsonl", [{"text": text} for text in SENTENCES[:20]])
+    report = (release / REPORT).read_bytes()
+    (release / REPORT).unlink()
+    assert rebuilt(max_package_mb=5) == ([], [1])
+    assert (release / REPORT).read_bytes() == report
+    assert rebuilt(examples=str(examples)) == ([EVALUATION], [1])
+    new_report = json.loads((classifier_project.artifact(EVALUATION).path / "release" / REPORT).read_text())
+    assert new_report["examples"] == {"source": "own", "given": 20, "checked": 20}
+    assert rebuilt(lengths=[32]) == ([KEY, EVALUATION], [1, 2])
 
 
 def test_a_package_that_overflows_is_not_released(classifier_project, monkeypatch):

@@ -1,14 +1,19 @@
 """Small real classifiers with random weights, and building packages of them."""
 
 import json
+import shutil
+import tempfile
 from importlib import resources
+from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.classifier_models import new_extractor, word_tokenizer
 from tests.support.project import Project
 from tidemill.core.build import Lookup
+from tidemill.core.store.artifact import ATTACHED
 from tidemill.core.worker.perform import perform
 from tidemill.core.worker.request import BuildRequest
-from tidemill.products.classifier import PACKAGES, gates
+from tidemill.products.classifier import EVALUATE, PACKAGES, gates
 from tidemill.products.classifier.settings import ClassifierSettings
 
 SENTENCES = (resources.files("tidemill.products.classifier") / "examples.txt").read_text(encoding="utf-8").splitlines()
@@ -44,11 +49,21 @@ def save_extractor(folder, **encoder):
 
 
 def build_packages(folder, preset="laptop", **classifier):
-    """The artifact, built in this process and without Dagster."""
+    """The packages as they would be released, with the metrics that the gates judge. No Dagster or worker runs."""
     project = Project(folder).configure(preset=preset, products=["classifier"], classifier=classifier).load()
-    settings = PACKAGES.settings.pick(project.settings.classifier)
-    resolved = PACKAGES.resolve(settings, Lookup(project.store, None, print))
-    return perform(BuildRequest.of(PACKAGES, settings, resolved, {}, project.store, project.settings.s3))
+
+    def run(build, **inputs):
+        settings = build.settings.pick(project.settings.classifier)
+        resolved = build.resolve(settings, Lookup(project.store, None, print))
+        return perform(BuildRequest.of(build, settings, resolved, inputs, project.store, project.settings.s3))
+
+    packages = run(PACKAGES)
+    evaluation = run(EVALUATE, candidate=packages)
+    released = Path(tempfile.mkdtemp(dir=folder))
+    for part in (packages.path, evaluation.path / ATTACHED):
+        shutil.copytree(part, released, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        released.chmod(0o700)
+    return SimpleNamespace(path=released, metrics=packages.metrics | evaluation.metrics)
 
 
 def failed_gates(metrics, **thresholds):

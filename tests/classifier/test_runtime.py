@@ -12,7 +12,7 @@ from tidemill.classifier.evaluator import Evaluator
 from tidemill.classifier.runtime import Classifier, DoesNotFit
 from tidemill.classifier.tasks import parse_tasks
 from tidemill.core.errors import TidemillError
-from tidemill.products.classifier import proof
+from tidemill.products.classifier import parity
 from tidemill.products.classifier.verify import verify
 
 pytestmark = pytest.mark.slow
@@ -117,7 +117,7 @@ def test_a_call_that_cannot_be_answered_says_why(bert_packages, extractor_packag
         Classifier(tmp_path)
 
 
-def test_on_a_mac_the_proof_goes_through_core_ml(bert_packages, monkeypatch):
+def test_on_a_mac_the_check_goes_through_core_ml(bert_packages, monkeypatch):
     class CoreML:
         """Stands in for Apple's runtime, and gets every answer backwards."""
 
@@ -128,7 +128,7 @@ def test_on_a_mac_the_proof_goes_through_core_ml(bert_packages, monkeypatch):
             return {name: values[:, ::-1] for name, values in self.run(inputs).items()}
 
     monkeypatch.setattr(coremltools.models, "MLModel", CoreML)
-    for module in (package, proof):
+    for module in (package, parity):
         monkeypatch.setattr(module, "runtime", lambda: "Core ML")
 
     metrics = verify(bert_packages.path)

@@ -45,8 +45,8 @@ def test_a_missing_package_or_the_wrong_folder_is_an_error(bert_packages, copy_o
     folder = copy_of(bert_packages)
     shutil.rmtree(folder / "classifier_fp16_L16.mlpackage")
 
-    for wrong, cause in ((folder, r"L16\.mlpackage.* is missing"), (tmp_path, r"has no reference\.json")):
-        assert verify_coreml(wrong) == 1
+    for wrong, status, cause in ((folder, 1, r"L16\.mlpackage.* is missing"), (tmp_path, 2, r"has no reference\.json")):
+        assert verify_coreml(wrong) == status
         assert re.search(cause, capsys.readouterr().err)
 
 

@@ -141,6 +141,7 @@ def test_a_corpus_of_the_first_version_opens_and_is_extracted_again(project, pdf
         ("reports/*.pdf", False),
         ("2024/*.pdf", False),
         ("report", False),
+        ("[2024-01] notes", False),
     ],
 )
 def test_globs_are_read_as_in_gitignore(glob, matched):

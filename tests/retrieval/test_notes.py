@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemill.data.retrieval.notes import Unreadable, list_notes, texts_of
+from tidemill.data.retrieval.notes import list_notes, texts_of
+from tidemill.data.sources.formats import BadRow
 
 PERSON = "name: Loomwarden\nshort_description: Tends a row.\ndetails:\n  - Combs the threads.\n  - Rings the bell.\n"
 
@@ -85,18 +86,18 @@ def test_a_note_reads_the_same_however_it_was_saved(read, saved):
     ],
 )
 def test_a_note_that_cannot_be_read_names_its_line(read, content, line, reason):
-    with pytest.raises(Unreadable) as raised:
+    with pytest.raises(BadRow) as raised:
         read(content)
 
     assert raised.value.line == line
-    assert reason in raised.value.reason
+    assert reason in raised.value.problem
 
 
 @given(
     st.lists(st.sampled_from(["name:", "words:", "details:", "- ", "\n", "  ", "[", "]", "{", "}", "x", "<<: ", "? "]))
 )
 def test_any_file_gives_texts_or_a_reason(read, pieces):
-    with contextlib.suppress(Unreadable):
+    with contextlib.suppress(BadRow):
         assert all(text.strip() for text in read("".join(pieces)))
 
 

@@ -14,6 +14,7 @@ from tidemill.core.files import write_atomically
 from tidemill.core.gates import Verdict
 from tidemill.core.release.bundle import versions_among
 from tidemill.core.store import Artifact, Reading
+from tidemill.core.store.artifact import Input
 from tidemill.core.store.locks import locked
 from tidemill.core.store.versioned import Garbled, Versioned
 
@@ -30,6 +31,8 @@ class Release(BaseModel):
     """The latest reading of the sources that is known to give this artifact."""
     verdicts: list[Verdict]
     metrics: dict[str, Any]
+    attachments: list[Input] = []
+    """The evaluations whose reports lie in its folder, beside the files of the artifact."""
     destinations: dict[str, str] = {}
     """Each destination that has it, and where people find it there."""
     partly_at: list[str] = []

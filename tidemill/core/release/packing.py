@@ -1,6 +1,7 @@
 """Writing a release's local folder: the artifact, a card with its results, and a record."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,30 +10,45 @@ from tidemill.core.files import merge_into_place, sha256_of, write_json
 from tidemill.core.release.bundle import RECORD, ReleaseBundle
 from tidemill.core.release.ledger import Ledger, Release, ReleaseDirectory
 from tidemill.core.store import CARD, MANIFEST, Artifact
+from tidemill.core.store.artifact import ATTACHED
 from tidemill.core.views import markdown_table
 
 
-def pack(release_dir: ReleaseDirectory, project: str, release: Release, artifact: Artifact) -> None:
-    """Copy the artifact into `vN/`, which appears whole or not at all. One that exists is mended in place."""
+def pack(
+    release_dir: ReleaseDirectory, project: str, release: Release, artifact: Artifact, attachments: Sequence[Artifact]
+) -> None:
+    """Copy the artifact and its attachments into `vN/`, which appears whole or not at all, or is mended in place."""
     draft, folder = release_dir.folder / ".draft", release_dir.path(release.version)
     shutil.rmtree(draft, ignore_errors=True)
     try:
-        _write(draft, release_dir, project, release, artifact)
+        _write(draft, release_dir, project, release, artifact, attachments)
         merge_into_place(draft, folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write(draft: Path, release_dir: ReleaseDirectory, project: str, release: Release, artifact: Artifact) -> None:
+def _write(
+    draft: Path,
+    release_dir: ReleaseDirectory,
+    project: str,
+    release: Release,
+    artifact: Artifact,
+    attachments: Sequence[Artifact],
+) -> None:
     draft.mkdir(parents=True)
-    for name in artifact.manifest.files:
+    files = dict(artifact.manifest.files)
+    paths = {name: artifact.path / name for name in files}
+    for evaluation in attachments:
+        files |= evaluation.attached_files
+        paths |= {name: evaluation.path / ATTACHED / name for name in evaluation.attached_files}
+    for name, path in paths.items():
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
-            shutil.copyfile(artifact.path / name, draft / name)
-    if damaged := Artifact(draft, artifact.manifest).damaged_files():
+            shutil.copyfile(path, draft / name)
+    if damaged := Artifact(draft, artifact.manifest.model_copy(update={"files": files})).damaged_files():
         raise DamagedArtifact(f"{release_dir.key}: {damaged[0]} no longer matches its digest. Build again.")
     (draft / CARD).write_text(_card(release_dir.key, release, artifact), encoding="utf-8")
-    files = artifact.manifest.files | {CARD: sha256_of(draft / CARD)}
+    files |= {CARD: sha256_of(draft / CARD)}
     record = {
         "format": 1,
         "project": project,
@@ -44,6 +60,8 @@ def _write(draft: Path, release_dir: ReleaseDirectory, project: str, release: Re
         "gates": [verdict.model_dump() for verdict in release.verdicts],
         "files": files,
     }
+    if release.attachments:
+        record["attachments"] = [each.model_dump() for each in release.attachments]
     write_json(draft / RECORD, record)
     files |= {RECORD: sha256_of(draft / RECORD)}
     artifact.manifest.model_copy(update={"files": files}).write(draft / MANIFEST)

@@ -107,10 +107,11 @@ class Releaser:
             return
         name = self.release_dir.key, release.fingerprint
         stored = self.store.find(*name) if self.store.readable_manifest(*name) else None
-        for artifact in filter(None, (stored, spare)):
+        attachments = self._attachments(release)
+        for artifact in filter(None, (stored, spare)) if len(attachments) == len(release.attachments) else ():
             if artifact.manifest.digest == release.digest and artifact.path.exists():
                 try:
-                    pack(self.release_dir, ledger.project, release, artifact)
+                    pack(self.release_dir, ledger.project, release, artifact, attachments)
                     return
                 except DamagedArtifact:
                     self.store.remove(*artifact.id)
@@ -120,6 +121,18 @@ class Releaser:
         raise DamagedArtifact(
             f"{self.release_dir.key} v{release.version}: {damage}, and the store has no whole copy. {remedy}."
         )
+
+    def _attachments(self, release: Release) -> list[Artifact]:
+        """Return those of the release's attachments that the store has whole. A damaged one is discarded."""
+        whole = []
+        for each in release.attachments:
+            name = each.key, each.fingerprint
+            evaluation = self.store.find(*name) if self.store.readable_manifest(*name) else None
+            if evaluation and evaluation.damaged_files():
+                self.store.remove(*evaluation.id)
+            elif evaluation:
+                whole.append(evaluation)
+        return whole
 
     def _audit_for_writing(self, ledger: Ledger) -> Audit:
         """Read every destination, and note in the ledger each that has lost the current release."""
@@ -150,6 +163,7 @@ class Releaser:
                 sources=sources,
                 verdicts=list(judgement.verdicts),
                 metrics=judgement.metrics,
+                attachments=[each.as_input() for each in judgement.evaluations if each.attached_files],
             )
             ledger.releases.append(release)
             ledger.intent, ledger.approved = release.version, None

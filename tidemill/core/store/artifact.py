@@ -13,6 +13,8 @@ from tidemill.core.views import View
 
 MANIFEST = "manifest.json"
 CARD = "README.md"
+ATTACHED = "release"
+"""The folder of an evaluation whose files are released beside the artifact that it measured."""
 ArtifactId = tuple[str, str]
 """The key and the fingerprint that together identify an artifact."""
 
@@ -75,6 +77,12 @@ class Artifact:
     @property
     def metrics(self) -> dict[str, Any]:
         return self.manifest.metrics
+
+    @property
+    def attached_files(self) -> dict[str, str]:
+        """The SHA-256 of each file that this evaluation adds to a release, by its path in the release."""
+        files, folder = self.manifest.files, f"{ATTACHED}/"
+        return {name.removeprefix(folder): digest for name, digest in files.items() if name.startswith(folder)}
 
     def as_input(self) -> Input:
         """Return the record by which a later build names this artifact as its input."""

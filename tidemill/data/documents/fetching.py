@@ -10,7 +10,8 @@ from pathlib import Path
 
 from tidemill.core import s3
 from tidemill.data.documents.corpus import Rejected
-from tidemill.data.documents.listing import Entry, bucket_and_prefix, local_path, local_version
+from tidemill.data.documents.listing import Entry, bucket_and_prefix, local_path
+from tidemill.data.documents.walking import local_version
 
 
 @dataclass(frozen=True)

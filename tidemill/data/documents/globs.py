@@ -3,28 +3,46 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import product
 from urllib.parse import unquote
+
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 _WILDCARD = re.compile(r"[*?\[]")
 _LEAST_LIKENESS = 0.88  # one wrong, missing or doubled letter in a name of nine
 
 
-def matches(source: str, glob: str) -> bool:
-    """`*` stays within a name and `**` spans folders. A bare name matches at any depth, a folder all below it."""
+def matches(path: str, glob: str) -> bool:
+    """Return whether the glob takes in the file at this path, or a folder above it.
+
+    `*` stays within a name and `**` spans folders. A glob without a slash matches at any depth.
+    """
+    return any(pattern.match(_plain(path)) for pattern in _patterns(glob))
+
+
+def matches_from_top(path: str, glob: str) -> bool:
+    """Return whether the glob takes in the file when read from the top folder, as a shell would. "" takes in all."""
+    return matches(path, f"/{glob}")
+
+
+@lru_cache(maxsize=1024)
+def _patterns(glob: str) -> list[re.Pattern[str]]:
+    """Compile the glob. A name with brackets gives two patterns, since `Q1 [final].pdf` may be meant as it stands."""
     glob = _plain(glob).strip().replace("\\", "/")
-    anchored = "/" in glob.rstrip("/")
-    patterns = [part for part in glob.split("/") if part not in ("", ".")]
-    names = _plain(source).split("/")
-    reached = {0} if anchored else set(range(len(names)))
-    for pattern in patterns:
-        if pattern == "**":
-            reached = set(range(min(reached), len(names))) if reached else set()
-        else:
-            fitting = (at for at in reached if at < len(names))
-            reached = {at + 1 for at in fitting if names[at] == pattern or fnmatchcase(names[at], pattern)}
-    return bool(reached)
+    start = "/" if "/" in glob.rstrip("/") else "**/"
+    names = [name for name in glob.split("/") if name not in ("", ".")] or ["**"]
+    if names[-1] == "*":
+        names[-1] = "?*"  # for a last `*`, pathspec does not take in what lies below a folder that it matches
+    readings = [{name.replace("[[]", r"\["), name.replace("[", r"\[")} for name in names]
+    patterns = []
+    for reading in product(*readings):
+        expression, _ = GitIgnoreBasicPattern.pattern_to_regex(start + "/".join(reading))
+        with suppress(re.error):  # `[2024-01]` is no range of characters, and stands only for itself
+            patterns += [re.compile(expression, re.DOTALL)] if expression else []
+    return patterns
 
 
 def respelt(glob: str, source: str, paths: Sequence[str]) -> str | None:

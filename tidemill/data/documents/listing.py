@@ -2,9 +2,8 @@
 
 import os
 import re
-import stat
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -18,7 +17,7 @@ from tidemill.data.documents.passwords import passwords_version
 from tidemill.data.documents.readers import FORMATS, Format, format_of
 from tidemill.data.documents.settings import ReadingSettings
 from tidemill.data.documents.tesseract import find_tesseract, ocr_version
-from tidemill.data.documents.walking import File, Tree, is_waste, walk
+from tidemill.data.documents.walking import File, Tree, is_waste, list_prefix, walk
 
 _FILE_TYPE = re.compile(r"(?<=[^/])\.(?=\d?[A-Za-z])[A-Za-z\d]{1,8}$")
 _CLUTTER = re.compile(r"(?i)\..*|~\$.*|thumbs\.db|desktop\.ini")
@@ -190,24 +189,17 @@ def local_path(folder: str, entry: Entry) -> Path:
     return Path(folder, os.fsdecode(bytes.fromhex(entry.raw_name)) or entry.source)
 
 
-def local_version(status: os.stat_result) -> str:
-    """Return a text that changes whenever a local file does, or nothing for what is not an ordinary file."""
-    # No program can set the change time back, so it shows an overwrite that kept size and date.
-    return f"{status.st_mtime_ns}-{status.st_ctime_ns}" if stat.S_ISREG(status.st_mode) else ""
-
-
-def _list_bucket(source: str, client: Callable[[], Any]) -> Iterator[Entry]:
-    bucket, prefix = bucket_and_prefix(source)
+def _list_bucket(source: str, client: Callable[[], Any]) -> list[Entry]:
     with s3.explained(source):
-        for item in s3.list_objects(client(), bucket, prefix):
-            if not item["Key"].endswith("/"):
-                yield Entry(source=item["Key"].removeprefix(prefix), size=item["Size"], version=item["ETag"])
+        files = list_prefix(client(), *bucket_and_prefix(source))
+    return [Entry(source=file.path, size=file.size, version=file.version) for file in files]
 
 
 def _entry(file: File) -> Entry:
     source, raw = _as_text(file.path), os.fsencode(file.path)
-    size, version = (file.status.st_size, local_version(file.status)) if file.status else (0, "")
-    return Entry(source=source, size=size, version=version, raw_name="" if source.encode() == raw else raw.hex())
+    return Entry(
+        source=source, size=file.size, version=file.version, raw_name="" if source.encode() == raw else raw.hex()
+    )
 
 
 def _as_text(path: str) -> str:

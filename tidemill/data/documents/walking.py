@@ -1,12 +1,16 @@
-"""Walking a folder through its links, and knowing which paths are one file and which links lead nowhere."""
+"""Listing the files of a folder or of an S3 prefix, each with a version that changes when its bytes do."""
 
 import os
 import re
-from collections import defaultdict
+import stat
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from more_itertools import map_reduce
+
+from tidemill.core import s3
 
 # Where file servers, desktops and sync tools keep deleted files and old copies.
 _BINS = re.compile(
@@ -18,10 +22,15 @@ _HIDDEN = re.compile(r"(?:^|/)(?:\.(?!\.?/)[^/]+/|\.(?:_|trashed-)[^/]*$)")
 
 @dataclass(frozen=True)
 class File:
+    """One listed file."""
+
     path: str
-    """Below the folder, with `/` between its names."""
-    status: os.stat_result | None
-    """None if it cannot be had, as for a link that leads nowhere."""
+    """Its path below the folder or prefix, with `/` between the names."""
+    size: int = 0
+    version: str = ""
+    """An ETag, or a local file's times. It is empty for a broken link, or anything else that is no ordinary file."""
+    inode: tuple[int, int] | None = None
+    """The device and inode numbers of a local file, which all its hard and symbolic links share."""
 
 
 @dataclass
@@ -52,7 +61,8 @@ def walk(top: Path, enter: Callable[[str], bool] = lambda _: True) -> Tree:
     same_folders: list[tuple[str, str]] = []
     for parent, folders, names in os.walk(top, onerror=stop, followlinks=True):
         here = "".join(f"{name}/" for name in Path(parent).relative_to(top).parts)
-        if (real := Path(parent).resolve()) in listed:
+        real = Path(parent).resolve()
+        if real in listed:
             same_folders.append((listed[real], here))
             folders.clear()
             continue
@@ -60,13 +70,34 @@ def walk(top: Path, enter: Callable[[str], bool] = lambda _: True) -> Tree:
         wanted = (name for name in sorted(folders) if not is_waste(f"{here}{name}/") and enter(here + name))
         folders[:] = [name for name in wanted if not _leads_to_a_bin(Path(parent, name), real_top)]
         for name in names:
-            if not _leads_to_a_bin(path := Path(parent, name), real_top):
-                status = _status(path)
-                tree.files.append(File(here + name, status))
-                if not status and path.is_symlink():
-                    tree.dangling.append(here + name)
+            path = Path(parent, name)
+            if not _leads_to_a_bin(path, real_top):
+                try:
+                    tree.files.append(local_file(here + name, path.stat()))
+                except OSError:
+                    tree.files.append(File(here + name))
+                    if path.is_symlink():
+                        tree.dangling.append(here + name)
     tree.aliases = _aliases(tree.files, same_folders)
     return tree
+
+
+def list_prefix(client: Any, bucket: str, prefix: str) -> list[File]:
+    """Return the objects whose keys start with the prefix, each under the rest of its key. Folders are left out."""
+    objects = (each for each in s3.list_objects(client, bucket, prefix) if not each["Key"].endswith("/"))
+    return [File(each["Key"].removeprefix(prefix), each["Size"], each["ETag"]) for each in objects]
+
+
+def local_file(path: str, status: os.stat_result) -> File:
+    """Return the entry of a local file, given what `stat` says of it."""
+    inode = (status.st_dev, status.st_ino) if status.st_ino else None  # some network file systems give every file 0
+    return File(path, status.st_size, local_version(status), inode)
+
+
+def local_version(status: os.stat_result) -> str:
+    """Return a text that changes whenever a local file does, or nothing for what is not an ordinary file."""
+    # No program can set the change time back, so it shows an overwrite that kept size and date.
+    return f"{status.st_mtime_ns}-{status.st_ctime_ns}" if stat.S_ISREG(status.st_mode) else ""
 
 
 def _leads_to_a_bin(link: Path, top: Path) -> bool:
@@ -76,18 +107,8 @@ def _leads_to_a_bin(link: Path, top: Path) -> bool:
     return bool(_BINS.search(f"{os.path.relpath(os.path.realpath(link), top)}/"))
 
 
-def _status(path: Path) -> os.stat_result | None:
-    with suppress(OSError):
-        return path.stat()
-    return None
-
-
 def _aliases(files: list[File], same_folders: list[tuple[str, str]]) -> dict[str, list[str]]:
-    by_inode: dict[object, list[str]] = defaultdict(list)
-    for file in files:
-        # Some network file systems give every file the inode 0.
-        known = file.status and file.status.st_ino
-        by_inode[(file.status.st_dev, known) if file.status and known else file.path].append(file.path)
+    by_inode = map_reduce(files, keyfunc=lambda file: file.inode or file.path, valuefunc=lambda file: file.path)
     aliases: dict[str, list[str]] = {}
     for paths in by_inode.values():
         others = [

@@ -3,11 +3,11 @@
 from typing import Any
 
 from tidemill.core.build import Build, Lookup
-from tidemill.core.errors import Outage
 from tidemill.core.files import digest_of
 from tidemill.core.models.pinned import PinnedModel, pin_model
 from tidemill.data.instructions.settings import DatasetSettings
 from tidemill.data.sources import pin_source
+from tidemill.data.sources.pinning import ask_or_recall
 
 
 def _resolve(settings: DatasetSettings, lookup: Lookup) -> dict[str, Any]:
@@ -27,14 +27,12 @@ def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str
 
     if settings.teacher_model:
         return settings.teacher_model
-    memory, entry = lookup.store.cache("revisions"), (digest_of(settings.teacher), "served model")
-    try:
-        memory.put(*entry, served_model(settings.teacher))
-    except Outage as outage:
-        if not memory.get(*entry):
-            raise
-        lookup.warn(f"{outage} Taking it to serve the model that it served last.")
-    return str(memory.get(*entry))
+    return ask_or_recall(
+        lookup,
+        (digest_of(settings.teacher), "served model"),
+        lambda: served_model(settings.teacher),
+        lambda _: "Taking it to serve the model that it served last.",
+    )
 
 
 DATASET = Build(

@@ -38,7 +38,8 @@ def portions_of(
     settings, cache = cutter.settings, work.cache("samples")
     cache.read_ahead()
     method = digest_of([identity(StudySettings.pick(settings)), tutor and tutor.identity])
-    for group in _rounds(outlines, settings.teacher_concurrency * _PASSAGES_A_REQUEST_IN_FLIGHT if tutor else 1):
+    round_size = settings.teacher_concurrency * _PASSAGES_A_REQUEST_IN_FLIGHT if tutor else 1
+    for group in _rounds(outlines, round_size):
         keys, portions, studies, cuts = {}, {}, {}, {}
         for outline in group:
             id, edit = outline.origin.id, edits.get(outline.origin.id, Edits())
@@ -67,7 +68,8 @@ def _rounds(outlines: Sequence[Outline], passages: int) -> Iterator[list[Outline
     group, size = [], 0
     for outline in outlines:
         group.append(outline)
-        if (size := size + len(outline.print_counts)) >= passages:
+        size += len(outline.print_counts)
+        if size >= passages:
             yield group
             group, size = [], 0
     yield group

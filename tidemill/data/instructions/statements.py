@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import regex
 
-from tidemill.data.text.sentences import sentence_spans, words
+from tidemill.data.text.sentences import sentences_of, words
 
 FUNCTION_WORDS = frozenset(
     "a about after all also an and any are as at be been before being between both but by can could did do does "  # noqa: SIM905
@@ -39,7 +39,7 @@ class Fact:
 def statements_of(passage: str) -> list[str]:
     """Headings, tables and code have none."""
     prose = _NOT_PROSE.sub("\n\n", passage)
-    sentences = (_LIST_MARK.sub("", " ".join(prose[start:end].split())) for start, end in sentence_spans(prose))
+    sentences = (_LIST_MARK.sub("", " ".join(each.split())) for each in sentences_of(prose))
     clauses = (clause.strip(" ,;:，、；–—") for sentence in sentences for clause in _clauses(sentence))
     return [clause for clause in clauses if _SHORTEST <= len(words(clause)) <= 2 * _LONGEST]
 

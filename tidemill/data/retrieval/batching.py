@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from more_itertools import chunked
 from numpy.typing import NDArray
 
 Progress = Callable[[int, int], None]
@@ -17,7 +18,7 @@ def unwatched(done: int, total: int) -> None:
 def like_lengths(lengths: Mapping[int, int], size: int) -> list[list[int]]:
     """Batches of the places whose lengths are given. The longest come first, so a lack of memory shows at once."""
     order = sorted(lengths, key=lambda place: -lengths[place])
-    return [order[start : start + size] for start in range(0, len(order), size)]
+    return list(chunked(order, size))
 
 
 def in_order(

@@ -16,10 +16,11 @@ from tidemill.core.views import counted, table
 from tidemill.data.documents.masking import Mask, masked_in, masking_summary
 from tidemill.data.retrieval import pairs
 from tidemill.data.retrieval.bm25 import terms
-from tidemill.data.retrieval.notes import Unreadable, texts_of
+from tidemill.data.retrieval.notes import texts_of
 from tidemill.data.retrieval.passages import Passage, cut_text, draw, duplicate_filter, rank
 from tidemill.data.retrieval.settings import NOTES, CalibrationDrawSettings
 from tidemill.data.sources import PinnedSource, sample_texts
+from tidemill.data.sources.formats import BadRow
 from tidemill.data.text.language import language_of
 
 log = logging.getLogger(__name__)
@@ -119,9 +120,9 @@ def _notes(settings: CalibrationDrawSettings, work: Work) -> tuple[list[Passage]
     for name in sorted(work.resolved["notes"], key=lambda name: rank(settings.seed, name)):
         try:
             texts = texts_of(Path(settings.notes.folder, name))
-        except Unreadable as fault:
-            unreadable.append({"file": name, "line": fault.line, "reason": fault.reason})
-            log.warning("calibration.notes: %s, line %s: %s. It is left out.", name, fault.line, fault.reason)
+        except BadRow as fault:
+            unreadable.append({"file": name, "line": fault.line, "reason": fault.problem})
+            log.warning("calibration.notes: %s, line %s: %s. It is left out.", name, fault.line, fault.problem)
             continue
         pieces = [piece for text in texts for piece in cut_text(mask(text), settings.text_words)]
         notes.append([Passage(text, source=name) for text in sorted(pieces, key=lambda t: rank(settings.seed, t))])

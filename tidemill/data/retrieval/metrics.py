@@ -38,9 +38,10 @@ def overlap(ranking: Sequence[Hashable], reference: Sequence[Hashable], k: int =
 def paired_interval(candidate: Sequence[float], baseline: Sequence[float], seed: int = 0) -> Interval:
     """The mean of candidate less baseline over the same queries, with its 95% bootstrap interval."""
     differences = np.array([ours - theirs for ours, theirs in zip(candidate, baseline, strict=True)])
-    if not differences.size:
-        return Interval(math.nan, math.nan, math.nan)
-    random = np.random.default_rng(seed)
-    means = [random.choice(differences, differences.size).mean() for _ in range(_RESAMPLES)]
-    low, high = np.quantile(means, [0.025, 0.975])
+    if differences.size < 2:
+        return Interval(*[mean(differences)] * 3)
+    from scipy.stats import bootstrap
+
+    options = {"n_resamples": _RESAMPLES, "batch": 100, "method": "percentile", "rng": np.random.default_rng(seed)}
+    low, high = bootstrap((differences,), np.mean, **options).confidence_interval
     return Interval(float(differences.mean()), float(low), float(high))

@@ -2,25 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from tidemill.core.errors import TidemillError, nearest
 from tidemill.core.files import files_below, read_text
-from tidemill.data.sources.formats import DEEPEST_NESTING
+from tidemill.data.documents.globs import matches
+from tidemill.data.sources.formats import DEEPEST_NESTING, BadRow
 
 _FIELDS = ("name", "topic", "short_description", "details", "suggestions", "words")
 _MOST_VALUES, _MOST_CHARACTERS = 50_000, 2**23
-
-
-class Unreadable(Exception):
-    def __init__(self, line: int, reason: str) -> None:
-        super().__init__(line, reason)
-        self.line, self.reason = line, reason
 
 
 class _BoundedLoader(yaml.SafeLoader):
@@ -38,7 +32,7 @@ class _BoundedLoader(yaml.SafeLoader):
         if isinstance(event, yaml.AliasEvent):
             node = super().compose_node(parent, index)
             if node not in self.sizes:
-                raise Unreadable(line, f"*{event.anchor} stands inside the value that it names")
+                raise BadRow(line, f"*{event.anchor} stands inside the value that it names")
             self._count(line, *self.sizes[node])
         else:
             self._count(line, 1, len(getattr(event, "value", "")), int(isinstance(event, yaml.CollectionStartEvent)))
@@ -54,9 +48,9 @@ class _BoundedLoader(yaml.SafeLoader):
         self.characters += characters
         self.deepest = self.depth + levels
         if self.deepest > DEEPEST_NESTING:
-            raise Unreadable(line, f"nested deeper than the limit of {DEEPEST_NESTING} levels")
+            raise BadRow(line, f"nested deeper than the limit of {DEEPEST_NESTING} levels")
         if self.values > _MOST_VALUES:
-            raise Unreadable(line, f"it holds more than the limit of {_MOST_VALUES:,} values")
+            raise BadRow(line, f"it holds more than the limit of {_MOST_VALUES:,} values")
         _check_length(line, self.characters)
 
 
@@ -88,32 +82,33 @@ def texts_of(path: Path) -> list[str]:
         texts, length = [], 0
         for note in chain.from_iterable(map(_items, notes)):
             for text in _note(note, path.stem):  # each repeats the note's name
-                _check_length(note.start_mark.line + 1, length := length + len(text))
+                length += len(text)
+                _check_length(note.start_mark.line + 1, length)
                 texts.append(text)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise Unreadable(mark.line + 1 if mark else 1, f"not YAML: {error.problem}") from error
+        raise BadRow(mark.line + 1 if mark else 1, f"not YAML: {error.problem}") from error
     except yaml.reader.ReaderError as error:
         line = read_text(path).count("\n", 0, error.position) + 1
-        raise Unreadable(line, "not YAML: it holds a control character") from error
+        raise BadRow(line, "not YAML: it holds a control character") from error
     except TidemillError as error:
         found = re.fullmatch(r"(?s)(?:, line (\d+):)? (.*?)\.?", str(error).removeprefix(str(path)))
-        raise Unreadable(int(found[1] or 1) if found else 1, found[2] if found else str(error)) from error
+        raise BadRow(int(found[1] or 1) if found else 1, found[2] if found else str(error)) from error
     if not texts:
-        raise Unreadable(1, "the file is empty")
+        raise BadRow(1, "the file is empty")
     return list(dict.fromkeys(texts))
 
 
-def _matches(name: str, pattern: str) -> bool:
-    path, pattern = PurePosixPath(name.casefold()), pattern.casefold().replace("\\", "/").removeprefix("./")
-    forms = (path, path.with_suffix(""), path.name, path.stem, *path.parents[:-1])
-    return any(str(form) == pattern.rstrip("/") or fnmatchcase(str(form), pattern) for form in forms)
+def _matches(name: str, glob: str) -> bool:
+    """Return whether the glob takes in the note, with its extension or without. `people/*` reaches into subfolders."""
+    deep = glob.replace("/*", "/**/*")
+    return any(matches(form, each) for form in (name, name.rpartition(".")[0]) for each in (glob, deep))
 
 
 def _note(note: yaml.Node, stem: str) -> Iterator[str]:
     fields = _fields(note)
     if not fields.keys() & set(_FIELDS):
-        raise Unreadable(note.start_mark.line + 1, f"a note needs one of these keys: {', '.join(_FIELDS)}")
+        raise BadRow(note.start_mark.line + 1, f"a note needs one of these keys: {', '.join(_FIELDS)}")
     name = _text(fields.get("name")) or _text(fields.get("topic")) or stem.replace("_", " ").replace("-", " ")
     parts = [_text(each) for key in _FIELDS[2:5] for each in _items(fields.get(key))]
     parts = [part for part in (*parts, *map(_word, _items(fields.get("words")))) if part]
@@ -137,7 +132,7 @@ def _fields(node: yaml.Node) -> dict[str, yaml.Node]:
         if key.tag.endswith(":merge"):
             merged |= {name: each for item in _items(value) for name, each in _fields(item).items()}
         elif name in own:
-            raise Unreadable(key.start_mark.line + 1, f"the key {name} is there twice")
+            raise BadRow(key.start_mark.line + 1, f"the key {name} is there twice")
         else:
             own[name] = value
     return merged | own
@@ -166,4 +161,4 @@ def _is_empty(node: yaml.Node) -> bool:
 
 def _check_length(line: int, characters: int) -> None:
     if characters > _MOST_CHARACTERS:
-        raise Unreadable(line, f"it stands for more than the limit of {_MOST_CHARACTERS:,} characters")
+        raise BadRow(line, f"it stands for more than the limit of {_MOST_CHARACTERS:,} characters")

@@ -7,7 +7,7 @@ import regex
 
 from tidemill.data.retrieval.bm25 import UNSPACED
 from tidemill.data.retrieval.passages import Passage, rank
-from tidemill.data.text.sentences import sentence_spans, words
+from tidemill.data.text.sentences import sentences_of, words
 
 WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 _NUMBERING = regex.compile(r"^(?:[-*•]|\(?(?:\p{Lu}\.)?[\d.]+\)?|[\p{Lu}IVX]+[.)])\s+")
@@ -30,7 +30,7 @@ class Derived:
 
 def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
     """A sentence leaves the passage that it asks for, or finding it would be mere string matching."""
-    sentences = [passage.text[start:end] for start, end in sentence_spans(passage.text)]
+    sentences = sentences_of(passage.text)
     fit = [each for each in dict.fromkeys(sentences) if as_query(each)]
     count = min(most_sentences, max(len(sentences) // _SENTENCES_FOR_A_QUERY, 1))
     queries: dict[str, str] = {}
@@ -39,7 +39,8 @@ def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
         left = rest.replace(sentence.strip(), "")
         if len(queries) < count and len(left) >= max(len(passage.text) * 0.4, len(sentence) * 0.8):
             queries[_plain(sentence)], rest = "sentence", left
-    if _is_prose(heading := _plain(passage.heading), _HEADING_WORDS):
+    heading = _plain(passage.heading)
+    if _is_prose(heading, _HEADING_WORDS):
         queries[heading] = "heading"
     return Derived(_GAPS.sub("", rest).strip(), queries)
 
@@ -47,8 +48,7 @@ def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
 def phrases(passage: str, seed: int) -> list[str]:
     """Return runs of a few words from the passage's sentences, as people type them into a search box."""
     found: list[str] = []
-    for start, end in sentence_spans(passage):
-        sentence = as_query(passage[start:end])
+    for sentence in map(as_query, sentences_of(passage)):
         starts = [word.start() for word in WORD.finditer(sentence)]
         length = _PHRASE_WORDS if " " in sentence else 2 * _PHRASE_WORDS  # there a word has about two characters
         cuts = [*starts, len(sentence)][::length]
@@ -58,7 +58,8 @@ def phrases(passage: str, seed: int) -> list[str]:
 
 def as_query(sentence: str) -> str:
     """The sentence without its markup; empty if it is not prose."""
-    return plain if _is_prose(plain := _plain(sentence), _SENTENCE_WORDS) else ""
+    plain = _plain(sentence)
+    return plain if _is_prose(plain, _SENTENCE_WORDS) else ""
 
 
 def _plain(text: str) -> str:

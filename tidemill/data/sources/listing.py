@@ -1,6 +1,5 @@
 """What lies at a source's address: each file, with an id that changes when its bytes do."""
 
-import stat
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
@@ -10,9 +9,9 @@ from tidemill.core import s3
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.models.pinned import hub_errors
 from tidemill.core.settings import Record, incidental
-from tidemill.data.documents.listing import local_version
-from tidemill.data.documents.walking import walk
-from tidemill.data.sources.selection import format_of, matches, split_glob
+from tidemill.data.documents import walking
+from tidemill.data.documents.globs import matches_from_top
+from tidemill.data.sources.selection import format_of, split_glob
 from tidemill.data.sources.settings import hub_address
 
 
@@ -35,10 +34,10 @@ class Listing(Record):
 
 
 def local_file(root: Path, name: str) -> SourceFile:
-    status = (root / name).stat()
-    if not stat.S_ISREG(status.st_mode):
+    file = walking.local_file(name, (root / name).stat())
+    if not file.version:
         raise OSError(0, "not an ordinary file", str(root / name))
-    return SourceFile(name=name, size=status.st_size, content=local_version(status), times=local_version(status))
+    return SourceFile(name=name, size=file.size, content=file.version, times=file.version)
 
 
 def list_local(setting: str, address: str) -> Listing:
@@ -51,13 +50,13 @@ def list_local(setting: str, address: str) -> Listing:
         glob = "/".join(path.relative_to(root).parts)
         if glob and not split_glob(glob)[1]:
             raise TidemillError(f"{setting}: there is no {path}. Check the path.")
-        tree = walk(root, enter=lambda folder: _may_hold(Path(folder), glob))
+        tree = walking.walk(root, enter=lambda folder: _may_hold(Path(folder), glob))
         shown = [file.path for file in tree.files if not PurePosixPath(file.path).name.startswith(".")]
         for link in (path for path in tree.dangling if path in shown and _may_hold(Path(path), glob)):
             raise Outage(
                 f"{setting}: the link {root / link} leads nowhere. Mount what it points to, or delete the link."
             )
-        files = [local_file(root, name) for name in shown if matches(name, glob)]
+        files = [local_file(root, name) for name in shown if matches_from_top(name, glob)]
     except OSError as error:
         raise TidemillError(f"{setting}: {error.filename} cannot be read: {error.strerror}.") from error
     return Listing(root=str(root), files=files)
@@ -65,10 +64,11 @@ def list_local(setting: str, address: str) -> Listing:
 
 def list_bucket(url: str, client: Any) -> Listing:
     bucket, key = s3.split_url(url)
+    prefix = split_glob(key)[0]
     with s3.explained(url):
-        items = s3.list_objects(client, bucket, split_glob(key)[0])
-        files = [SourceFile(name=item["Key"], size=item["Size"], content=item["ETag"]) for item in items]
-    return _narrowed(Listing(root=f"s3://{bucket}", files=[file for file in files if file.name[-1] != "/"]), key)
+        listed = walking.list_prefix(client, bucket, prefix)
+    files = [SourceFile(name=prefix + file.path, size=file.size, content=file.version) for file in listed]
+    return _narrowed(Listing(root=f"s3://{bucket}", files=files), key)
 
 
 def list_hub(setting: str, url: str, revision: str) -> Listing:
@@ -77,7 +77,8 @@ def list_hub(setting: str, url: str, revision: str) -> Listing:
 
     address, api, files = hub_address(url), HfApi(), []
     folder, glob = split_glob(address.path)
-    if one_file := not glob and format_of(folder) is not None:
+    one_file = not glob and format_of(folder) is not None
+    if one_file:
         folder = folder.rpartition("/")[0]
     with hub_errors(f"{setting}: {url}"):
         commit = api.dataset_info(address.repository, revision=revision or address.revision or None, timeout=10).sha
@@ -95,14 +96,16 @@ def list_hub(setting: str, url: str, revision: str) -> Listing:
 
 def _narrowed(listing: Listing, path: str) -> Listing:
     """The file, the folder or the glob at a path inside a bucket or a repository."""
-    if files := [file for file in listing.files if file.name == path]:
-        folder, named = path.rpartition("/")[0], True
+    files = [file for file in listing.files if file.name == path]
+    named = bool(files)
+    if named:
+        folder = path.rpartition("/")[0]
     else:
         literal = any(file.name.startswith(f"{path.rstrip('/')}/") for file in listing.files)
-        (folder, glob), named = (path.rstrip("/"), "") if literal else split_glob(path), False
+        folder, glob = (path.rstrip("/"), "") if literal else split_glob(path)
         start = f"{folder}/" if folder else ""
         files = [file for file in listing.files if file.name.startswith(start)]
-        files = [file for file in files if matches(file.name.removeprefix(start), glob)]
+        files = [file for file in files if matches_from_top(file.name.removeprefix(start), glob)]
     if not folder:
         return Listing(root=listing.root, files=files, named=named, commit=listing.commit)
     files = [file.model_copy(update={"name": file.name.removeprefix(f"{folder}/")}) for file in files]
@@ -112,4 +115,4 @@ def _narrowed(listing: Listing, path: str) -> Listing:
 def _may_hold(folder: Path, glob: str) -> bool:
     """Whether the glob can match below the folder, so that a walk leaves unrelated trees alone."""
     fixed = list(takewhile(lambda part: part != "**", glob.split("/")))
-    return matches(folder.as_posix(), "/".join(fixed[: len(folder.parts)]))
+    return matches_from_top(folder.as_posix(), "/".join(fixed[: len(folder.parts)]))

@@ -1,7 +1,9 @@
 """Pinning a source to the exact files that a build will read, without downloading them."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from tidemill.core.build import Lookup
 from tidemill.core.errors import Outage, TidemillError
@@ -10,6 +12,8 @@ from tidemill.core.settings import Record, incidental
 from tidemill.data.sources.listing import Listing, SourceFile, list_bucket, list_hub, list_local
 from tidemill.data.sources.selection import KNOWN_FORMATS, format_of, in_split, without_housekeeping
 from tidemill.data.sources.settings import TextSource
+
+T = TypeVar("T")
 
 _MOST_BYTES_HASHED = 2**30  # a larger local source counts by its files' sizes and times
 
@@ -53,7 +57,8 @@ def _data_files(setting: str, source: TextSource, listing: Listing, lookup: Look
     if others:
         lookup.warn(f"{setting}: {source.name} also holds files that are not read ({kinds}).")
     if source.split and not listing.named:
-        if not (chosen := in_split(names, source.split)):
+        chosen = in_split(names, source.split)
+        if not chosen:
             raise TidemillError(
                 f"{setting}: no file of {source.path} is named for the split {source.split!r}. "
                 f"It has {', '.join(names[:4])}{' and more' if len(names) > 4 else ''}."
@@ -62,17 +67,29 @@ def _data_files(setting: str, source: TextSource, listing: Listing, lookup: Look
     return [files[name] for name in names]
 
 
-def _remembered_hub_listing(setting: str, source: TextSource, lookup: Lookup) -> Listing:
-    memory, entry = lookup.store.cache("revisions"), (digest_of([source.path, source.revision]), "listing 1")
+def ask_or_recall(lookup: Lookup, entry: tuple[str, str], ask: Callable[[], T], warning: Callable[[T], str]) -> T:
+    """Return a service's answer, which must be JSON. During an outage, warn and return the answer that it gave last."""
+    memory = lookup.store.cache("revisions")
     try:
-        listing = list_hub(setting, source.path, source.revision)
+        answer = ask()
     except Outage as outage:
-        if not (known := memory.get(*entry)):
+        remembered = memory.get(*entry)
+        if not remembered:
             raise
-        lookup.warn(f"{outage} Using {known['commit'][:10]}, the revision last resolved.")
-        return Listing(**known)
-    memory.put(*entry, listing.model_dump())
-    return listing
+        answer = remembered
+        lookup.warn(f"{outage} {warning(answer)}")
+    memory.put(*entry, answer)
+    return answer
+
+
+def _remembered_hub_listing(setting: str, source: TextSource, lookup: Lookup) -> Listing:
+    listing = ask_or_recall(
+        lookup,
+        (digest_of([source.path, source.revision]), "listing 1"),
+        lambda: list_hub(setting, source.path, source.revision).model_dump(),
+        lambda last: f"Using {last['commit'][:10]}, the revision last resolved.",
+    )
+    return Listing(**listing)
 
 
 def _hashed(setting: str, path: Path, file: SourceFile, lookup: Lookup) -> SourceFile:

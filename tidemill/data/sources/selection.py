@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from tidemill.core.release.bundle import RECORD
@@ -57,19 +56,6 @@ def split_glob(path: str) -> tuple[str, str]:
     parts = path.rstrip("/").split("/")
     first = next((index for index, part in enumerate(parts) if _GLOB.search(part)), len(parts))
     return "/".join(parts[:first]), "/".join(parts[first:])
-
-
-def matches(name: str, glob: str) -> bool:
-    """Whether the glob takes in the file, or a folder above it. Only `**` crosses folders."""
-
-    def match(parts: list[str], wanted: list[str]) -> bool:
-        if not wanted:
-            return True
-        if wanted[0] == "**":
-            return any(match(parts[skip:], wanted[1:]) for skip in range(len(parts)))
-        return bool(parts) and fnmatchcase(parts[0], wanted[0]) and match(parts[1:], wanted[1:])
-
-    return match(name.lower().split("/"), [part for part in glob.lower().split("/") if part])
 
 
 def in_split(names: Collection[str], split: str) -> list[str]:

@@ -6,12 +6,14 @@ import io
 import logging
 import lzma
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import tenacity
+from fsspec.spec import AbstractBufferedFile
 
 from tidemill.core import s3
 from tidemill.core.build import Lookup, Work
@@ -51,7 +53,7 @@ def open_file(source: PinnedSource, file: SourceFile, work: Work | Lookup, block
         fetch = partial(_from_bucket, work.s3(), address, file.content)
     else:
         fetch = partial(_from_hub, address, source.commit)
-    with io.BufferedReader(_Ranges(fetch, file.size, address), block or BLOCK) as stream:
+    with io.BufferedReader(_RemoteFile(address, file.size, fetch), block or BLOCK) as stream:
         yield stream
 
 
@@ -85,41 +87,32 @@ class _LeftOpen(io.RawIOBase):
         return int(self.stream.readinto(buffer))
 
 
-class _Ranges(io.RawIOBase):
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int, address: str) -> None:
-        self.fetch, self.size, self.address, self.position = fetch, size, address, 0
+class _RemoteFile(AbstractBufferedFile):
+    """A seekable remote file. `fetch` returns the bytes between two offsets, and is tried again after an outage."""
 
-    def readable(self) -> bool:
-        return True
+    def __init__(self, address: str, size: int, fetch: Callable[[int, int], bytes]) -> None:
+        super().__init__(None, address, size=size, cache_type="none")
+        self._fetch = fetch
 
-    def seekable(self) -> bool:
-        return True
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Outage),
+            wait=tenacity.wait_chain(*map(tenacity.wait_fixed, PAUSES)),
+            stop=tenacity.stop_after_attempt(len(PAUSES) + 1),
+            before_sleep=_warn,
+            reraise=True,
+        )
+        return retrying(self._fetch_whole, start, min(end, self.size))
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self.position = offset + (0, self.position, self.size)[whence]
-        return self.position
-
-    def readinto(self, buffer: Any) -> int:
-        length = max(min(len(buffer), self.size - self.position), 0)
-        if length:
-            buffer[:length] = self._retried(self.position, self.position + length)
-            self.position += length
-        return length
-
-    def _retried(self, start: int, end: int) -> bytes:
-        for pause in PAUSES:
-            try:
-                return self._whole(start, end)
-            except Outage as outage:
-                log.warning(f"{outage} Trying again in {pause:g} s.")
-                time.sleep(pause)
-        return self._whole(start, end)
-
-    def _whole(self, start: int, end: int) -> bytes:
-        data = self.fetch(start, end)
+    def _fetch_whole(self, start: int, end: int) -> bytes:
+        data = self._fetch(start, end)
         if len(data) != end - start:
-            raise Outage(f"{self.address}: the stream ended at byte {start + len(data):,} of {self.size:,}.")
+            raise Outage(f"{self.path}: the stream ended at byte {start + len(data):,} of {self.size:,}.")
         return data
+
+
+def _warn(state: tenacity.RetryCallState) -> None:
+    log.warning("%s Trying again in %g s.", state.outcome and state.outcome.exception(), state.upcoming_sleep)
 
 
 def _from_bucket(client: Any, url: str, etag: str, start: int, end: int) -> bytes:

@@ -32,6 +32,11 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
         yield start, len(text)
 
 
+def sentences_of(text: str) -> list[str]:
+    """Return the text's sentences, each with the space after it."""
+    return [text[start:end] for start, end in sentence_spans(text)]
+
+
 def words(text: str) -> list[str]:
     """What lies between spaces, in one letter case; a character at a time in scripts without spaces.
 

@@ -77,7 +77,7 @@ EVALUATE = Build(
 
 KNOWLEDGE = Build(
     key="qlora_adapter_knowledge",
-    version=2,
+    version=3,
     description="Closed-book questions about trained passages, and about held-out ones as the control.",
     function="tidemill.products.adapter.knowledge:quiz",
     settings=KnowledgeSettings,
@@ -88,7 +88,7 @@ KNOWLEDGE = Build(
 COMPARE = Comparison(
     Build(
         key="qlora_adapter_comparison",
-        version=3,
+        version=4,
         description="The adapter against earlier releases, on held-out text that none of them saw.",
         function="tidemill.products.adapter.compare:compare",
         settings=DeviceSettings,

@@ -11,7 +11,7 @@ from tidemill.core.views import table
 from tidemill.data.instructions.overlap import Leaks
 from tidemill.data.instructions.questions import contains
 from tidemill.data.instructions.settings import DeviceSettings
-from tidemill.data.text.sentences import sentence_spans
+from tidemill.data.text.sentences import sentences_of
 from tidemill.products.adapter import data
 from tidemill.products.adapter.intervals import change, share, written
 from tidemill.products.adapter.knowledge import ANSWERS, closed_book
@@ -73,5 +73,4 @@ def compare(settings: DeviceSettings, work: Work) -> Outcome:
 
 
 def _answer_sentences(sample: dict[str, Any]) -> list[str]:
-    text = sample["messages"][-1]["content"]
-    return [text[start:end] for start, end in sentence_spans(text)]
+    return sentences_of(sample["messages"][-1]["content"])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from more_itertools import chunked
 
 from tidemill.core.files import digest_of, read_jsonl
 from tidemill.data.instructions.chat import IGNORED, Chat, Encoded
@@ -48,11 +49,7 @@ def encode(
 def on_disk(rows: Iterable[Encoded], path: Path) -> Path:
     """As a data set to be memory-mapped, so that a large corpus need not fit in memory."""
     with pa.ipc.new_stream(str(path), _SCHEMA) as writer:
-        batch = []
-        for row in rows:
-            batch.append(vars(row))
-            if len(batch) == 1000:
-                writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
-                batch = []
-        writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
+        writer.write_table(_SCHEMA.empty_table())  # so that a file without rows still has its columns
+        for batch in chunked(map(vars, rows), 1000):
+            writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
     return path

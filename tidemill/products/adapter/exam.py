@@ -2,14 +2,14 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from tidemill.core.files import digest_of, read_jsonl
 from tidemill.data.instructions.questions import Question, contains, plain_words
 from tidemill.data.instructions.teaching.checks import stems
-from tidemill.data.text.sentences import sentence_spans
+from tidemill.data.text.sentences import sentences_of
 
 Row = dict[str, Any]
 """`question`, `answers`, `source`, and `side`: "train", or "validation" for the control."""
@@ -67,8 +67,7 @@ def _located(questions: Sequence[Question], dataset: Path) -> Iterator[Row]:
 
 def _sentences(dataset: Path) -> Iterator[tuple[str, str, str]]:
     for split in ("train", "validation"):
-        samples: Iterable[Mapping[str, Any]] = read_jsonl(dataset / f"{split}.jsonl")
-        for sample in samples:
+        for sample in read_jsonl(dataset / f"{split}.jsonl"):
             if sample["kind"] == "continuation":
                 text = sample["messages"][-1]["content"]
-                yield from ((split, sample["source"], text[start:end]) for start, end in sentence_spans(text))
+                yield from ((split, sample["source"], sentence) for sentence in sentences_of(text))

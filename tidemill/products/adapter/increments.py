@@ -13,6 +13,10 @@ from tidemill.products.adapter.settings import TrainingSettings
 _MOST_WORTHWHILE = 0.75
 
 
+class FullRunNeeded(Exception):
+    """An incremental run will not do, so the adapter must be trained in full. The message says why."""
+
+
 @dataclass(frozen=True)
 class Increment:
     chosen: list[bool]
@@ -26,7 +30,7 @@ class Increment:
         return (sample for sample, chosen in rows if chosen)
 
 
-def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings) -> Increment | str:
+def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings) -> Increment:
     """Or else why a full run is called for. `before` is the dataset that the parent was trained on."""
     learnt, passages = set(), set()
     for sample in read_jsonl(before.path / "train.jsonl"):
@@ -35,14 +39,17 @@ def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings
             passages.add(_identity(sample))
     sizes, new = [], []
     for sample in read_jsonl(dataset.path / "train.jsonl"):
-        passages.discard(identity := _identity(sample))
+        identity = _identity(sample)
+        passages.discard(identity)
         new.append(identity not in learnt)
         sizes.append(sum(len(turn["content"]) for turn in sample["messages"]))
     if passages:
-        return "text that the release was trained on has left training, as when a newer version of a document arrives"
+        raise FullRunNeeded(
+            "text that the release was trained on has left training, as when a newer version of a document arrives"
+        )
     added = sum(size for size, is_new in zip(sizes, new, strict=True) if is_new)
     if added * (1 + settings.replay) > _MOST_WORTHWHILE * sum(sizes):
-        return f"{added / sum(sizes):.0%} of the text is new, so an incremental run would save little"
+        raise FullRunNeeded(f"{added / sum(sizes):.0%} of the text is new, so an incremental run would save little")
     old = [at for at, is_new in enumerate(new) if not is_new]
     Random(f"{settings.seed}:{dataset.manifest.digest}").shuffle(old)
     chosen, replayed = list(new), 0

@@ -9,11 +9,13 @@ _Z = 1.96
 
 
 def share(right: Sequence[bool]) -> Interval:
-    """Wilson's interval."""
-    count, hits = len(right), sum(right)
-    middle = (hits + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(hits * (count - hits) / max(count, 1) + _Z**2 / 4) / (count + _Z**2)
-    return {"value": hits / max(count, 1), "low": max(middle - reach, 0.0), "high": min(middle + reach, 1.0)}
+    """Return the share of answers that are right, with Wilson's 95% interval."""
+    from scipy.stats import binomtest
+
+    if not right:
+        return {"value": 0.0, "low": 0.0, "high": 1.0}
+    low, high = binomtest(sum(right), len(right)).proportion_ci(method="wilson")
+    return {"value": sum(right) / len(right), "low": float(low), "high": float(high)}
 
 
 def change(before: Sequence[bool], after: Sequence[bool]) -> Interval:

@@ -1,10 +1,11 @@
 """The `qlora_adapter_knowledge` build: what the saved adapter and its base model know without the documents."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
+
+from more_itertools import chunked, map_reduce
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.files import write_jsonl
@@ -37,9 +38,7 @@ def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
     scores = {"trained": _scores(trained), "control": _scores(control)}
     # An adapter that has only unlearnt the control gets no credit for that.
     net = scores["trained"]["gain"]["value"] - max(scores["control"]["gain"]["value"], 0)
-    by_document = defaultdict(list)
-    for row in trained:
-        by_document[row["source"] or "(not found in a document)"].append(row)
+    by_document = map_reduce(trained, keyfunc=lambda row: row["source"] or "(not found in a document)")
     documents = sorted(
         ((name, _scores(each)) for name, each in by_document.items()), key=lambda each: each[1]["gain"]["value"]
     )
@@ -67,9 +66,8 @@ def closed_book(
 
     order = sorted(range(len(rows)), key=lambda at: len(rows[at]["question"]))
     replies: dict[int, Any] = {}
-    for start in range(0, len(order), _BATCH):
-        work.progress(f"Questioning {name}", start, len(order))
-        batch = order[start : start + _BATCH]
+    for batch in chunked(order, _BATCH):
+        work.progress(f"Questioning {name}", len(replies), len(order))
         requests = [[*system_turns(dataset), {"role": "user", "content": rows[at]["question"]}] for at in batch]
         replies |= dict(zip(batch, answer(model, chat, requests, tokens, temperature=0), strict=True))
     return [replies[at].text for at in range(len(rows))]

@@ -30,9 +30,14 @@ def gpu_count(gpu: bool) -> int:
     return int(torch.cuda.device_count()) if gpu else 0
 
 
+def config_in(folder: Path) -> dict[str, Any]:
+    """Return the contents of a model's `config.json`."""
+    return dict(json.loads((folder / "config.json").read_bytes()))
+
+
 def unpacking(folder: Path) -> dict[str, Any]:
     """The options that load a model published in MXFP4, as gpt-oss is, in 16 bits: its own kernels cannot train."""
-    packed = quantization_of(json.loads((folder / "config.json").read_bytes())) == "mxfp4"
+    packed = quantization_of(config_in(folder)) == "mxfp4"
     return {"quantization_config": Mxfp4Config(dequantize=True)} if packed else {}
 
 

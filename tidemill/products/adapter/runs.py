@@ -1,7 +1,6 @@
 """A full run, and an incremental one."""
 
 import gc
-import json
 import logging
 import math
 from collections import Counter
@@ -22,11 +21,11 @@ from tidemill.data.instructions.chat import Chat, longest_input
 from tidemill.products.adapter import data
 from tidemill.products.adapter.anchors import write_anchors
 from tidemill.products.adapter.fitting import fit
-from tidemill.products.adapter.increments import increment_of
+from tidemill.products.adapter.increments import FullRunNeeded, increment_of
 from tidemill.products.adapter.job import Fit, Job
 from tidemill.products.adapter.layout import processes_on
 from tidemill.products.adapter.memory import GB, training_gb
-from tidemill.products.adapter.model import gpu_count, load_base
+from tidemill.products.adapter.model import config_in, gpu_count, load_base
 from tidemill.products.adapter.scoring import summed_loss
 from tidemill.products.adapter.settings import TrainingSettings
 
@@ -54,19 +53,16 @@ class Training:
         job = self._job(rows, self._epochs(counts["tokens"]), self.settings.max_steps, self.work.checkpoints)
         return Result(fit(job, self.work.progress), counts, {})
 
-    def on_from(self, parent: Artifact) -> Result | str:
+    def on_from(self, parent: Artifact) -> Result:
         """Or else why a full run is called for. The new samples get as many passes as a full run would give them."""
         settings, before = self.settings, self.work.inputs["parent.instruction_dataset"]
-        if isinstance(increment := increment_of(self.dataset, before, settings), str):
-            return increment
+        increment = increment_of(self.dataset, before, settings)
         if not increment.new_samples:
             idle = Fit(checkpoint=parent.path, steps=0, epochs=0, tokens=0, history=[], resumed_from_step=0, seconds=0)
             return Result(idle, Counter(), {"new_samples": 0})
         rows, counts = self._rows(increment.samples(self.dataset), sum(increment.chosen))
-        epochs, steps = (
-            self._epochs(counts["tokens"] / increment.share),
-            math.ceil(settings.max_steps * increment.share),
-        )
+        epochs = self._epochs(counts["tokens"] / increment.share)
+        steps = math.ceil(settings.max_steps * increment.share)
         job = self._job(rows, epochs, steps, self.work.checkpoints / f"after-{parent.manifest.fingerprint}")
         rate = settings.learning_rate * settings.incremental_learning_rate
         # The best checkpoint by the old documents' loss would be the one that has learnt least of the new.
@@ -74,7 +70,7 @@ class Training:
         trained = fit(job, self.work.progress)
         rise = self._old_loss_rise(parent, trained.checkpoint)
         if rise is not None and not rise <= settings.max_old_loss_rise:
-            return f"an incremental run changed validation loss on the old documents by {rise:+.1%}"
+            raise FullRunNeeded(f"an incremental run changed validation loss on the old documents by {rise:+.1%}")
         return Result(trained, counts, {"new_samples": increment.new_samples, "old_loss_rise": rise})
 
     @property
@@ -99,8 +95,7 @@ class Training:
             return False
         if self.settings.parallelism == "fsdp":
             return True
-        config = json.loads((self.base / "config.json").read_bytes())
-        needed = training_gb(config, self.settings, gpus=self.processes, sharded=False) * GB
+        needed = training_gb(config_in(self.base), self.settings, gpus=self.processes, sharded=False) * GB
         return self.gpu and needed > torch.cuda.get_device_properties(0).total_memory
 
     def _epochs(self, all_tokens: float) -> float:

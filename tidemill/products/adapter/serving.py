@@ -1,6 +1,5 @@
 """The adapter in the further forms that servers take: merged into its model, and as GGUF."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from tidemill.products.adapter.gguf.model import write_model
 from tidemill.products.adapter.gguf.modelfile import MODEL, modelfile
 from tidemill.products.adapter.gguf.tensors import ARCHITECTURES
 from tidemill.products.adapter.gguf.vocabulary import splitter_of
-from tidemill.products.adapter.model import unpacking
+from tidemill.products.adapter.model import config_in, unpacking
 from tidemill.products.adapter.settings import TrainingSettings
 
 _CONVERT = {
@@ -26,7 +25,7 @@ _CONVERT = {
 
 def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None:
     """Before the hours of training."""
-    config = _config(base)
+    config = config_in(base)
     for output, remedy in _CONVERT.items():
         if output in settings.outputs and (kind := config.get("model_type")) not in ARCHITECTURES:
             known = ", ".join(ARCHITECTURES)
@@ -46,7 +45,7 @@ def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None
 def write_outputs(settings: TrainingSettings, base: PinnedModel, adapter: Path, system_prompt: str) -> None:
     folder = base.fetch()
     if "gguf" in settings.outputs:
-        write_lora(adapter, _config(folder), settings.lora_alpha, adapter / "adapter.gguf")
+        write_lora(adapter, config_in(folder), settings.lora_alpha, adapter / "adapter.gguf")
     if not {"merged", "ollama"} & set(settings.outputs):
         return
     model, chat = _merged(settings, folder, adapter), Chat(adapter, settings.trust_remote_code)
@@ -66,7 +65,3 @@ def _merged(settings: TrainingSettings, base: Path, adapter: Path) -> Any:
     trusted = settings.trust_remote_code
     model = load_model(BASE_MODEL, base, dtype="auto", device_map="cpu", trust_remote_code=trusted, **unpacking(base))
     return PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload()
-
-
-def _config(base: Path) -> dict[str, Any]:
-    return dict(json.loads((base / "config.json").read_bytes()))

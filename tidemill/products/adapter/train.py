@@ -12,6 +12,7 @@ from tidemill.core.store import Artifact
 from tidemill.core.views import Chart, counted
 from tidemill.data.instructions.chat import Chat
 from tidemill.products.adapter.checkpoints import step_of
+from tidemill.products.adapter.increments import FullRunNeeded
 from tidemill.products.adapter.layout import obstacles
 from tidemill.products.adapter.model import gpu_count, uses_gpu
 from tidemill.products.adapter.runs import Result, Training
@@ -28,16 +29,8 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
     gpu = uses_gpu(settings.device)
     base = PinnedModel(**work.resolved["base_model"])
     _require_trainable(settings, base, gpu)
-    training, parent = Training(settings, base.fetch(), gpu, work), work.inputs.get("parent")
-
-    result = training.on_from(parent) if parent else work.cold_because
-    if isinstance(result, str):
-        why, parent = result, None
-        log.info("Training in full: %s.", why)
-        result = training.in_full()
-    else:
-        new = result.figures["new_samples"]
-        why = f"documents were only added, with {counted(new, 'new sample')}" if new else "no sample is new"
+    training = Training(settings, base.fetch(), gpu, work)
+    result, parent, why = _run(training, work)
 
     fit = result.fit
     curves = {name: _curve(fit.history, key) for name, key in (("training", "loss"), ("validation", "eval_loss"))}
@@ -65,6 +58,22 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
         incidental=("training_metadata.json",),
         warm=parent is not None,
     )
+
+
+def _run(training: Training, work: Work) -> tuple[Result, Artifact | None, str]:
+    """Train, and return the result, the release that it started from if any, and why it was that kind of run."""
+    parent, why = work.inputs.get("parent"), work.cold_because
+    if parent:
+        try:
+            result = training.on_from(parent)
+        except FullRunNeeded as reason:
+            why = str(reason)
+        else:
+            new = result.figures["new_samples"]
+            why = f"documents were only added, with {counted(new, 'new sample')}" if new else "no sample is new"
+            return result, parent, why
+    log.info("Training in full: %s.", why)
+    return training.in_full(), None, why
 
 
 def _require_trainable(settings: TrainingSettings, base: PinnedModel, gpu: bool) -> None:

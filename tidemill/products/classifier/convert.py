@@ -20,9 +20,9 @@ from tidemill.core.build import Work
 from tidemill.core.errors import TidemillError, first_line
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.products.classifier import tracing
-from tidemill.products.classifier.native import Native
 from tidemill.products.classifier.reference import Answer
 from tidemill.products.classifier.settings import ConversionSettings
+from tidemill.products.classifier.source_model import SourceModel
 
 TOLERANCE = 1e-4
 Probe = tuple[Arrays, list[Answer]]
@@ -36,27 +36,27 @@ _FEATURES = {
 }
 
 
-def buckets_of(settings: ConversionSettings, native: Native) -> list[Bucket]:
-    if native.max_length and max(settings.lengths) > native.max_length:
+def buckets_of(settings: ConversionSettings, source: SourceModel) -> list[Bucket]:
+    if source.max_length and max(settings.lengths) > source.max_length:
         raise TidemillError(
-            f"classifier.lengths: {max(settings.lengths)} is more than the {native.max_length} tokens "
+            f"classifier.lengths: {max(settings.lengths)} is more than the {source.max_length} tokens "
             "that the model has positions for. Use that or less."
         )
-    sizes = [settings.lengths] if native.fixed_task else [settings.lengths, settings.heads, settings.options]
+    sizes = [settings.lengths] if source.fixed_task else [settings.lengths, settings.heads, settings.options]
     return sorted({Bucket(*each) for each in product(*sizes)})
 
 
-def trace(native: Native, bucket: Bucket, probes: Sequence[Probe]) -> tuple[Any, dict[str, float]]:
+def trace(source: SourceModel, bucket: Bucket, probes: Sequence[Probe]) -> tuple[Any, dict[str, float]]:
     """The traced wrapper, and its distance from the native logits before and after the changes for tracing."""
     with torch.no_grad():
-        errors = {"before_changes": _distance(native.wrapper, probes, bucket, "wrapper")}
-        with quietly(), tracing.traceable(native.wrapper, bucket.length):
-            traced = torch.jit.trace(native.wrapper, _tensors(probes[0][0]), check_trace=False)
+        errors = {"before_changes": _distance(source.wrapper, probes, bucket, "wrapper")}
+        with quietly(), tracing.traceable(source.wrapper, bucket.length):
+            traced = torch.jit.trace(source.wrapper, _tensors(probes[0][0]), check_trace=False)
         return traced, errors | {"traced": _distance(traced, probes, bucket, "traced wrapper")}
 
 
 def convert(
-    native: Native,
+    source: SourceModel,
     pin: PinnedModel,
     settings: ConversionSettings,
     probes: dict[Bucket, list[Probe]],
@@ -75,7 +75,7 @@ def convert(
         for bucket, own in probes.items():
             progress("Converting", done, total)
             try:
-                traced, errors[bucket.name] = trace(native, bucket, own)
+                traced, errors[bucket.name] = trace(source, bucket, own)
                 programs: dict[bool, Any] = {}
                 for precision in precisions:
                     with quietly():
@@ -93,7 +93,7 @@ def convert(
             else:
                 functions = {part(precision, bucket): {"main": bucket} for bucket in probes}
             for path, buckets in functions.items():
-                _describe(path, _contract(native, pin, precision, buckets), settings)
+                _describe(path, _contract(source, pin, precision, buckets), settings)
     return errors
 
 
@@ -156,16 +156,16 @@ def _merge(parts: dict[str, Path], path: Path) -> None:
         shutil.rmtree(part)
 
 
-def _contract(native: Native, pin: PinnedModel, precision: Precision, buckets: dict[str, Bucket]) -> Contract:
-    task = native.fixed_task
+def _contract(source: SourceModel, pin: PinnedModel, precision: Precision, buckets: dict[str, Bucket]) -> Contract:
+    task = source.fixed_task
     return Contract(
-        kind=native.kind,
+        kind=source.kind,
         source_model=pin.name,
         source_revision=pin.revision,
-        scope=native.scope,
+        scope=source.scope,
         precision=precision,
         buckets=buckets,
-        pad_token_id=native.pad_id,
+        pad_token_id=source.pad_id,
         labels=list(task.labels) if task else [],
         multi_label=bool(task and task.multi_label),
     )

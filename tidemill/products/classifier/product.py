@@ -8,12 +8,12 @@ from tidemill.core.baselines import Baseline, Pair, Point
 from tidemill.core.gates import Metrics
 from tidemill.core.product import Command, Product, ProjectSettings, Rehearsal
 from tidemill.core.step import Step
-from tidemill.products.classifier import PACKAGES, gates
+from tidemill.products.classifier import EVALUATE, PACKAGES, gates
 from tidemill.products.classifier.settings import ClassifierSettings
 
 
 def _steps(settings: ProjectSettings) -> Step:
-    return Step(PACKAGES, gates=gates.ALL, group="classifier")
+    return Step(PACKAGES, evaluations=[EVALUATE], gates=gates.ALL, group="classifier")
 
 
 def _sizes(metrics: Metrics) -> dict[str, Point]:
@@ -38,7 +38,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 _VERIFY = Command(
     "verify-coreml",
-    "repeat the proof of Core ML packages, on a Mac",
+    "repeat the check of Core ML packages, on a Mac",
     _add_arguments,
     "tidemill.products.classifier.command:verify_coreml",
     preset="production",  # a folder does not say which preset built it, and only the larger size limit suits both

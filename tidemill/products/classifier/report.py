@@ -9,9 +9,8 @@ from typing import Any
 from tidemill.classifier.package import Package, runtime
 from tidemill.core.files import write_json
 from tidemill.core.views import Cell
-from tidemill.products.classifier.proof import Head, Trial, finite
+from tidemill.products.classifier.parity import BucketResult, ComparedDecision, finite
 
-REPORTS = "conversion-*.json"
 _LIBRARIES = ("coremltools", "torch", "transformers", "gliner2", "tokenizers", "numpy", "tidemill")
 
 
@@ -19,11 +18,11 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
 
 
-def write_report(out: Path, package: Package, trials: Sequence[Trial], facts: Mapping[str, Any]) -> None:
+def write_report(out: Path, package: Package, results: Sequence[BucketResult], facts: Mapping[str, Any]) -> None:
     """Examples go by number and labels by position: neither may be quoted."""
     functions = {bucket: function for function, bucket in package.contract.buckets.items()}
-    own = [trial for trial in trials if trial.package == package]
-    errors = {trial.bucket.name: facts["wrapper_errors"][trial.bucket.name] for trial in own}
+    own = [result for result in results if result.package == package]
+    errors = {result.bucket.name: facts["wrapper_errors"][result.bucket.name] for result in own}
     report = {
         "format": 1,
         "package": package.path.name,
@@ -36,33 +35,33 @@ def write_report(out: Path, package: Package, trials: Sequence[Trial], facts: Ma
         "platform": f"{platform.system()} {platform.machine()}",
         "buckets": [
             {
-                "function": functions[trial.bucket],
-                **vars(trial.bucket),
-                **trial.metrics(),
-                "cases": [_case(number, heads) for number, heads in trial.cases.items()],
+                "function": functions[result.bucket],
+                **vars(result.bucket),
+                **result.metrics(),
+                "cases": [_case(number, heads) for number, heads in result.cases.items()],
             }
-            for trial in own
+            for result in own
         ],
     }
-    write_json(out / REPORTS.replace("*", package.name), report)
+    write_json(out / f"conversion-{package.name}.json", report)
 
 
-def overview(trials: Sequence[Trial]) -> Iterator[dict[str, Cell]]:
-    for trial in trials:
-        metrics = trial.metrics()
+def overview(results: Sequence[BucketResult]) -> Iterator[dict[str, Cell]]:
+    for result in results:
+        metrics = result.metrics()
         shown = ("fitting", "decisions", "changed", "confidence_error", "accuracy", "native_accuracy")
         figures = {
             name.replace("_", " "): metrics[name] for name in shown if metrics["labelled"] or "accuracy" not in name
         }
-        yield {"bucket": trial.name, "package MB": round(trial.package.size / 1e6, 1), **figures}
+        yield {"bucket": result.name, "package MB": round(result.package.size / 1e6, 1), **figures}
 
 
-def furthest(trials: Sequence[Trial], most: int = 20) -> Iterator[dict[str, Cell]]:
+def furthest_from_native(results: Sequence[BucketResult], most: int = 20) -> Iterator[dict[str, Cell]]:
     """The decisions that changed, then those whose confidence moved most. This quotes the examples."""
-    heads = [(trial, head) for trial in trials for head in trial.heads]
-    for trial, head in sorted(heads, key=lambda each: (each[1].changed, each[1].error), reverse=True)[:most]:
+    heads = [(result, head) for result in results for head in result.heads]
+    for result, head in sorted(heads, key=lambda each: (each[1].changed, each[1].error), reverse=True)[:most]:
         yield {
-            "bucket": trial.name,
+            "bucket": result.name,
             "example": head.example.number,
             "text": head.example.text,
             "task": head.task.name,
@@ -72,7 +71,7 @@ def furthest(trials: Sequence[Trial], most: int = 20) -> Iterator[dict[str, Cell
         }
 
 
-def _case(number: int, heads: Sequence[Head]) -> dict[str, Any]:
+def _case(number: int, heads: Sequence[ComparedDecision]) -> dict[str, Any]:
     return {
         "example": number,
         "labels_agree": not any(head.changed for head in heads),

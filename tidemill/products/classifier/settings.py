@@ -8,14 +8,19 @@ from tidemill.classifier.package import Precision
 from tidemill.core.settings import LocalPath, ModelName, Section, section, setting
 
 
-class ConversionSettings(Section):
+class LoadingSettings(Section):
+    """What both the conversion and its evaluation need to load the source model."""
+
+    trust_remote_code: bool = setting(False, "Run Python code that comes with the model.", incidental=True)
+
+
+class ConversionSettings(LoadingSettings):
     model: ModelName = setting(
         "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
         "A GLiNER2 extractor or a transformers sequence classifier: a Hub id or a folder.",
         production="fastino/GLiNER2.5-Decide@65624f1a0265b3f612bae66a2685a06b94a68a9d",
         incidental=True,
     )
-    trust_remote_code: bool = setting(False, "Run Python code that comes with the model.", incidental=True)
     lengths: list[Annotated[int, Field(ge=8, le=4096)]] = setting(
         [64], "A bucket for each of these lengths, in tokens.", production=[128], min_length=1, max_length=8
     )
@@ -33,7 +38,7 @@ class ConversionSettings(Section):
     license: str = setting("", "The licence in each package's metadata; by default, that of the model's card.")
 
 
-class ProofSettings(ConversionSettings):
+class EvaluationSettings(LoadingSettings):
     examples: LocalPath | None = setting(
         None, "A JSONL file of texts, with tasks and true labels if you have them; else a shipped set.", incidental=True
     )
@@ -56,7 +61,7 @@ class ConfidenceError(Section):
     lut6: float = setting(0.5, "For 6-bit palettes.", ge=0, le=1)
 
 
-class ClassifierSettings(ProofSettings):
+class ClassifierSettings(EvaluationSettings, ConversionSettings):
     max_changed_share: ChangedShare = section("The share of decisions that may differ from the native model's.")
     max_confidence_error: ConfidenceError = section("How far any probability may be from the native model's.")
     min_accuracy: float = setting(0.0, "The share of true labels that a package must get.", ge=0, le=1)

@@ -11,9 +11,16 @@ from tidemill.core.errors import TidemillError, UsageError
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import MANIFEST, Artifact
 from tidemill.products.classifier.examples import digest_of_examples, read_examples, spread_over
-from tidemill.products.classifier.native import Native, load_native
-from tidemill.products.classifier.proof import Exam, Track, metrics_of, native_answers, prove, untracked
+from tidemill.products.classifier.parity import (
+    EvaluationSet,
+    Track,
+    check_packages,
+    metrics_of,
+    native_answers,
+    untracked,
+)
 from tidemill.products.classifier.reference import REFERENCE, ReferenceAnswers
+from tidemill.products.classifier.source_model import SourceModel, load_source_model
 
 _COMMIT_LENGTH = 40  # a folder's revision is a longer digest
 
@@ -35,12 +42,12 @@ def verify(
         given = read_examples(examples, reference.fixed_task, min(bucket.options for bucket in buckets))
         chosen, answers = spread_over(given, reference.max_examples), reference.own_answers
         if digest_of_examples(chosen) != reference.own_digest:
-            native = load_native(_source(folder, packages[0].contract), trust_remote_code)
-            _require_same(native, reference)
-            answers = native_answers(native.answer, chosen, encoder, buckets, track)
-            del native
-    exam = Exam(chosen, answers, reference.fixed_task, encoder)
-    return metrics_of(prove(packages, exam, track), exam)
+            source = load_source_model(_source(folder, packages[0].contract), trust_remote_code)
+            _require_same(source, reference)
+            answers = native_answers(source.answer, chosen, encoder, buckets, track)
+            del source
+    evaluation_set = EvaluationSet(chosen, answers, reference.fixed_task, encoder)
+    return metrics_of(check_packages(packages, evaluation_set, track), evaluation_set)
 
 
 def _source(folder: Path, contract: Contract) -> PinnedModel:
@@ -56,9 +63,9 @@ def _source(folder: Path, contract: Contract) -> PinnedModel:
     )
 
 
-def _require_same(native: Native, reference: ReferenceAnswers) -> None:
+def _require_same(source: SourceModel, reference: ReferenceAnswers) -> None:
     answered = [each for each in reference.shipped if each.number in reference.shipped_answers]
-    for example, answers in native.answer(answered[:2]):
+    for example, answers in source.answer(answered[:2]):
         now, then = (
             [x for head in each for x in head.logits] for each in (answers, reference.shipped_answers[example.number])
         )

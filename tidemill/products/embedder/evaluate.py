@@ -3,12 +3,12 @@
 import gc
 import logging
 import math
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from more_itertools import map_reduce
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
@@ -92,9 +92,7 @@ def compare(
         for cosine, (role, text) in zip(cosines.nan_to_num(-1).tolist(), texts_of(benchmark), strict=True)
     ]
     rows.sort(key=lambda row: row["cosine"])
-    languages = defaultdict(list)
-    for row in rows:
-        languages[row["language"]].append(row["cosine"])
+    languages = map_reduce(rows, keyfunc=lambda row: row["language"], valuefunc=lambda row: row["cosine"])
     ours, theirs = (_rankings(benchmark, each) for each in (vectors, reference))
     scores = [[ndcg(each[id], benchmark.qrels[id], _DEPTH) for id in benchmark.queries] for each in (ours, theirs)]
     # Among a dozen passages, any two models share most of their first ten.

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import torch
+from more_itertools import map_reduce
 
 from tidemill.core.errors import TidemillError
 from tidemill.core.views import counted
@@ -36,10 +37,7 @@ def served_as(name: str) -> str:
 
 
 def fused(names: Collection[str]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for name in names:
-        groups.setdefault(served_as(name), []).append(name)
-    return groups
+    return dict(map_reduce(names, keyfunc=served_as))
 
 
 def choose(shapes: Shapes, targets: Sequence[str], keep: Sequence[str]) -> list[str]:

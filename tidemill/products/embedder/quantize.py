@@ -4,11 +4,11 @@ import gc
 import logging
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 import torch
+from more_itertools import interleave_longest
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.files import read_jsonl
@@ -93,7 +93,7 @@ def _most_sensitive(
     tuning = read_beir(work.inputs["retrieval_tuning"].path)
     passages = [Text("document", text) for text in tuning.corpus.values() if text]
     queries = [Text("query", text) for text in tuning.queries.values()]
-    texts = list(filter(None, chain.from_iterable(zip_longest(passages, queries))))[: settings.sensitivity_texts]
+    texts = list(interleave_longest(passages, queries))[: settings.sensitivity_texts]
     if not texts:
         log.warning("nvfp4_checkpoint: the tuning part is empty, so no layer is kept in 16 bits. Add documents.")
     found = [[texts[at] for at in batch] for batch in batches(texts, 4 if whole < _BYTES_OF_A_SMALL_MODEL else 1)]

@@ -1,10 +1,10 @@
 """The `tokenizer_json_evaluation` build: the saved file on the held-out lines, beside the references."""
 
-from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from more_itertools import map_reduce
 from tokenizers import Tokenizer
 
 from tidemill.core.build import Outcome, Work
@@ -26,9 +26,8 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     candidate = work.inputs["candidate"]
     ours = _load(candidate.path / FILE, "tokenizer_json")
     tokenizers = {_OURS: ours} | _references(work)
-    held_out = defaultdict(list)
-    for row in read_jsonl(work.inputs[MIX.key].path / HELD_OUT):
-        held_out[row["language"]].append(row["text"])
+    rows = read_jsonl(work.inputs[MIX.key].path / HELD_OUT)
+    held_out = map_reduce(rows, keyfunc=lambda row: row["language"], valuefunc=lambda row: row["text"])
 
     densities = {
         name: {language: audit.density(tokenizer, lines) for language, lines in held_out.items()}

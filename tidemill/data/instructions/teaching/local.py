@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import islice
 from typing import Any
+
+from more_itertools import chunked
 
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.data.instructions.settings import DatasetSettings
@@ -17,8 +18,7 @@ class LocalTeacher:
         self.settings, self.pinned = settings, model
 
     def __call__(self, prompts: Iterable[Prompt], done: Callable[[Prompt, Reply | Failure], None]) -> None:
-        waiting = iter(prompts)
-        while batch := list(islice(waiting, self.settings.teacher_concurrency)):
+        for batch in chunked(prompts, self.settings.teacher_concurrency):
             self._reply(batch, done)
 
     def _reply(self, batch: list[Prompt], done: Callable[[Prompt, Reply | Failure], None]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from more_itertools import map_reduce
 
 from tidemill.classifier.buckets import Arrays, Bucket, Encoded
 from tidemill.classifier.encoding import Encoder
@@ -21,7 +22,7 @@ SMALLEST_TASK = Task(name="a", labels=("a", "b"))
 
 
 @dataclass(frozen=True)
-class Exam:
+class EvaluationSet:
     """The examples, and what the native model made of them."""
 
     examples: Sequence[Example]
@@ -31,7 +32,7 @@ class Exam:
 
 
 @dataclass(frozen=True)
-class Head:
+class ComparedDecision:
     """One decision about one example."""
 
     example: Example
@@ -48,12 +49,12 @@ class Head:
 
 
 @dataclass(frozen=True)
-class Trial:
+class BucketResult:
     """One bucket of one package on the examples that fit it."""
 
     package: Package
     bucket: Bucket
-    cases: dict[int, list[Head]]
+    cases: dict[int, list[ComparedDecision]]
     overflow: str | None
 
     @property
@@ -61,7 +62,7 @@ class Trial:
         return f"{self.package.contract.precision}_{self.bucket.name}"
 
     @property
-    def heads(self) -> list[Head]:
+    def heads(self) -> list[ComparedDecision]:
         return [head for heads in self.cases.values() for head in heads]
 
     def metrics(self) -> dict[str, Any]:
@@ -86,7 +87,9 @@ class Trial:
         }
 
 
-def fitting(examples: Iterable[Example], encoder: Encoder, buckets: Sequence[Bucket]) -> list[tuple[Example, Encoded]]:
+def examples_that_fit(
+    examples: Iterable[Example], encoder: Encoder, buckets: Sequence[Bucket]
+) -> list[tuple[Example, Encoded]]:
     """The examples that fit one of the buckets whole."""
     longest = max(bucket.length for bucket in buckets)
     encoded = ((example, *encoder.encode(example.text, example.tasks, longest)) for example in examples)
@@ -104,24 +107,24 @@ def native_answers(
     buckets: Sequence[Bucket],
     track: Track,
 ) -> Answers:
-    asked = [example for example, _ in fitting(examples, encoder, buckets)]
+    asked = [example for example, _ in examples_that_fit(examples, encoder, buckets)]
     answered = track("Asking the native model", answer(asked), len(asked))
     return dict(sorted((example.number, answers) for example, answers in answered))
 
 
-def prove(packages: Sequence[Package], exam: Exam, track: Track) -> list[Trial]:
+def check_packages(packages: Sequence[Package], evaluation_set: EvaluationSet, track: Track) -> list[BucketResult]:
     functions = [(package, function) for package in packages for function in package.contract.buckets]
     functions.sort(key=lambda each: (each[0].contract.precision, each[0].contract.buckets[each[1]]))
-    return [_trial(package, function, exam, track) for package, function in functions]
+    return [_check_function(package, function, evaluation_set, track) for package, function in functions]
 
 
-def metrics_of(trials: Sequence[Trial], exam: Exam) -> dict[str, Any]:
+def metrics_of(results: Sequence[BucketResult], evaluation_set: EvaluationSet) -> dict[str, Any]:
     """What the gates judge."""
     return {
         "runtime": runtime(),
-        "examples": len(exam.examples),
-        "package_bytes": {trial.package.name: trial.package.size for trial in trials},
-        "buckets": {trial.name: trial.metrics() for trial in trials},
+        "examples": len(evaluation_set.examples),
+        "package_bytes": {result.package.name: result.package.size for result in results},
+        "buckets": {result.name: result.metrics() for result in results},
     }
 
 
@@ -129,29 +132,34 @@ def finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def _trial(package: Package, function: str, exam: Exam, track: Track) -> Trial:
+def _check_function(package: Package, function: str, evaluation_set: EvaluationSet, track: Track) -> BucketResult:
     contract, bucket = package.contract, package.contract.buckets[function]
-    predict, chosen = package.load(function), fitting(exam.examples, exam.encoder, [bucket])
+    predict, chosen = (
+        package.load(function),
+        examples_that_fit(evaluation_set.examples, evaluation_set.encoder, [bucket]),
+    )
     cases = {}
     for example, encoded in track(f"Checking {contract.precision} {bucket.name}", chosen, len(chosen)):
         outputs = predict(bucket.inputs(encoded, contract.pad_token_id))
-        cases[example.number] = _heads(example, outputs, contract.fixed_task, exam)
+        cases[example.number] = _heads(example, outputs, contract.fixed_task, evaluation_set)
 
-    emptiest, _ = exam.encoder.encode("", [] if exam.fixed_task else [SMALLEST_TASK], bucket.length)
+    emptiest, _ = evaluation_set.encoder.encode("", [] if evaluation_set.fixed_task else [SMALLEST_TASK], bucket.length)
     padded = bucket.inputs(emptiest, contract.pad_token_id)
     if isinstance(predict, Evaluator):
         overflow = predict.first_overflow(padded)
     else:
         overflow = next((name for name, values in predict(padded).items() if not np.isfinite(values).all()), None)
-    return Trial(package, bucket, cases, overflow)
+    return BucketResult(package, bucket, cases, overflow)
 
 
-def _heads(example: Example, outputs: Arrays, own_task: Task | None, exam: Exam) -> list[Head]:
+def _heads(
+    example: Example, outputs: Arrays, own_task: Task | None, evaluation_set: EvaluationSet
+) -> list[ComparedDecision]:
     logits, probabilities = (outputs[name].reshape(-1, outputs[name].shape[-1]) for name in ("logits", "probabilities"))
     broken = not (np.isfinite(logits).all() and np.isfinite(probabilities).all())
-    tasks = [exam.fixed_task] if exam.fixed_task else example.tasks
+    tasks = [evaluation_set.fixed_task] if evaluation_set.fixed_task else example.tasks
     heads = []
-    for row, (task, answer) in enumerate(zip(tasks, exam.answers[example.number], strict=True)):
+    for row, (task, answer) in enumerate(zip(tasks, evaluation_set.answers[example.number], strict=True)):
         # Labels are read from the package's own metadata, as an app reads them, and compared by name.
         decision = (own_task or task).decide(logits[row])
         native = task.probabilities(answer.logits)
@@ -161,16 +169,14 @@ def _heads(example: Example, outputs: Arrays, own_task: Task | None, exam: Exam)
         error = np.abs([[each.get(label, math.inf) for label in task.labels] for each in given] - native).max()
         expected = frozenset(task.labels[index] for index in answer.chosen)
         error = math.inf if broken or np.isnan(error) else float(error)
-        heads.append(Head(example, task, expected, frozenset(decision.labels), native, error))
+        heads.append(ComparedDecision(example, task, expected, frozenset(decision.labels), native, error))
     return heads
 
 
-def _variety(heads: Sequence[Head]) -> dict[str, Any]:
+def _variety(heads: Sequence[ComparedDecision]) -> dict[str, Any]:
     """How much the native answers to one task differ. Tasks that are asked once are compared by label position."""
-    asked = defaultdict(list)
-    for head in heads:
-        asked[head.task.name, head.task.labels, head.task.multi_label].append(head)
-    groups: dict[Any, list[Head]] = defaultdict(list)
+    asked = map_reduce(heads, keyfunc=lambda head: (head.task.name, head.task.labels, head.task.multi_label))
+    groups: dict[Any, list[ComparedDecision]] = defaultdict(list)
     for key, alike in asked.items():
         task = alike[0].task
         groups[key if len(alike) > 1 else (len(task.labels), task.multi_label)] += alike

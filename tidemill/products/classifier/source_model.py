@@ -1,13 +1,13 @@
 """The two kinds of source model, each run by its own library: what a package is held against."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
+from more_itertools import chunked, map_reduce
 
 from tidemill.classifier.package import fixed_task
 from tidemill.classifier.quiet import quietly
@@ -26,7 +26,7 @@ _BATCH = 8
 
 
 @dataclass(frozen=True)
-class Native:
+class SourceModel:
     kind: Literal["gliner2", "sequence_classifier"]
     scope: str
     model: Any
@@ -42,7 +42,7 @@ class Native:
         return self.tokenizer.pad_token_id or 0
 
 
-def load_native(pin: PinnedModel, trust_remote_code: bool = False) -> Native:
+def load_source_model(pin: PinnedModel, trust_remote_code: bool = False) -> SourceModel:
     folder, what = pin.fetch(), f"classifier.model: {pin.name}"
     if not (folder / "config.json").is_file():
         raise TidemillError(f"{what} has no config.json. Name a folder that `save_pretrained` wrote.")
@@ -52,12 +52,12 @@ def load_native(pin: PinnedModel, trust_remote_code: bool = False) -> Native:
         if not trust_remote_code and any("auto_map" in json.loads(read_text(c, 2**26)) for c in configs if c.exists()):
             raise own_code(what, _OPT_IN)
         is_extractor = (folder / _ENCODER_CONFIG).is_file()
-        native = _extractor(folder) if is_extractor else _sequence_classifier(folder, what, trust_remote_code)
-    require_usable(what, native.tokenizer)
-    return native
+        source = _extractor(folder) if is_extractor else _sequence_classifier(folder, what, trust_remote_code)
+    require_usable(what, source.tokenizer)
+    return source
 
 
-def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> Native:
+def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> SourceModel:
     remedy = "Name a model that was trained to classify."
     model = load_with_head(what, folder, remedy, trust_remote_code, attn_implementation="eager")
     tokenizer, config = load_tokenizer(what, folder, trust_remote_code), model.config
@@ -70,10 +70,8 @@ def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> Na
     task = fixed_task(labels, multi_label)
 
     def answer(examples: Sequence[Example]) -> Iterator[tuple[Example, list[Answer]]]:
-        by_length = defaultdict(list)
-        for example in examples:
-            by_length[len(tokenizer(example.text).input_ids)].append(example)
-        for batch in (alike[at : at + _BATCH] for alike in by_length.values() for at in range(0, len(alike), _BATCH)):
+        by_length = map_reduce(examples, keyfunc=lambda example: len(tokenizer(example.text).input_ids))
+        for batch in (batch for alike in by_length.values() for batch in chunked(alike, _BATCH)):
             with torch.inference_mode():
                 rows = model(**tokenizer([each.text for each in batch], return_tensors="pt")).logits.tolist()
             for example, logits in zip(batch, rows, strict=True):
@@ -81,10 +79,10 @@ def _sequence_classifier(folder: Path, what: str, trust_remote_code: bool) -> Na
 
     scope = "One text a call, with fixed labels."
     wrapper = SequenceWrapper(model, multi_label).eval()
-    return Native("sequence_classifier", scope, model, wrapper, tokenizer, _max_length(model), task, answer)
+    return SourceModel("sequence_classifier", scope, model, wrapper, tokenizer, _max_length(model), task, answer)
 
 
-def _extractor(folder: Path) -> Native:
+def _extractor(folder: Path) -> SourceModel:
     from gliner2 import AutoExtractor
 
     model = AutoExtractor.from_pretrained(str(folder), use_flashdeberta=False).float().eval()
@@ -108,7 +106,7 @@ def _extractor(folder: Path) -> Native:
     scope = "Classification only, with heads and labels given at run time. No entities, relations or structures."
     wrapper = ExtractorWrapper(model.encoder, model.classifier, temperature).eval()
     tokenizer = model.processor.tokenizer
-    return Native("gliner2", scope, model, wrapper, tokenizer, _max_length(model.encoder), None, answer)
+    return SourceModel("gliner2", scope, model, wrapper, tokenizer, _max_length(model.encoder), None, answer)
 
 
 def _as_gliner2(task: Task) -> dict[str, Any]:
