@@ -161,3 +161,22 @@ def test_a_page_number_goes_wherever_the_text_ends():
     pdf, text = book(3, lambda page, number: put(page, 280, 200 + 90 * number, f"F-{number + 4}"))
 
     assert read(pdf).text == text
+
+
+@pytest.mark.parametrize("label", ["Invoice 10", "EXHIBIT 31.", "Account no. A-7"])
+def test_the_number_of_each_pages_invoice_or_exhibit_stays_though_it_advances_with_the_page(label):
+    pdf = pymupdf.open()
+    for number in range(1, 5):
+        put(pdf.new_page(), 450, 50, f"{label}{number}", 9)
+        body(pdf[-1], number)
+
+    assert read(pdf).removals == []
+
+
+def test_a_footnote_beside_the_page_number_stays():
+    pdf = pymupdf.open()
+    body(pdf.new_page(), 1)
+    put(pdf[0], 60, 810, "*Some sums were paid with partners.", 7)
+    put(pdf[0], 540, 810, "1", 7)
+
+    assert read(pdf).removals == [("page_number", "1")]

@@ -162,3 +162,23 @@ def test_code_keeps_its_indents_spaces_and_blank_lines(whole_page):
     stack(page, 60, 300, code, fontname="cour")
 
     assert read(pdf).text.endswith("```\n{}\n```".format("\n".join(code)))
+
+
+def test_a_bare_tick_in_a_list_of_boxes_is_a_ticked_box():
+    pdf = pymupdf.open()
+    writer = pymupdf.TextWriter(pdf.new_page().rect)
+    for number, item in enumerate(["☐ Drains tested", "✓ Roof mended", "☐ Keys handed over"]):
+        writer.append((60, 200 + 14 * number), item, fontsize=10)
+    writer.write_text(pdf[0])
+
+    assert read(pdf).text == "- [ ] Drains tested\n- [x] Roof mended\n- [ ] Keys handed over"
+
+
+@pytest.mark.parametrize(("stated", "text"), [("(467.)] TJ [278 ( ) (9", "467.9"), ("(467. 9", "467. 9")])
+def test_a_space_inside_a_figure_stays_only_if_it_takes_room(stated, text):
+    pdf = pymupdf.open()
+    put(pdf.new_page(), 60, 200, "x")
+    content = f"BT /helv 10 Tf 60 600 Td [(It weighs ) {stated} tons.)] TJ ET"
+    pdf.update_stream(pdf[0].get_contents()[0], content.encode())
+
+    assert read(pdf).text == f"It weighs {text} tons."

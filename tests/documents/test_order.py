@@ -168,3 +168,15 @@ def test_no_word_is_lost_or_repeated_wherever_it_stands(seed):
     assert len(running) == len(set(running))
     assert document.page_starts == sorted(document.page_starts)
     assert len(document.page_starts) == len(pdf)
+
+
+def test_headings_with_smaller_text_between_them_stay_apart_and_in_place():
+    pdf, expected = pymupdf.open(), []
+    for number, heading in enumerate(["CREDIT RISK AND ITS MANAGEMENT", "MARKET RISK AND ITS MANAGEMENT"]):
+        put(pdf.new_page(), 260, 100, heading, 12)
+        left, right = prose(number, 6), prose(number + 2, 6)
+        stack(pdf[-1], 50, 130, wrapped(left, 45))
+        stack(pdf[-1], 320, 130, wrapped(right, 45))
+        expected += [f"# {heading}", left, right]
+
+    assert read(pdf).text.split() == " ".join(expected).split()

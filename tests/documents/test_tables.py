@@ -219,3 +219,12 @@ def test_a_currency_sign_after_its_figure_stays_with_that_figure():
     grid(pdf.new_page(), (60, 200, 245, 300, 345), 200, rows)
 
     assert "| Miete | 234,50 £ | 100,00 £ |" in read(pdf).text
+
+
+def test_each_field_of_a_form_is_a_row():
+    pdf, rows = pymupdf.open(), [["Age: 2 years", "Lamb"], ["Breed or cross:", "Texel"], ["Needs:", "None known"]]
+    grid(pdf.new_page(), XS[:2], 200, rows, pitch=14)
+    for y in (189, 217, 231):
+        pdf[0].draw_line((55, y), (320, y))
+
+    assert read(pdf).text == table(rows)

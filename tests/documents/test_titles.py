@@ -30,6 +30,9 @@ def cover(*lines):
         ([("Invoice", 24), ("Marsh Pumps Ltd", 10), ("3 May 2031", 10)], "Marsh Pumps Ltd, Invoice, 3 May 2031"),
         ([("CONFIDENTIAL", 24), ("Care of valves", 16)], "Care of valves"),
         ([("Introduction to valves", 24)], "Introduction to valves"),
+        ([("Care of valves", 16), ("1st", 40)], "Care of valves"),
+        ([("Table 4: Rainfall by district", 10)], "Table 4: Rainfall by district"),
+        ([("It rained on most days.", 10)], ""),
     ],
 )
 def test_a_title_is_neither_a_letterhead_nor_only_a_kind_of_document(lines, title):

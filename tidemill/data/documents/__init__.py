@@ -6,7 +6,7 @@ from tidemill.data.documents.settings import ReadingSettings
 
 CORPUS = Build(
     key="pdf_corpus",
-    version=5,
+    version=6,
     description="Every readable document as Markdown in reading order, and the reason for each file that is not.",
     function="tidemill.data.documents.build:build_corpus",
     settings=ReadingSettings,

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 _LONGEST = 300
 _LONGEST_DETAIL = 80
 _FRONT = 4000  # characters at the start of the text, in which a title's parts are looked for
+_MOST_WORDS = 20
+_WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_a-zA-Z]{2}|\b[A-Z]{2}")
 _FILE_NAME = re.compile(r"(?i)^microsoft \w+ - |\.\w{3,4}$|^untitled|^\S*$|^(?:powerpoint|slide \d)")
 _MARKUP = re.compile(r"^(?:#+ |[-|>] |\\)|\[[x ]\] ?| \|$")
 _LETTERHEAD = re.compile(
@@ -39,11 +41,13 @@ def title_of(stated: str, headings: list[str], text: str) -> str:
     """
     stated, lines = stated[:_LONGEST], _front(text)
     borne_out = len(key := _letters(stated)) >= 6 and key in _letters(text[: 3 * _FRONT])
-    candidates = [_without_letterhead(each) for each in [stated] * borne_out + headings]
+    candidates = [_without_letterhead(each) for each in [stated] * borne_out + headings if _WORD.search(each)]
     if any(map(_REGISTRANT.search, lines)):  # a filing's cover, on which any line may be the largest
         kinds = [found[0] for line in lines if (found := _KIND.match(_without_letterhead(line)))]
         candidates = kinds[:1] + candidates
-    title = next(filter(None, candidates), "" if _FILE_NAME.search(stated) else _without_letterhead(stated))
+    if not _FILE_NAME.search(stated):
+        candidates.append(_without_letterhead(stated))
+    title = next(filter(None, [*candidates, _opening_line(text)]), "")
     if not _KIND.fullmatch(title):
         return title
     front = " ".join(lines)
@@ -75,6 +79,13 @@ def told_apart(titles: Mapping[str, str], sources: Mapping[str, str], text_of: C
 def _front(text: str) -> list[str]:
     lines = (_MARKUP.sub("", line).replace(" | ", " ") for line in text[:_FRONT].splitlines())
     return [" ".join(line.split()) for line in lines if any(map(str.isalnum, line))]
+
+
+def _opening_line(text: str) -> str:
+    """Return the text's first line if it reads like a title: a few words, and no sentence, list item or table row."""
+    line = text.partition("\n")[0]
+    titular = line[:1].isupper() and 1 < line.count(" ") < _MOST_WORDS and line[-1] not in ".:,;!?"
+    return _without_letterhead(line) if titular else ""
 
 
 def _is_detail(line: str) -> bool:

@@ -35,6 +35,7 @@ _DINGBATS = _codes(0x33, "✓✔✕✖✗✘") | _codes(0x6C, "●❍■❏❐�
 _MATHEMATICAL_PI = dict(zip(b"123456789#$,.;<mab", "+−×÷=±∓°′≤≥<>∼≈μαβ", strict=True))
 # TeX's font of signs, under a typesetter's own name.
 _TEX_SIGNS = dict(zip(b"\xbc\xfe\xf0\xde\xbd", "=+()[", strict=True))
+_TEX_PUNCTUATION = dict(zip(b":;=", ".,/", strict=True))  # of its italic font, in which 0.01 is "0:01"
 
 _FONTS = [
     (re.compile(r"^(?:MT)?[-_ ]?Symbol(?:MT|PS|Std|Neu)?(?![a-z])|StandardSym", re.IGNORECASE), _SYMBOL),
@@ -44,7 +45,8 @@ _FONTS = [
     (re.compile(r"Dingbats|^ZaDb", re.IGNORECASE), _DINGBATS),
     (re.compile(r"Math(?:ematical)?Pi(?:LTStd)?-?(?:One|1)|GreekwithMathP", re.IGNORECASE), _MATHEMATICAL_PI),
     (re.compile(r"Rupee", re.IGNORECASE), {ord("`"): "₹"}),
-    (re.compile(r"^AdvP4C4E74|^AdvMacMthSy|^TeX_CM_Maths_Symbols"), _TEX_SIGNS),
+    (re.compile(r"^AdvP4C4E74|^AdvMacMthSy|^AdvMathSymb|^TeX_CM_Maths_Symbols"), _TEX_SIGNS),
+    (re.compile(r"^AdvP4C4E51|^AdvMacMthIt|^TeX_CM_Maths_Italic"), _TEX_PUNCTUATION),
 ]
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tidemill.data.documents.readers.pdf.layout.characters import BULLETS, MARKER
+from tidemill.data.documents.readers.pdf.layout.characters import BULLETS, MARKER, joined
+from tidemill.data.documents.readers.pdf.layout.charts import bar_label
 from tidemill.data.documents.readers.pdf.layout.code import code_block, is_program
 from tidemill.data.documents.readers.pdf.layout.columns import regions
 from tidemill.data.documents.readers.pdf.layout.comments import comment_blocks
@@ -13,7 +14,7 @@ from tidemill.data.documents.readers.pdf.layout.marks import main_frame
 from tidemill.data.documents.readers.pdf.layout.paragraphs import CAPTION, paragraphs
 from tidemill.data.documents.readers.pdf.layout.rows import as_line, closed_up, fused, rows_of
 from tidemill.data.documents.readers.pdf.layout.rules import Rules
-from tidemill.data.documents.readers.pdf.layout.shapes import Block, Frame, Line, Page, Row, Table
+from tidemill.data.documents.readers.pdf.layout.shapes import Block, Doubt, Frame, Line, Page, Row, Table
 from tidemill.data.documents.readers.pdf.layout.tables.extent import find_tables
 from tidemill.data.documents.readers.pdf.layout.tables.grids import find_grids
 from tidemill.data.documents.readers.pdf.layout.tables.tight import with_figures_apart
@@ -28,7 +29,7 @@ _EQUATION_NUMBER = re.compile(r"\(\d{1,3}(?:\.\d{1,3})?[a-z]?\)")
 def blocks_of(page: Page) -> list[Block]:
     """The page's blocks. What is doubtful about its tables is added to the page."""
     blocks = []
-    for lines in _by_direction(page.lines):
+    for lines in _by_direction(page):
         rules = Rules(page, lines[0].frame)
         fixed = sum(len(line.text) * (1 if line.mono else -4) for line in lines) > 0
         if fixed and is_program(lines):
@@ -63,9 +64,9 @@ def _table_block(table: Table, head: Row, page: Page) -> Block:
     return Block("table", "", page.number, head[0].size, bold, cells=table.cells, headed=table.headed)
 
 
-def _by_direction(lines: list[Line]) -> list[list[Line]]:
+def _by_direction(page: Page) -> list[list[Line]]:
     """Text across the main direction is read by itself, but for labels such as a table's turned headings."""
-    if not lines:
+    if not (lines := page.lines):
         return []
     frame = main_frame(lines)
     main = [line for line in lines if line.frame.turn == frame.turn]
@@ -74,11 +75,30 @@ def _by_direction(lines: list[Line]) -> list[list[Line]]:
         others = [line for line in lines if line.frame.turn == turn]
         longest = max(len(line.text) for line in others)
         if longest <= 3 or (longest < 40 and len(rows_of(others)) == len(others) >= 3):
-            main += [_in_frame(line, frame) for line in others]
+            labels = _joined_in_boxes(others, Rules(page, others[0].frame))
+            main += [_in_frame(line, frame) for line in labels]
         else:
             heads_page = turn == 0 and max(line.base for line in others) < others[0].frame.height / 3
             groups.insert(0 if heads_page else len(groups), others)
     return groups
+
+
+def _joined_in_boxes(lines: list[Line], rules: Rules) -> list[Line]:
+    """Return the turned headings of a ruled table, with the lines that share a box joined into one."""
+    labels: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.base):
+        if not labels or not _share_box(labels[-1][-1], line, rules):
+            labels.append([])
+        labels[-1].append(line)
+    return [replace(label[len(label) // 2], text=joined([line.text for line in label])) for label in labels]
+
+
+def _share_box(above: Line, below: Line, rules: Rules) -> bool:
+    left, right = max(above.x0, below.x0), min(above.x1, below.x1)
+    if left >= right or not 0.8 < (below.base - above.base) / below.size < 1.5:
+        return False
+    nearby = rules.across(left, right, above.base - 4 * above.size, below.base + 4 * below.size)
+    return bool(nearby) and not rules.across(left, right, above.base, below.base)
 
 
 def _in_frame(line: Line, frame: Frame) -> Line:
@@ -110,8 +130,11 @@ def _with_markers(row: Row) -> Row:
     lines = row[:1]
     for line in row[1:]:
         marker = lines[-1]
-        listed = marker.text in BULLETS or (MARKER.fullmatch(marker.text) and (len(lines) == 1 or len(line.text) > 25))
-        if listed and line.x0 - marker.x1 < 3.5 * line.size and len(line.text) > 1 and not is_figure(line.text):
+        # A table's last figure, such as `(6)` or a dash, may stand close before the text of the page's next column.
+        ends_figures = len(lines) > 1 and is_value(lines[-2].text) and abs(line.order - marker.order) > 2
+        numbered = MARKER.fullmatch(marker.text) and (len(lines) == 1 or len(line.text) > 25) and not ends_figures
+        close = line.x0 - marker.x1 < 3.5 * line.size
+        if (marker.text in BULLETS or numbered) and close and len(line.text) > 1 and not is_figure(line.text):
             lines[-1] = _labelled(marker, line)
         else:
             lines.append(line)
@@ -131,6 +154,8 @@ def _region(rows: list[Row], rules: Rules, page: Page, grids: dict[str, Block], 
         return paragraphs([as_line(row) for row in rows], page.number, left, right, typed)
 
     def between_grids(rows: list[Row]) -> Iterator[Block]:
+        if rows and (label := bar_label(rows, rules)):
+            page.doubts.append(Doubt("chart_labels", label.text, label.paper_box))
         if page.is_plan and sum(is_figure(line.text) for row in rows for line in row) < 0.6 * sum(map(len, rows)):
             yield from running_text(rows)
             return

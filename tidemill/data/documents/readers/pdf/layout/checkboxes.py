@@ -7,7 +7,7 @@ from itertools import groupby
 from pymupdf import mupdf
 
 from tidemill.data.documents.readers.notation import EMPTY_BOX, TICKED_BOX
-from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN
+from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN, UNREADABLE
 from tidemill.data.documents.readers.pdf.layout.content import Content, Raw, glyphs_of, line_of, respell, text_of
 from tidemill.data.documents.readers.pdf.layout.drawn_boxes import (
     LARGEST,
@@ -17,10 +17,12 @@ from tidemill.data.documents.readers.pdf.layout.drawn_boxes import (
     neighbour_of,
     side_of,
 )
-from tidemill.data.documents.readers.pdf.layout.shapes import Box, holds, middle
+from tidemill.data.documents.readers.pdf.layout.shapes import Box, holds, middle, touches
 
 _TICKS = frozenset("xX✓✔✕✖✗✘×√•●■☒☑/v" + UNKNOWN)
 _SQUARES = "□◻❏❐❑❒▢⬜"
+_BARE_TICK = re.compile("[✓✔■]")
+_LIST_MARKS = frozenset("✓✔■" + EMPTY_BOX)
 _TYPED = re.compile(f"[{_SQUARES}{EMPTY_BOX}☑☒⊠⌧🗹🗷✅◉⦿◯○]")
 
 
@@ -59,7 +61,29 @@ def _mark_typed(content: Content) -> None:
         for span in line["spans"]:
             if not span["text"].isascii():
                 respell(span, span["text"].translate(str.maketrans(table)))
+    _tick_marks_among_boxes(content)
     _tick_typed(content)
+
+
+def _tick_marks_among_boxes(content: Content) -> None:
+    """Read a bare tick as a ticked box where it stands in for one, in a list or a row of boxes."""
+    starts = [line for line in content.lines if text_of(line).lstrip()[:1] in _LIST_MARKS]
+    for _, stack in groupby(starts, key=lambda line: round(line["bbox"][0] / 3)):
+        _tick_marks(list(stack))
+    for _, row in groupby(content.lines, key=lambda line: round(line["spans"][0]["origin"][1] / 3)):
+        _tick_marks(list(row))
+
+
+def _tick_marks(lines: list[Raw]) -> None:
+    if any(EMPTY_BOX in text_of(line) for line in lines):
+        for line in lines:
+            # A tick with nothing after it may lie on a box, and `_tick_typed` looks at that.
+            alone = len(text_of(line).strip()) == 1
+            if not (
+                alone and any(EMPTY_BOX in text_of(other) and touches(line["bbox"], other["bbox"]) for other in lines)
+            ):
+                for span in line["spans"]:
+                    respell(span, _BARE_TICK.sub(TICKED_BOX, span["text"]))
 
 
 def _tick_typed(content: Content) -> None:
@@ -107,7 +131,7 @@ def _remove_ticks(content: Content, box: Box) -> bool:
         content.load_glyphs([line])
         glyphs = glyphs_of(line)
         inside = {at for at, (_, glyph) in enumerate(glyphs) if box[0] < middle(glyph["bbox"])[0] < box[2]}
-        shown = {glyphs[at][1]["c"] for at in inside} - {" "}
+        shown = {UNREADABLE.sub(UNKNOWN, glyphs[at][1]["c"]) for at in inside} - {" "}
         if not shown <= {*_TICKS, *_SQUARES, EMPTY_BOX, "○"}:
             inside = {at for at in inside if glyphs[at][1]["c"] == " "}
         ticked = ticked or (bool(shown) and shown <= set("xX✓✔✕✖✗✘☒☑"))

@@ -7,7 +7,7 @@ but a table row by row.
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from operator import attrgetter
 
@@ -19,13 +19,15 @@ from tidemill.data.documents.readers.pdf.layout.shapes import Line, Row, body_si
 
 _MOST_EDGES = 10
 _MOST_PASSES = 7  # a map has labels all over, and no order worth finding
-_PROSE_WIDTH = 7.5
+_PROSE_WIDTH = 7.5  # ems
+_FARTHEST_ROW = 3.6
 
 
 @dataclass(frozen=True)
 class _Split:
     score: float
     rows: range
+    gutter: float
     left: list[Line]
     right: list[Line]
 
@@ -38,13 +40,35 @@ def regions(lines: list[Line], rules: Rules) -> Iterator[list[Row]]:
         effort -= len(lines)
         chosen = _best_apart(_splits(lines, rows, rules)) if len(lines) > 2 and effort > 0 else []
         pieces, done = [], 0
-        for split in chosen:
+        for split, limit in zip(chosen, [*(each.rows.start for each in chosen[1:]), len(rows)], strict=False):
+            split = _with_overhangs(split, rows, range(done, limit))
             pieces += [_flat(rows[done : split.rows.start]), split.left, split.right]
             done = split.rows.stop
         if chosen:
             pending += filter(None, reversed([*pieces, _flat(rows[done:])]))
         elif rows:
             yield rows
+
+
+def _with_overhangs(split: _Split, rows: list[Row], free: range) -> _Split:
+    """Return the split with a table that starts higher in its left column, and the end of a longer right column."""
+
+    def adjoins(at: int) -> bool:
+        return rows[at][0].base - rows[at - 1][0].base < _FARTHEST_ROW * rows[at][0].size
+
+    start, stop = split.rows.start, split.rows.stop
+    for at in reversed(range(free.start, start)):
+        if rows[at][-1].x1 > split.gutter or not adjoins(at + 1):
+            break
+        if len(rows[at]) > 1:  # a single line may be the end of a paragraph across both columns
+            start = at
+    edge = min(line.x0 - line.size for line in split.right)
+    while stop < free.stop and rows[stop][0].x0 >= edge and adjoins(stop):
+        stop += 1
+    if stop < len(rows) and len(rows[stop]) > 2 and adjoins(stop):  # those rows begin a table across both columns
+        stop = split.rows.stop
+    left, right = _flat(rows[start : split.rows.start]), _flat(rows[split.rows.stop : stop])
+    return replace(split, rows=range(start, stop), left=left + split.left, right=split.right + right)
 
 
 def _best_apart(splits: Iterator[_Split]) -> list[_Split]:
@@ -102,7 +126,9 @@ def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, ru
         left, right = _sides(rows, part, gutter)
         drawn = sorted(left + right, key=attrgetter("order"))
         switches = sum((one.x0 < gutter) != (other.x0 < gutter) for one, other in pairwise(drawn))
-        prose = _is_prose(left) and _is_prose(right)
+        narrow = all(line.x1 - line.x0 < 2 * _PROSE_WIDTH * line.size for line in left + right)
+        header = len(part) < 12 and narrow and _has_figures_below(rows, part, em)
+        prose = not header and _is_prose(left) and _is_prose(right)
         first, last = rows[part[0]][0].base, rows[part[-1]][0].base
         ruled = len(across) >= 3 and sum(first - 2.5 * em < y < last + 2.5 * em for y in across) >= 2
         in_turn = switches <= 2 + len(part) / 8
@@ -111,13 +137,15 @@ def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, ru
         elif prose:
             columns = in_turn and min(len(left), len(right)) >= 12
         else:
-            apart = len(part) >= 12 or (len(parts) <= 2 and not ruled and not _touches_table(rows, part, em))
+            own_text = len(part) >= 6 and not header and _has_own_text(left, right)
+            free = len(parts) <= 2 and not _touches_table(rows, part, em)
+            apart = len(part) >= 12 or (not ruled and (free or own_text))
             columns = in_turn and apart and not _paired(left, right)
         if columns:
             # Where the right column was drawn first, the end of a longer left one is still the left one's.
             while drawn[-1].x0 < gutter and part.stop < zone.stop and rows[part.stop][-1].x0 < gutter:
                 left, part = left + rows[part.stop], range(part.start, part.stop + 1)
-            yield _Split(_weight(left, right) / (1 + switches / 10), part, left, right)
+            yield _Split(_weight(left, right) / (1 + switches / 10), part, gutter, left, right)
     if len(across) < 3:
         yield from _interleaved(rows, zone, parts, gutter, em)
 
@@ -140,9 +168,14 @@ def _touches_table(rows: list[Row], part: range, em: float) -> bool:
     """A table's heading is drawn cell by cell, which looks like a few short columns."""
     beside = [(at, near) for at, near in ((part.start - 1, part[0]), (part.stop, part[-1])) if 0 <= at < len(rows)]
     close = [rows[at] for at, near in beside if abs(rows[at][0].base - rows[near][0].base) < 3 * em]
+    among_cells = any(len(row) > 2 for row in close) or any(len(rows[at]) > 4 for at in part)
+    return among_cells or _has_figures_below(rows, part, em)
+
+
+def _has_figures_below(rows: list[Row], part: range, em: float) -> bool:
+    """Return whether a row of figures follows closely, perhaps after a subhead."""
     below = [row for row in rows[part.stop : part.stop + 3] if row[0].base - rows[part[-1]][0].base < 5 * em]
-    heads = any(sum(is_figure(line.text) for line in row) > 1 for row in below)  # a subhead may stand between
-    return heads or any(len(row) > 2 for row in close) or any(len(rows[at]) > 4 for at in part)
+    return any(sum(is_figure(line.text) for line in row) > 1 for row in below)
 
 
 def _drawn_in_turn(orders: list[list[int]], zone: range) -> list[range]:
@@ -166,7 +199,7 @@ def _interleaved(rows: list[Row], zone: range, parts: list[range], gutter: float
             continue
         left, right = _sides(rows, range(start, stop), gutter)
         if _is_prose(left) and _is_prose(right):
-            yield _Split(_weight(left, right), range(start, stop), left, right)
+            yield _Split(_weight(left, right), range(start, stop), gutter, left, right)
 
 
 def _is_prose(lines: list[Line]) -> bool:
@@ -177,6 +210,15 @@ def _is_prose(lines: list[Line]) -> bool:
         line for line in lines if line.x1 - line.x0 > max(_PROSE_WIDTH * line.size, 0.7 * widths[len(lines) * 4 // 5])
     ]
     return len(full) >= 0.5 * len(lines) and sum(runs_on(line.text) for line in full) >= 0.25 * len(full)
+
+
+def _has_own_text(left: list[Line], right: list[Line]) -> bool:
+    """Return whether long lines go on from the middle of a sentence: some on both sides, or many on one."""
+    counts = [
+        sum(runs_on(line.text) and line.x1 - line.x0 > 1.5 * _PROSE_WIDTH * line.size for line in side)
+        for side in (left, right)
+    ]
+    return min(counts) > 0 or max(counts) >= 5
 
 
 def _paired(left: list[Line], right: list[Line]) -> bool:

@@ -21,7 +21,7 @@ _CLOSER = re.compile(r"\)? ?%\)?|\)")
 _TRAILING_OPENER = re.compile(r"(?<=\S) ?((?:[A-Z]{1,3}\$|[$€£¥₹]) ?\(?)$")
 _AMOUNTS = re.compile(r"[$€£¥₹] ?[\d(—][\d,.)]*(?: [$€£¥₹] ?[\d(—][\d,.)]*)+(?: [$€£¥₹])?")
 _LOOSE = re.compile(r"(?:(?<=[$€£¥₹(]) (?=[-–—−(\d.])|(?<=[\d)—]) (?=[)%]))")
-_FARTHEST_OPENER = 14  # ems
+_FARTHEST_OPENER = 40  # ems; a lone column of amounts may take half the page
 _FARTHEST_CLOSER = 2
 _NARROW = dict.fromkeys(" .,:;'ijltfI()[]-/r", 0.56) | dict.fromkeys("%mMW—", 1.65)
 

@@ -62,6 +62,8 @@ def _goes_on(before: Block, block: Block, adjacent: bool) -> bool:
         return not ends_sentence(before.text) or (before.full and not block.indented)
     if not before.full or block.indented or (block.lines == 1 and not block.full and not ends_sentence(block.text)):
         return False
+    if before.lines == block.lines == 1 and not adjacent:  # two headings, with smaller text between them
+        return False
     # Where paragraphs are indented, one that is not goes on from the last, even after a full stop.
     return not ends_sentence(before.text) or (adjacent and before.indented and block.lines > 1)
 

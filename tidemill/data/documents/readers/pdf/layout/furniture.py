@@ -74,7 +74,10 @@ def _remove(page: Page, own: list[Candidate], others: list[Candidate], pages: in
         # What shares a row with the page number is furniture too, though it names another section on every page.
         mates = [mate for mate in own if (mate.top, mate.row) == (each.top, each.row) and mate.reason]
         numbered = any(mate.reason == "page_number" and mate.line.frame == each.line.frame for mate in mates)
-        if numbered and not each.reason and not each.prominent and (pages > 1 or each.depth < EDGE):
+        if not each.reason and not each.by_itself and any(mate.reason == "download_stamp" for mate in mates):
+            each.reason = "download_stamp"
+        footnote = not each.top and each.line.text[0] in "*†‡^"
+        if numbered and not (each.reason or each.prominent or footnote) and (pages > 1 or each.depth < EDGE):
             each.reason = _running(each) if each.depth < ZONE or each.top else ""
     for reason in dict.fromkeys(each.reason for each in own if each.reason):
         page.remove([each.line for each in own if each.reason == reason and each.line in page.lines], reason)

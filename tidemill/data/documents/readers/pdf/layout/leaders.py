@@ -8,6 +8,7 @@ from tidemill.data.documents.readers.pdf.layout.rows import character_width, row
 from tidemill.data.documents.readers.pdf.layout.shapes import Line, Page, Removal
 
 _LEADERS = re.compile(r" ?(?:[.·․‧・…_] ?){5,}| ?(?:… ?){3,}")
+_SHORT_LEADERS = re.compile(r"(?<=[^\s.\d])(?: ?\.){2,4}$")
 _TYPED_RULE = re.compile(r"[-=─━═][-=─━═ +]{10,}[-=─━═]")
 
 
@@ -21,6 +22,9 @@ def remove_leaders(page: Page) -> None:
             page.removed.append(Removal("leaders", "".join(leaders).strip(), line.paper_box))
             _cut_out(line, dotted="_" not in leaders[-1])
     page.lines = [line for line in page.lines if line.text]
+    if sum(line.alone for line in page.lines) >= 3:  # a long label leaves room for only a few dots
+        for line in page.lines:
+            line.text = _SHORT_LEADERS.sub("", line.text)
 
 
 def _remove_single_dots(page: Page) -> None:

@@ -34,6 +34,11 @@ _PERIOD_OR_UNITS = re.compile(
     r"(?i)\b(?:years?|months|weeks|quarters?|periods?) end(?:ed|ing)\b|\bin (?:thousands|millions|billions)\b"
     r"|^\(?(?:as )?(?:of|at) (?:\d\d? )?(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 )
+# The number of an exhibit or an invoice may advance with the page too, and is content all the same.
+_NUMBERED_THING = re.compile(
+    r"(?:exhibit|annex|appendix|schedule|article|invoice|order|receipt|statement|ticket|claim|case|account|customer)"
+    r"(?: no\.?| number)?[: #]+(?:[a-z./-]*\d[\w./-]*|[ivxl]+)(?: \D*)?"
+)
 _ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50}
 
 
@@ -90,10 +95,17 @@ def candidates_of(page: Page) -> Iterator[Candidate]:
             beside_body = len(edges) < len(rows) or (depth < EDGE and gap > 2.5 * body)
             for line in row[:_MOST_IN_A_ROW]:
                 text = line.text.casefold()
-                words, numbers = "".join(_NUMBER.sub("#", text).split()), [*map(_value, _NUMBER.findall(text))]
+                words, numbers = _words_and_numbers(text)
                 gaps = (max(mate.x0 - line.x1, line.x0 - mate.x1) for mate in row if mate is not line)
                 looks = beside_body, _is_prominent(line, depth, body), all(gap > 4 * line.size for gap in gaps)
                 yield Candidate(line, page.number, top, depth, at, words, numbers, *looks)
+
+
+def _words_and_numbers(text: str) -> tuple[str, list[int]]:
+    """Return the text without spaces and with `#` for each number that could count pages, and those numbers."""
+    if _NUMBERED_THING.fullmatch(text):
+        return "".join(text.split()), []
+    return "".join(_NUMBER.sub("#", text).split()), [_value(number) for number in _NUMBER.findall(text)]
 
 
 def _ends_in_number(rows: list[Row]) -> bool:

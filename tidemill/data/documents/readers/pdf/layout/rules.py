@@ -10,6 +10,7 @@ Rule = tuple[float, float, float]
 """Where it lies, and from where to where it runs."""
 
 _MOST_FILLS = 1500
+_WIDEST_GAP, _VISIBLE_GAP = 4, 1  # points, between the pieces of one rule
 _PLACE = itemgetter(0)
 
 
@@ -34,11 +35,19 @@ class Rules:
     def tint_under(self, line: Line) -> int | None:
         """The colour of the rectangle on which the line starts."""
         x, y = line.x0 + 1, line.base - 0.3 * line.size
-        return next((colour for (x0, y0, x1, y1), colour in self._fills if y0 < y < y1 and x0 < x < x1), None)
+        return next((colour for (x0, y0, x1, y1), colour in self.fills if y0 < y < y1 and x0 < x < x1), None)
+
+    def unbroken_between(self, top: float, bottom: float) -> list[Rule]:
+        """Return the horizontal rules between two heights, each ending at the smallest gap that the eye can see."""
+        return _joined([piece for piece in self._level_pieces if top <= piece[0] <= bottom], _VISIBLE_GAP)
 
     @cached_property
     def level(self) -> list[Rule]:
-        return _joined([((y0 + y1) / 2, x0, x1) for x0, y0, x1, y1 in self._boxes if x1 - x0 > y1 - y0])
+        return _joined(self._level_pieces)
+
+    @cached_property
+    def _level_pieces(self) -> list[Rule]:
+        return [((y0 + y1) / 2, x0, x1) for x0, y0, x1, y1 in self._boxes if x1 - x0 > y1 - y0]
 
     @cached_property
     def upright(self) -> list[Rule]:
@@ -53,11 +62,11 @@ class Rules:
         return [self._frame.from_paper(box) for box in self._page.drawings]
 
     @cached_property
-    def _fills(self) -> list[tuple[Box, int]]:
+    def fills(self) -> list[tuple[Box, int]]:
         return [(self._frame.from_paper(box), colour) for box, colour in reversed(self._page.fills[:_MOST_FILLS])]
 
 
-def _joined(pieces: list[Rule]) -> list[Rule]:
+def _joined(pieces: list[Rule], widest_gap: float = _WIDEST_GAP) -> list[Rule]:
     """Word processors draw a rule cell by cell."""
     bands: list[list[Rule]] = []
     for piece in sorted(pieces):
@@ -68,7 +77,7 @@ def _joined(pieces: list[Rule]) -> list[Rule]:
     for band in bands:
         at = band[0][0]
         for _, start, end in sorted(band, key=lambda piece: piece[1]):
-            if rules and rules[-1][0] == at and start <= rules[-1][2] + 4:
+            if rules and rules[-1][0] == at and start <= rules[-1][2] + widest_gap:
                 rules[-1] = at, rules[-1][1], max(end, rules[-1][2])
             else:
                 rules.append((at, start, end))

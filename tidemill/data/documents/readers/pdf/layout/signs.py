@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN, UNREADABLE
 from tidemill.data.documents.readers.pdf.layout.content import Content, Raw, respell, text_of
 from tidemill.data.documents.readers.pdf.layout.picture import Patch, Picture
-from tidemill.data.documents.readers.pdf.layout.shapes import Box
+from tidemill.data.documents.readers.pdf.layout.shapes import Box, Doubt
 from tidemill.data.documents.readers.pdf.layout.symbols import is_known_font
 
 _SIGNS = "−+±×÷=<>≤≥≈∼°μ%•□"
-_OTHERS = "0123456789$£€¥#()[]/*†‡§,.;:abcdefghkmnopqrstuvwxyzABCDEFGHKMNOPRSTVXYZ∞→←∈∑αβγδλπσ"
+_OTHERS = "0123456789$£€¥#()[]/*†‡§,.;:abcdefghkmnopqrstuvwxyzABCDEFGHKMNOPRSTVXYZ∞→←∈∑αβγδλπσ¼½"
 _PIXELS_TO_THE_EM = 48
 _GRID = 12
 _MOST_GLYPHS = 120  # on a page; one with more is read by OCR, or is mathematics
 _LEAST_LIKENESS = 0.8
-_STAND_IN = re.compile(r"[0-9#$,.;¼½þ]")  # what fonts of signs call their commonest
+_LEAST_OWN_LIKENESS = 0.6  # the models are of three typefaces, and a digit may be in any
+_STAND_IN = re.compile(r"[0-9#$,.:;¼½à-þ]")  # what fonts of signs call their commonest
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,16 @@ class _Shape:
     """Of its middle over the baseline. All three are in ems."""
 
 
-def recognise_signs(content: Content) -> None:
-    """Name the unknown glyphs near digits, and correct a font whose digits stand where its signs should."""
+def recognise_signs(content: Content) -> list[Doubt]:
+    """Name the unknown glyphs near digits, and correct a font whose digits stand where its signs should.
+
+    Return a doubt for each glyph of such a font that looks neither like a sign nor like the character that it claims.
+    """
     suspects = _suspects(content)
     if not suspects or sum(len(positions) for _, positions in suspects) > _MOST_GLYPHS:
-        return
+        return []
     seen: dict[tuple[str, str, float], str | None] = {}
+    doubts = []
     for span, positions in suspects:
         text = list(span["text"])
         content.load_glyphs([{"bbox": span["bbox"], "spans": [span]}])
@@ -48,9 +53,12 @@ def recognise_signs(content: Content) -> None:
             key = span["font"], text[at], round((glyph["bbox"][2] - glyph["bbox"][0]) / span["size"], 3)
             # All unnamed glyphs of a font share one character, and its signs often share one width.
             if key not in seen or text[at] == UNKNOWN:
-                seen[key] = _sign_shown(content.picture, glyph, span["size"])
+                seen[key] = _character_shown(content.picture, glyph, span["size"])
+            if not seen[key] and _STAND_IN.match(text[at]):
+                doubts.append(Doubt("unknown_sign", span["text"].strip(), span["bbox"]))
             text[at] = seen[key] or text[at]
         respell(span, "".join(text))
+    return doubts
 
 
 def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
@@ -92,14 +100,18 @@ def _stand_ins(lines: list[Raw]) -> list[tuple[Raw, list[int]]]:
     return [(span, [found.start()]) for span in spans if (found := _STAND_IN.search(span["text"]))]
 
 
-def _sign_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
-    """The sign that the glyph looks like, if it looks more like that than like any letter or digit."""
+def _character_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
+    """Return the sign that the glyph looks most like, or its own character if it could be that, or else None."""
     if not (shape := _shape(picture.patch(_room(glyph, size), _PIXELS_TO_THE_EM / size), glyph, size)):
         return None
     if shape.height < 0.14 and 0.3 < shape.width < 1.1 and 0.15 < shape.rise < 0.45:
         return "−"
-    likeness, character = max((_likeness(shape, model), character) for character, model in _models())
-    return character if character in _SIGNS and likeness > _LEAST_LIKENESS else None
+    likenesses = [(_likeness(shape, model), character) for character, model in _models()]
+    likeness, character = max(likenesses)
+    if character in _SIGNS and likeness > _LEAST_LIKENESS:
+        return character
+    own = any(character == glyph["c"] and likeness > _LEAST_OWN_LIKENESS for likeness, character in likenesses)
+    return glyph["c"] if own else None
 
 
 def _likeness(one: _Shape, other: _Shape) -> float:

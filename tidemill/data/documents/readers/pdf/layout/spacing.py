@@ -21,8 +21,30 @@ _THREE_SPACED_LETTERS = re.compile(r"(?<!\S)[^\W\d_] [^\W\d_] [^\W\d_](?!\w)")
 _SPACED_RUN = re.compile(r"(?<!\S)(?:\S{1,2} +){3,}\S{1,2}(?!\S)")
 _NEXT_FIGURE = re.compile(r"\d[)%]* +[-−–]?[$€£(]*(?<=[$€£]) ?\d|\d[)%]* +[-−–(]?\d[\d.,]*[)%]*(?: +[-−–(]?\d| *$)")
 _BEFORE_FIGURE = re.compile(r"[\d)%.]( +)(?=[-−–]?[$€£(]* ?\d)")
+_SUSPECT_SPACE = re.compile(r" (?:(?<=\d\. )(?=\d)|(?<=\d, )(?=\d{3}\b)|(?<=f[il] )(?=[a-z]))")
 _VOWEL = re.compile(r"(?i)[aeiouy]|[^\x00-\x7f]")
 _WORD_GAP = 1.45  # times the gap between letters
+
+
+def remove_false_spaces(content: Content) -> None:
+    """Remove the spaces that the page does not show, after a decimal point or a ligature: `467. 9`, `defi cit`."""
+    for at, line in enumerate(content.lines):
+        if line["dir"][0] > 0.99 and _SUSPECT_SPACE.search(text_of(line)):
+            content.load_glyphs([line])
+            glyphs = glyphs_of(line)
+            places = (found.start() for found in _SUSPECT_SPACE.finditer(text_of(line)[: len(glyphs)]))
+            false = {place for place in places if _is_false_space(glyphs, place)}
+            if false:
+                content.lines[at] = line_of(line, [glyph for place, glyph in enumerate(glyphs) if place not in false])
+
+
+def _is_false_space(glyphs: list[tuple[Raw, Raw]], at: int) -> bool:
+    """Return whether the glyph at that position, a space, takes no room but that of a stop without a width."""
+    (_, before), (span, glyph), (_, after) = glyphs[at - 1 : at + 2]
+    start, _, end, _ = before["bbox"]
+    gap = (after["bbox"][0] - end) / max(span["size"], 0.1)
+    stop_without_width = before["c"] in ".," and start == end and glyph.get("synthetic")
+    return bool(-0.1 < gap < (0.35 if stop_without_width else 0.04))
 
 
 def close_letter_spacing(content: Content) -> None:

@@ -19,7 +19,12 @@ from tidemill.data.documents.readers.pdf.layout.indices import Run, with_indices
 from tidemill.data.documents.readers.pdf.layout.rows import TOUCHING, all_fused, level, rows_of
 from tidemill.data.documents.readers.pdf.layout.shapes import Frame, Line, Page
 from tidemill.data.documents.readers.pdf.layout.signs import recognise_signs
-from tidemill.data.documents.readers.pdf.layout.spacing import close_letter_spacing, cut_at_rules, cut_between_figures
+from tidemill.data.documents.readers.pdf.layout.spacing import (
+    close_letter_spacing,
+    cut_at_rules,
+    cut_between_figures,
+    remove_false_spaces,
+)
 from tidemill.data.documents.readers.pdf.layout.struck import remove_struck
 from tidemill.data.documents.readers.pdf.layout.symbols import spell_symbols
 
@@ -37,8 +42,9 @@ def read_page(source: pymupdf.Page) -> Page:
         spell_symbols(content)
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
-        recognise_signs(content)
+        page.doubts += recognise_signs(content)
         add_drawings(page, content.shapes, checkboxes=mark_checkboxes(content))
+        remove_false_spaces(content)
         close_letter_spacing(content)
         cut_between_figures(content)
         if not page.is_plan:
@@ -76,6 +82,7 @@ def _lines(raw: list[Raw], paper: tuple[float, float], mirrored: bool = False) -
             if main["alpha"] and not slanted and not each["wmode"]:
                 text = _with_indices(spans, frame) or text
         mono = mono and not UNSPACED.search(text)
+        text = text.replace("\xa0", " ")  # printed web pages pad their cells with these
         x0, top, x1, bottom = frame.from_paper(each["bbox"])
         size = main["size"]
         if size < 3 and not slanted:  # a Type 3 font may call any size 1

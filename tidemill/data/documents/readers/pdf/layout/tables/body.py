@@ -12,6 +12,7 @@ from tidemill.data.documents.readers.pdf.layout.tables.shapes import Columns, St
 _DANGLING = re.compile(
     r"(?:\w[-\xad/]|[,&]|\s(?:and|or|of|the|to|for|in|on|from|with|by|at|per|before|de|et|und))$|\([^)]*$"
 )
+_FIELD = re.compile(r"[A-Z][^:]{1,40}:(?: |$)")
 _INTERLEAVED = 0.85  # ems; closer baselines are those of cells of different heights, centred
 _BLANK_LINE = 1.7
 
@@ -44,6 +45,11 @@ def _has_figures(strip: Strip) -> bool:
     return len(strip.cells) > 1 and any(is_value(line.text) for column, line in strip.cells.items() if column)
 
 
+def _is_field(cells: dict[int, Line]) -> bool:
+    """Return whether the cells are a label with a colon and its value, as on a form."""
+    return len(cells) > 1 and 0 in cells and bool(_FIELD.match(cells[0].text))
+
+
 class _Judge:
     """Tells the next row from the next line of a wrapped cell, by the wording, the spacing and the room left."""
 
@@ -57,7 +63,8 @@ class _Judge:
         """The rows among strips that no rule divides. Those in a box are one, unless they clearly are several."""
         rows, last = [band[:1]], dict(band[0].cells)
         for strip, following in zip(band[1:], [*band[2:], None], strict=False):
-            if self._starts_in_box(strip, last, band) if boxed else self._starts_row(strip, last, following):
+            starts = self._starts_in_box(strip, last, band) if boxed else self._starts_row(strip, last, following)
+            if starts or (_is_field(strip.cells) and _is_field(last)):
                 rows.append([])
                 last = {}
             rows[-1].append(strip)

@@ -87,9 +87,12 @@ def _with_headed_columns(borders: list[float], rows: list[Row], first: int) -> l
     if not first:
         return borders
     header, body = max(reversed(rows[:first]), key=len), [line for row in rows[first:] for line in row]
+    labels_unheaded = bool(borders) and header[0].x0 > borders[0]
     for left, right in pairwise(header):
         start, end = (left.x0 + left.x1) / 2, (right.x0 + right.x1) / 2
-        if len(header) > len(borders) + 1 and bisect_right(borders, start) == bisect_right(borders, end):
+        if len(header) + labels_unheaded > len(borders) + 1 and bisect_right(borders, start) == bisect_right(
+            borders, end
+        ):
             x = (left.x1 + right.x0) / 2
             if sum(line.x0 < x < line.x1 for line in body) <= (len(rows) - first) // 5:
                 borders = sorted([*borders, x])

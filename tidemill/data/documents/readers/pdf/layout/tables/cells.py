@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tidemill.data.documents.readers.pdf.layout.figures import is_figure, is_value, tidied
 from tidemill.data.documents.readers.pdf.layout.rows import as_line
@@ -14,6 +14,10 @@ from tidemill.data.documents.readers.pdf.layout.tables.spans import body_cells
 from tidemill.data.documents.readers.pdf.layout.tables.tight import parted
 
 _TWO_FIGURES = re.compile(r"[$€£(]*\d[\d,.]*(?<![,.])[)%]* [$€£]*(?!\d{3}\b(?![,.]\d{3}))\d[\d,.]*%?(?: |$)")
+_IDENTIFIER = re.compile(r"\d{1,3}-\d{4,}")
+_LETTER_MARK = re.compile(r"(?:\([a-h]\))+")
+_NOTE_MARK = re.compile(r"(?:\([a-h1-9]\))+")  # under a heading, `(2)` is a negative figure
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
 
 def read_table(rows: list[Row], columns: Columns) -> Table:
@@ -28,18 +32,43 @@ def read_table(rows: list[Row], columns: Columns) -> Table:
         strip.shaded &= above.cells.keys() >= {min(strip.cells)} and min(above.cells) == min(strip.cells)
     header = header_cells(rows[:length], columns)
     body = [[tidied(cell) for cell in row] for row in body_cells(body_rows(strips, columns), columns)]
-    used = [column for column in range(len(columns)) if any(row[column] for row in (header, *body))]
+    _join_note_marks(header, body)
+    used = [column for column in range(len(columns)) if _is_used(column, header, body)]
     header, *body = ([row[column] for column in used] for row in (header, *body))
     box = around(line.paper_box for row in rows for line in (row[0], row[-1]))
     doubts = list(_doubts(header, body, ruled=bool(columns.frame)))
     # At the top of a page it may go on from the page before.
-    if not length and sum(map(is_figure, body[0][1:])) > 1 and rows[0][0].base > 0.2 * rows[0][0].frame.height:
+    if not length and sum(map(_is_amount, body[0][1:])) > 1 and rows[0][0].base > 0.2 * rows[0][0].frame.height:
         doubts.append(("figures_without_header", " ".join(filter(None, body[0]))))
     return Table(
         [header, *body] if length else body,
         bool(length),
         [Doubt(*each, box) for each in doubts],
     )
+
+
+def _is_used(column: int, header: list[str], body: list[list[str]]) -> bool:
+    """Return whether the column has any cell, or a heading that no column with cells shares."""
+    if any(row[column] for row in body):
+        return True
+    shared = any(header[at] == header[column] and any(row[at] for row in body) for at in range(len(header)))
+    return bool(header[column]) and not shared
+
+
+def _is_amount(text: str) -> bool:
+    """Return whether it is a figure, and no identifier such as `13-3513936`."""
+    return is_figure(text) and not _IDENTIFIER.fullmatch(text)
+
+
+def _join_note_marks(header: list[str], body: list[list[str]]) -> None:
+    """Move the footnote marks that have a column to themselves, such as `(a)`, behind the cells that they mark."""
+    for column in range(1, len(header)):
+        rows = [row for row in body if row[column]]
+        mark = _LETTER_MARK if header[column] or not header[column - 1] else _NOTE_MARK
+        if rows and all(mark.fullmatch(row[column]) and is_value(row[column - 1]) for row in rows):
+            header[column] = ""
+            for row in rows:
+                row[column - 1 : column + 1] = f"{row[column - 1]} {row[column]}", ""
 
 
 def _strip(row: Row, columns: Columns) -> Strip:
@@ -101,6 +130,9 @@ def _doubts(headings: list[str], body: list[list[str]], ruled: bool) -> Iterator
             heading for heading, cells in zip(headings[1:], columns[1:], strict=True) if heading and not cells
         ]:
             yield "heading_over_empty_column", empty[0]
+    dated = [heading for heading, _ in groupby(headings) if _YEAR.search(heading) and " " in heading]
+    if repeated := [heading for heading in dated if dated.count(heading) > 1]:
+        yield "repeated_heading", repeated[0]
     filled = [sum(map(bool, row[1:])) for row in body if any(row[1:])]
     if len(figures) > 2 and len(filled) > 2 and max(filled) < 0.7 * (len(columns) - 1):
         yield "ragged_rows", " ".join(filter(None, body[0]))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from tidemill.data.documents.readers.pdf.layout.characters import MARKER, ends_sentence
+from tidemill.data.documents.readers.pdf.layout.charts import is_chart
 from tidemill.data.documents.readers.pdf.layout.figures import is_value, is_year
 from tidemill.data.documents.readers.pdf.layout.paragraphs import CAPTION
 from tidemill.data.documents.readers.pdf.layout.rules import Rules
@@ -24,7 +25,7 @@ def find_tables(rows: list[Row], rules: Rules) -> Iterator[tuple[range, Table]]:
     while start < len(rows):
         if len(rows[start]) > 1:
             stop = _before_next_header(rows, start, _extent(rows, start, rules))
-            if (borders := white_borders(rows[start:stop])) and not _is_chart(rows[start:stop], rules):
+            if (borders := white_borders(rows[start:stop])) and not is_chart(rows[start:stop], rules):
                 columns = Columns(borders, rules)
                 start, stop = _with_wrapped_cells(rows, floor, start, stop, columns)
                 yield range(start, stop), read_table(rows[start:stop], columns)
@@ -73,32 +74,28 @@ def _is_subhead(rows: list[Row], at: int, model: Row) -> bool:
 
 def _before_next_header(rows: list[Row], start: int, stop: int) -> int:
     """Where the table ends, if dates head its columns anew: the figures below them are another table's."""
-    last_data = None
+    last_data, headings, widest = None, set[str](), 0
     for at in range(start, stop):
         row = rows[at]
         if has_data(row):
-            last_data = at
-        elif last_data and len(row) > 1 and sum(_is_date(line) for line in row) >= max(2, (len(row) - 1) / 2):
+            last_data, widest = at, max(widest, len(row))
+        elif not last_data:
+            headings.update(line.text for line in row)
+        elif _is_new_header(row, headings, widest):
             set_off = at > last_data + 1 or row[0].base - rows[at - 1][0].base > 1.7 * row[0].size or _is_date(row[0])
             if set_off and any(map(has_data, rows[at:stop])):
                 return last_data + 1
     return stop
 
 
+def _is_new_header(row: Row, headings: set[str], columns: int) -> bool:
+    """Return whether a row without figures has dates, the table's own headings again, or more cells than its rows."""
+    heading_like = sum(_is_date(line) or line.text in headings for line in row)
+    return heading_like >= max(2, (len(row) - 1) / 2) or len({line.text for line in row}) > max(columns, 2)
+
+
 def _is_date(line: Line) -> bool:
     return is_year(line.text) or (len(line.text) < 50 and bool(_DATED.search(line.text)))
-
-
-def _is_chart(rows: list[Row], rules: Rules) -> bool:
-    """Whether the rows are the labels of a plot, which is drawn between them."""
-    top, bottom = rows[0][0].base - rows[0][0].size, rows[-1][0].base
-    left, right = min(row[0].x0 for row in rows), max(row[-1].x1 for row in rows)
-    em = rows[0][0].size
-    return any(
-        min(y1, bottom) - max(y0, top) > max(2.5 * em, 0.2 * (bottom - top)) and left < x0 and x1 < right + 4 * em
-        for x0, y0, x1, y1 in rules.curves
-        if x1 - x0 > 4 * em
-    )
 
 
 def _with_wrapped_cells(rows: list[Row], floor: int, start: int, stop: int, columns: Columns) -> tuple[int, int]:
@@ -126,19 +123,33 @@ def _with_wrapped_cells(rows: list[Row], floor: int, start: int, stop: int, colu
             return False
         if len(rows[at]) > 1:
             return not has_data(rows[at]) and all(len(each.text) < 60 for each in rows[at]) and line.x0 > labels
+        if line.x1 < borders[0] and line.x0 < left + 2 * line.size:
+            return below.base - line.base < 1.5 * line.size and heads_labels(at)
+        centred = abs(line.x0 + line.x1 - left - end) < 4 * line.size
+        if centred and (line.x0 < figures - 3 * line.size or (line.text[0] == "(" and line.x0 < figures)):
+            return False  # the table's title, or the units under it
         return (
             line.x0 > labels
             and line.x1 < right
-            and not is_value(line.text)
+            and (is_year(line.text) or not is_value(line.text))
             and line.text[-1] != "."
             and len(line.text) < 70
         )
 
+    def heads_labels(at: int) -> bool:
+        """Return whether a line over the labels is in the header, as the units, their date or their lead-in."""
+        text, below = rows[at][0].text, rows[at + 1][0].text
+        if text.count("(") > text.count(")") or (below[0] == "(" and text[0].isupper() and _is_date(rows[at][0])):
+            return True
+        return below[0] == "(" and at > highest and rows[at - 1][0].x0 > labels and heads(at - 1)
+
     table = rows[start:stop]
     labels = max((row[0].x1 for row in table if len(row) > 1 and row[0].x1 < borders[0]), default=borders[0])
-    right, highest = max(row[-1].x1 for row in table) + 3 * table[0][0].size, max(floor, start - 6)
+    left, end = min(row[0].x0 for row in table), max(row[-1].x1 for row in table)
+    figures = min((line.x0 for row in table for line in row if line.x0 > borders[0]), default=left)
+    right, highest = end + 3 * table[0][0].size, max(floor, start - 6)
     dated = any(map(_is_date, table[0]))
-    headed = not has_data(table[0])
+    headed = not has_data(table[0]) or len(columns) == 2  # the heading of a lone column is a line by itself
     while start > floor and (belongs(start - 1, start) or (headed and start > highest and heads(start - 1))):
         start -= 1
     while stop < len(rows) and belongs(stop, stop - 1):

@@ -1,15 +1,18 @@
 """A table's header. A heading over several columns is written over each of them."""
 
+import re
 from itertools import pairwise
 from statistics import median
 
 from tidemill.data.documents.readers.pdf.layout.figures import is_value, is_year, words_of
+from tidemill.data.documents.readers.pdf.layout.rows import as_line
 from tidemill.data.documents.readers.pdf.layout.shapes import Line, Row
 from tidemill.data.documents.readers.pdf.layout.tables.headings import Heading, spans_of
 from tidemill.data.documents.readers.pdf.layout.tables.shapes import Columns, has_data
 from tidemill.data.documents.readers.pdf.layout.tables.tight import parted
 
 _MOST_LINES = 12
+_DIGITS_OR_MONTH = re.compile(r"\d+|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\b\.?")
 
 
 def header_length(rows: list[Row], columns: Columns) -> int:
@@ -109,6 +112,7 @@ def header_cells(rows: list[Row], columns: Columns) -> list[str]:
         lines = [piece for line in row for piece in parted(line, columns)]
         below = [stack[-1] if stack else None for stack in stacks]
         lines = [piece for line in lines for piece in _word_by_column(line, columns, below)]
+        lines = [piece for line in lines for piece in _repeats_apart(line, columns)]
         for line, (first, last) in zip(lines, spans_of(lines, columns, below), strict=True):
             under = stacks[first][-1] if stacks[first] else None
             if under and (under.first, under.last) == (first, last):
@@ -119,6 +123,17 @@ def header_cells(rows: list[Row], columns: Columns) -> list[str]:
                 for stack in stacks[first : last + 1]:
                     stack.append(heading)
     return [" ".join(each.text for each in reversed(stack)) for stack in stacks]
+
+
+def _repeats_apart(line: Line, columns: Columns) -> Row:
+    """Cut a line that repeats one phrase for each column under it, such as `January 28, January 29,`."""
+    count = columns.at(line.x1 - line.size) - columns.at(line.x0 + line.size) + 1
+    pattern = _DIGITS_OR_MONTH.sub("#", line.text).split()
+    length = len(pattern) // max(count, 1)
+    if count < 2 or not length or pattern != pattern[:length] * count or pattern[:length] == ["#"]:
+        return [line]
+    words = words_of(line)
+    return [as_line(words[start : start + length]) for start in range(0, len(words), length)]
 
 
 def _word_by_column(line: Line, columns: Columns, below: list[Heading | None]) -> Row:

@@ -14,6 +14,9 @@ Span = tuple[int, int]
 """A first and a last column."""
 
 _UNITS = re.compile(r"(?i)\(.*\)|.*\bin (?:thousands|millions|billions)\b.*")
+_NOTE_MARK = re.compile(r" ?(?:\^\S+|\([a-z1-9]\))")
+_DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.? \d\d?,|\d\d? [A-Z][a-z]{2,8}) (?:19|20)\d\d\b")
+_BEFORE_A_YEAR = re.compile(r"(?i)after|before|beyond|since|through|until|prior to|up to")
 
 
 @dataclass
@@ -33,21 +36,35 @@ def spans_of(lines: list[Line], columns: Columns, below: list[Heading | None]) -
     if len(lines) == 1 and _UNITS.fullmatch(lines[0].text) and spans[0][0] > 0 and not any(below):
         centred = abs((lines[0].x0 + lines[0].x1) / 2 - columns.middle(1, -1)) < 2 * lines[0].size
         return [(1, len(columns) - 1)] if centred else spans
-    if groups := _repeated_groups(lines, spans, below):
+    wrapped = [_continuation(line, span, below) for line, span in zip(lines, spans, strict=True)]
+    if not any(wrapped) and (groups := _repeated_groups(lines, spans, below)):
         return groups
     choices = []
     for at, (line, span) in enumerate(zip(lines, spans, strict=True)):
         low = spans[at - 1][1] + 1 if at else min(1, span[0])
         high = spans[at + 1][0] - 1 if at + 1 < len(lines) else len(columns) - 1
-        drawn = columns.walled_span(line) or _underlined(line, lines, columns)
-        if drawn and (not at or low <= drawn[0]) and drawn[0] <= drawn[1] <= max(high, span[1]):
+        drawn = _boxed(line, span, columns, below) or _underlined(line, lines, columns)
+        if (rest := wrapped[at]) and not drawn:
+            choices.append([(rest.first, rest.last)])
+        elif drawn and (not at or low <= drawn[0]) and drawn[0] <= drawn[1] <= max(high, span[1]):
             choices.append([drawn])
-        elif span[0] and any(below[span[0] : span[1] + 1]):
+        elif span[0] and any(below[span[0] : span[1] + 1]) and not _BEFORE_A_YEAR.fullmatch(line.text):
             wraps = _may_wrap(at, lines, spans, below)
             choices.append(_centred(line, span, range(low, high + 1), columns, below, wraps))
         else:
             choices.append([span])
     return _widest_apart(choices)
+
+
+def _continuation(line: Line, span: Span, below: list[Heading | None]) -> Heading | None:
+    """Return the heading below if it goes on from the line: in lower case, as wide or unlike its neighbours."""
+    under = below[span[0]]
+    if not under or under is not below[span[1]] or under.lines[0].base - line.base > 1.4 * line.size:
+        return None
+    beside = [each for each in below[max(span[0] - 1, 1) : span[1] + 2] if each and each is not under]
+    as_wide = abs(line.x0 - under.lines[0].x0) < line.size > abs(line.x1 - under.lines[0].x1)
+    stands_out = as_wide or not any(each.text[0].islower() for each in beside)
+    return under if under.text[0].islower() and stands_out else None
 
 
 def _widest_apart(choices: list[list[Span]]) -> list[Span]:
@@ -83,7 +100,7 @@ def _covered(lines: list[Line], columns: Columns) -> list[Span]:
 def _repeated_groups(lines: list[Line], spans: list[Span], below: list[Heading | None]) -> list[Span] | None:
     """Where the headings below repeat, as in `No. % No. %`, each of the lines heads one repeat."""
     stub = [span for span in spans if span[1] == 0]
-    count, texts = len(lines) - len(stub), [each.text if each else "" for each in below]
+    count, texts = len(lines) - len(stub), [_NOTE_MARK.sub("", each.text) if each else "" for each in below]
     for start in range(1, min(3, len(below)) if count > 1 else 0):
         width, left_over = divmod(len(below) - start, count)
         if width > 1 and not left_over and texts[start:] == texts[start : start + width] * count and texts[start]:
@@ -96,13 +113,36 @@ def _repeated_groups(lines: list[Line], spans: list[Span], below: list[Heading |
     return None
 
 
+def _is_dated(text: str) -> bool:
+    """Return whether the heading is a year or a whole date."""
+    return is_year(text) or bool(_DATE.match(text))
+
+
+def _boxed(line: Line, span: Span, columns: Columns, below: list[Heading | None]) -> Span | None:
+    """Return the columns of the grid's box that holds the heading, unless the headings below it share that box."""
+    box, under = columns.walled_span(line), below[span[0]]
+    if box and under and under.first == under.last and box[0] < span[0]:
+        next_line = under.lines[0]
+        ruled_off = columns.rules.across(line.x0, line.x1, line.base, next_line.base)
+        if columns.walled_span(next_line) == box and not ruled_off:
+            return None
+    return box
+
+
 def _underlined(line: Line, row: Row, columns: Columns) -> Span | None:
     """The columns along the rule beneath the heading, if the rule is its own."""
-    x = (line.x0 + line.x1) / 2
-    for _, start, end in columns.rules.between(line.base, line.base + 0.9 * line.size):
-        if start < x < end and not any(start < (each.x0 + each.x1) / 2 < end for each in row if each is not line):
+    x, band = (line.x0 + line.x1) / 2, (line.base, line.base + 0.9 * line.size)
+    others = [(each.x0 + each.x1) / 2 for each in row if each is not line]
+    rules = columns.rules.between(*band)
+    # Under a lone heading, a rule for each column says nothing of how many it heads.
+    may_head_one = bool(others) or len(rules) == 1
+    for _, start, end in rules + columns.rules.unbroken_between(*band):
+        if start < x < end and not any(start < other < end for other in others):
             under = [at for at in range(len(columns)) if start < columns.middle(at, at) < end]
-            if under and under[0] and (end - start > line.x1 - line.x0 + 3 or len(under) > 1):
+            whole = any(rule[1:] == (start, end) for rule in rules)
+            heads_one = may_head_one and whole and end - start > line.x1 - line.x0 + 3
+            aligned = min(abs(start - line.x0), abs(end - line.x1), abs((start + end) / 2 - x)) < 1.5 * line.size
+            if under and under[0] and (heads_one or (len(under) > 1 and (whole or aligned))):
                 return under[0], under[-1]
     return None
 
@@ -129,7 +169,7 @@ def _centred(
         if under.first < under.last and not (under.first in free and under.last in free and not is_year(line.text)):
             return [span]
         span = under.first, under.last
-        years = sum(bool(each and is_year(each.text)) for each in below[free.start : free.stop])
+        years = sum(bool(each and _is_dated(each.text)) for each in below[free.start : free.stop])
         wraps = abs(x - columns.middle(*span)) < 1.5 * line.size or abs(line.x1 - under.lines[0].x1) < 2
         if under.first < under.last or (
             may_wrap and wraps and (years < 2 or len(free) == 1) and not is_year(line.text)
