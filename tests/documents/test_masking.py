@@ -11,6 +11,8 @@ from tidemill.data.documents.masking import Mask
 
 ALL = ["emails", "phones", "credentials"]
 RANDOM = "q7Lm2Xv9Tb4Rk8Wz1Nc6Hd3Jf5Gp0Sy7UaE2oI4uB9eM3xK6"
+LABELS = ["Password", "Passwort", "Wachtwoord", "Contraseña", "Mot de passe", "Senha", "Пароль", "पासवर्ड"]
+LABELS += ["パスワード", "密码", "비밀번호", "كلمة المرور"]
 KEYS = [
     "AKIA" + "Q7LM2XV9TB4RK8WZ",
     "ghp_" + RANDOM[:36],
@@ -37,6 +39,7 @@ KEYS = [
         ("202–555–0143 or 020 7946 0958 or +91-98765-43210", "[PHONE] or [PHONE] or [PHONE]"),
         ("Ring +44 20 7946\n0958 or 202-555- 0143", "Ring [PHONE] or [PHONE]"),
         ("Tel: 5550143", "Tel: [PHONE]"),
+        ("Téléphone : +01-202-555-0143", "Téléphone : [PHONE]"),
         ("Fax: (202) 555-0143 21161", "Fax: [PHONE] 21161"),
         ("password = hunter22; user = warden", "password = [CREDENTIAL]; user = warden"),
         ("password=Quokkabanjozephyr", "password=[CREDENTIAL]"),
@@ -44,8 +47,9 @@ KEYS = [
         ("Password: summercanary", "Password: [CREDENTIAL]"),
         ("Password:\n\nSummercanary", "Password:\n\n[CREDENTIAL]"),
         ("**Wi-Fi password:** Summercanary", "**Wi-Fi password:** [CREDENTIAL]"),
-        ("Passwort: Sommerkanarie", "Passwort: [CREDENTIAL]"),
-        ("पासवर्ड: Summer2024", "पासवर्ड: [CREDENTIAL]"),
+        ("Mot de passe\u202f:\xa0Summercanary", "Mot de passe\u202f:\xa0[CREDENTIAL]"),
+        ("Passwort: Blümchen\nПароль: солнышко.", "Passwort: [CREDENTIAL]\nПароль: [CREDENTIAL]."),
+        ("密码是hunter22。", "密码是[CREDENTIAL]。"),
         ("The password for the guest network is Summercanary.", "The password for the guest network is [CREDENTIAL]."),
         ("The password is Fog4ever.", "The password is [CREDENTIAL]."),
         ("Password: Summercanary. Type Summercanary twice.", "Password: [CREDENTIAL]. Type [CREDENTIAL] twice."),
@@ -71,6 +75,12 @@ def test_what_is_private_is_masked(text, masked):
     assert Mask(ALL)(text) == masked
 
 
+@pytest.mark.parametrize("label", LABELS)
+def test_a_password_is_known_by_its_label_in_twelve_languages(label):
+    assert Mask(ALL)(f"{label}: Summercanary") == f"{label}: [CREDENTIAL]"
+    assert "Summercanary" not in Mask(ALL)(f"| User | {label} | Host |\n|---|---|---|\n| ann | Summercanary | a |\n")
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -79,6 +89,7 @@ def test_what_is_private_is_masked(text, masked):
         "| 120 | 450 | 3000 | and 100 200 3000",
         "Password: enter it twice. The token is passed on, and recall@10 is 0.9.",
         "Password: Specifies the word. The password is incorrect. Your password is stored safely.",
+        "Пароль: введите его дважды. 密码：请输入密码。パスワードは8文字以上です。",
         "Private key: The one that signs. Key: Abbreviations. The secret: patience. Pin: 12.",
         "password = getpass(); api_key = os.environ['KEY']; password=$PASSWORD; pwd = <yours>; max_token = 512",
         'eos_token = "</s>"; token = tokenizer.next(); key = "customer_number_2"; password: ********',

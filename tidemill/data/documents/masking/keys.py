@@ -30,12 +30,12 @@ _BODY = re.compile(r"(?:[\w+/-]|\.(?=[\w-])){0,4000}={0,2}", re.ASCII)
 _NEXT_PIECE = re.compile(r"\.?\s{1,3}((?:[\w+/-]|\.(?=[\w-])){1,4000}+={0,2}+)(?![\w@]|:| ?=)", re.ASCII)
 _WORDS_OR_NUMBER = re.compile(r"(?:(?:[A-Z]?[a-z]+|[A-Z]{1,4})(?:[-_/.]|$))+|\d{1,4}|[\d.]+\.\d+|\W+")
 _LONG_RUN = re.compile(r"(?<![^\s|\"'`(=])[A-Za-z\d+/_-]{32,4000}={0,2}")
-_LEAST_CHANGES = 0.38  # of 62 characters drawn at random, 0.6 are of another class than the one before
+_MIN_CLASS_CHANGE_RATE = 0.38  # random letters and digits have a rate of 0.6
 _SHORTEST_WRAPPED = 6
 
 
 def find(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the span of each credential that can be told without a label."""
+    """Yield the span of each credential that can be recognised by its form alone, without a label."""
     yield from (found.span() for found in _PRIVATE_KEY.finditer(text))
     yield from (found.span(1) for found in _IN_A_URL.finditer(text))
     yield from (found.span() for found in _TELEGRAM.finditer(text))
@@ -47,49 +47,57 @@ def find(text: str) -> Iterator[tuple[int, int]]:
             yield found.start(), end_after_wraps(text, *found.span())
     for prefix in _PREFIXED.finditer(text):
         before = text[max(prefix.start() - 1, 0) : prefix.start()]
-        if not (before.isascii() and before.isalnum()) and (end := _end_of_token(text, prefix)):
+        if before.isascii() and before.isalnum():
+            continue  # the prefix is the end of an ordinary word
+        if end := _end_of_token(text, prefix):
             yield prefix.start(), end
 
 
 def is_key_like(value: str) -> bool:
-    """Whether it mixes letters with digits, or changes letter case more often than a name in code does."""
+    """Return whether the text looks like a key: it mixes letters and digits, or changes case more than camelCase."""
     if re.search("[A-Za-z]", value) and re.search(r"\d", value):
         return True
     return len(re.findall("[a-z][A-Z]", value)) > max(len(value) / 8, 1)
 
 
 def end_after_wraps(text: str, start: int, end: int) -> int:
-    """Return where a key ends that may go on after a line break: with the last piece that is no word or number."""
+    """Return the offset at which a key ends, taking in the pieces of it that have wrapped onto the next lines."""
     if end - start < _SHORTEST_WRAPPED:
         return end
-    while (piece := _NEXT_PIECE.match(text, end)) and not _WORDS_OR_NUMBER.fullmatch(piece[1][:200]):
+    while piece := _NEXT_PIECE.match(text, end):
+        if _WORDS_OR_NUMBER.fullmatch(piece[1][:200]):
+            break
         end = piece.end()
     return end
 
 
 def _end_of_token(text: str, prefix: re.Match[str]) -> int | None:
+    """Return where the service token that starts with this prefix ends, or None if what follows is no token."""
     shortest = next(length for pattern, length in _PREFIXES.items() if re.fullmatch(pattern, prefix[0]))
     body = _BODY.match(text, prefix.end())
     assert body
     end = body.end()
-    if len(body[0]) < shortest and (piece := _NEXT_PIECE.match(text, end)):
-        end = piece.end()  # too short to be whole, so whatever the next piece looks like, it may be the rest
+    piece = _NEXT_PIECE.match(text, end) if len(body[0]) < shortest else None
+    if piece:  # the token is too short to be whole, so the next piece may be its rest, whatever that looks like
+        end = piece.end()
     end = end_after_wraps(text, prefix.start(), end)
     token = "".join(text[prefix.end() : end].split())
-    if prefix[0].isupper() and prefix[0].isalpha() and len(prefix[0]) == 4:  # "ASIA PACIFIC" is no key
+    if prefix[0].isupper() and prefix[0].isalpha() and len(prefix[0]) == 4:  # AWS's; "ASIA PACIFIC" is none
         whole = len(body[0]) == shortest and body[0].isupper()
         return end if whole or (re.match(rf"[A-Z\d]{{{shortest}}}", token) and is_key_like(token[:shortest])) else None
-    spelt_out = all(len(part) < 12 for part in re.split(r"[-_/.]", token)) and _changes(token) < _LEAST_CHANGES
-    return end if len(token) >= shortest and not spelt_out and (is_key_like(token) or body[0].isalnum()) else None
+    parts_are_short = all(len(part) < 12 for part in re.split(r"[-_/.]", token))
+    if len(token) < shortest or (parts_are_short and _class_change_rate(token) < _MIN_CLASS_CHANGE_RATE):
+        return None  # words joined by hyphens, as in "sk-learn-is-a-library"
+    return end if is_key_like(token) or body[0].isalnum() else None
 
 
 def _is_random(run: str) -> bool:
     has_every_class = all(re.search(each, run) for each in ("[a-z]", "[A-Z]", r"\d"))
     longest_part = max(map(len, re.split(r"[-_/]", run)))
-    return has_every_class and longest_part >= 16 and _changes(run) >= _LEAST_CHANGES
+    return has_every_class and longest_part >= 16 and _class_change_rate(run) >= _MIN_CLASS_CHANGE_RATE
 
 
-def _changes(run: str) -> float:
-    """The share of its characters that are of another class (lower case, upper case, digit) than the one before."""
+def _class_change_rate(run: str) -> float:
+    """Return the share of characters whose class (lower case, upper case, digit) differs from the previous one's."""
     classes = [(each.islower(), each.isupper()) for each in run if each.isalnum()]
     return sum(one != other for one, other in pairwise(classes)) / max(len(classes) - 1, 1)

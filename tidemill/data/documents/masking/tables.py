@@ -1,4 +1,4 @@
-"""The cells of Markdown tables, whose header can be all that says what a value is."""
+"""Splitting Markdown tables into cells, since a header may be the only sign that a value is private."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ _CELL = re.compile(r"\| *((?:[^|\\\n]|\\.)*+)(?=\|)")
 
 
 class Cell(NamedTuple):
+    """The text of a table cell, and the offset in the whole text at which it starts."""
+
     text: str
     start: int
 
@@ -33,6 +35,6 @@ def tables_with(word: re.Pattern[str], text: str) -> Iterator[Rows]:
             ]
 
 
-def below(rows: Rows, row: int, column: int) -> Iterator[Cell]:
+def cells_below(rows: Rows, row: int, column: int) -> Iterator[Cell]:
     """Yield the cells of a column that lie under one of its rows."""
     return (cells[column] for cells in rows[row + 1 :] if column < len(cells))
