@@ -11,7 +11,7 @@ from tidemill.core.redaction import redact
 from tidemill.engine.project import Project
 from tidemill.engine.sources.deletions import Source
 from tidemill.engine.upkeep.collector import Collector
-from tidemill.engine.upkeep.garbage import size
+from tidemill.engine.upkeep.garbage import format_bytes
 
 
 @dg.op(required_resource_keys={"settings", "s3"}, out=dg.Out(dg.Nothing))
@@ -21,12 +21,12 @@ def collect(context: dg.OpExecutionContext) -> None:
     collector, removed, freed = Collector(source, lambda text: context.log.warning(redact(text))), Counter[str](), 0
     with failing_plainly("gc"):
         for each in collector.collect():
-            context.log.info(f"Removed the {each.kind} {each.name} ({size(each.bytes)}).")
+            context.log.info(f"Removed the {each.kind} {each.name} ({format_bytes(each.bytes)}).")
             removed[each.kind] += 1
             freed += each.bytes
         if collector.failures:
             raise collector.failures[0]
-    context.add_output_metadata({"freed": size(freed), "freed_bytes": freed, **removed})
+    context.add_output_metadata({"freed": format_bytes(freed), "freed_bytes": freed, **removed})
 
 
 @dg.job(name="gc", description="Does what `tidemill gc` does.")

@@ -1,4 +1,4 @@
-"""Runs a build where `[execution]` places it, with another worker for one that is lost."""
+"""Runs a build where `[execution]` places it, and starts another worker when one is lost."""
 
 import pkgutil
 from collections.abc import Callable
@@ -19,14 +19,14 @@ class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Runs each build in a worker that cannot outlive the run: a subprocess, a Ray job or a Kubernetes pod."""
 
     def run(self, context: dg.AssetExecutionContext, request: BuildRequest, lock: int) -> str:
-        """Returns the fingerprint that was committed. The caller holds `lock`, and so does a local worker."""
+        """Run the build and return the fingerprint that it committed. A local worker inherits the artifact's lock."""
         project: Project = context.resources.settings
         log_file = project.store.refs.run_folder(context.run.run_id) / f"{request.key}.log"
         log_file.parent.mkdir(parents=True, exist_ok=True)
         log_file.touch()
         first = Attempt(context, project, request, log_file)
         if request.settings.get("device") == "auto" and first.placement.gpus_for(request.typed_settings()):
-            # Or a torch that cannot use the GPUs that were asked for would spend the day on the CPU.
+            # Otherwise a torch that cannot use the requested GPUs would silently spend the day on the CPU.
             first.request = request.model_copy(update={"settings": request.settings | {"device": "gpu"}})
         if first.placement.on == "local":
             return _with_retries(partial(run_locally, lock=lock), first)
@@ -48,7 +48,7 @@ def _with_retries(launch: Callable[[Attempt], str], first: Attempt) -> str:
 
 
 def _launcher(cluster: str, group: str) -> Callable[[Attempt], str]:
-    """Imported only now, since each needs an extra of the package."""
+    """Return the function that runs a build on this kind of cluster. It is imported late, as it needs an extra."""
     try:
         launch: Callable[[Attempt], str] = pkgutil.resolve_name(f"resources.workers.{cluster}:run_on_{cluster}")
     except ImportError as error:
@@ -60,12 +60,13 @@ def _launcher(cluster: str, group: str) -> Callable[[Attempt], str]:
 
 
 def _for_a_cluster(attempt: Attempt) -> BuildRequest:
+    """Upload what the build reads from this machine, and return the request as a cluster's worker needs it."""
     request, execution, store = attempt.request, attempt.execution, attempt.project.store
-    if not store.bucket:
+    if not store.mirror:
         raise UsageError(
             f'execution.{request.group}.on is "{attempt.placement.on}", whose workers cannot reach this machine\'s '
             "disk. Set store.url to s3://bucket/prefix."
         )
-    request = ship(request, store, store.bucket, execution.shared_paths, attempt.full_name, attempt.say)
+    request = ship(request, store, store.mirror, execution.shared_paths, attempt.full_name, attempt.say)
     endpoint = execution.s3_endpoint_url or request.s3.endpoint_url
     return request.model_copy(update={"s3": request.s3.model_copy(update={"endpoint_url": endpoint})})

@@ -1,4 +1,4 @@
-"""MLflow as a resource that does nothing until the run ends, so that no step can fail for its sake."""
+"""MLflow as a Dagster resource. It logs only when the run ends, so that an MLflow failure cannot fail a step."""
 
 import os
 import re
@@ -45,6 +45,7 @@ def mlflow_resource(context: dg.InitResourceContext) -> Iterator[Tracker]:
 
 
 def _catch_up(context: dg.InitResourceContext, tracker: Tracker) -> None:
+    """Log every build that MLflow does not have yet, and link each from its asset's page."""
     for name, value in _CLIENT.items():
         os.environ.setdefault(name, value)
     import mlflow
@@ -70,7 +71,7 @@ def _catch_up(context: dg.InitResourceContext, tracker: Tracker) -> None:
 
 @contextmanager
 def _tracking_at(uri: str) -> Iterator[None]:
-    """dagster-mlflow works through MLflow's global state; the address stays out of its config, and is put back."""
+    """Point MLflow's global state, which dagster-mlflow uses, at the server, and restore it afterwards."""
     import mlflow
 
     before = dict(os.environ)
@@ -87,6 +88,7 @@ def _tracking_at(uri: str) -> Iterator[None]:
 
 
 def _cause(error: Exception) -> str:
+    """Return a few words on why MLflow failed, to follow its address in a sentence."""
     if isinstance(error, dg.DagsterUserCodeExecutionError):  # from inside dagster-mlflow's resource
         error = error.user_exception
     text = " ".join(str(error).split())

@@ -18,7 +18,7 @@ FAILURE_TAG = "tidemill/failure"
 
 
 def project_resource(file: Path, check: Callable[[Settings], None]) -> dg.ResourceDefinition:
-    """`check` refuses settings that do not fit the loaded graph."""
+    """Return the resource that loads the project when a run starts. `check` may refuse its settings."""
 
     @dg.resource(
         config_schema=schema_of(Settings),
@@ -44,7 +44,7 @@ def project_resource(file: Path, check: Callable[[Settings], None]) -> dg.Resour
 
 @contextmanager
 def failing_plainly(key: str) -> Iterator[None]:
-    """Show an error that the user can mend as its message, and say what kind it was."""
+    """Turn a `TidemillError` into a Dagster failure that shows only its message, tagged with its kind."""
     try:
         yield
     except TidemillError as error:

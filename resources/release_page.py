@@ -1,4 +1,4 @@
-"""Keeping Dagster's page of a release asset in step with the ledger, which commands change outside any run."""
+"""Keeping a release asset's page in Dagster up to date with the ledger, which commands change outside any run."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ Event = dg.AssetMaterialization | dg.AssetObservation
 
 
 def page_metadata(release_dir: ReleaseDirectory, ledger: Ledger) -> dict[str, Any]:
-    """Return what the page shows: the current release, and what keeps the next one back."""
+    """Return the metadata that the asset's page shows: the current release, and what holds the next one back."""
     shown: dict[str, Any] = {"status": status_of(release_dir.key, ledger)}
     if not (release := ledger.release(ledger.current)):
         return shown
@@ -27,6 +27,7 @@ def page_metadata(release_dir: ReleaseDirectory, ledger: Ledger) -> dict[str, An
 
 
 def status_of(key: str, ledger: Ledger) -> str:
+    """Return a few sentences on which release is current, and on any that is unfinished, waiting or refused."""
     sentences = [
         f"v{ledger.current} is current." if ledger.current else "There is no release.",
         ledger.intent and f"v{ledger.intent} is not at every destination yet.",
@@ -38,26 +39,26 @@ def status_of(key: str, ledger: Ledger) -> str:
 
 
 def missing_events(instance: dg.DagsterInstance, release_dir: ReleaseDirectory) -> list[Event]:
-    """Return the event that would bring the page up to date, if it is not."""
+    """Return the event that would bring the asset's page up to date with the ledger, or none if it is."""
     key, ledger = dg.AssetKey(f"{release_dir.key}_release"), release_dir.read()
     materialized = instance.fetch_materializations(key, limit=1).records
     observed = instance.fetch_observations(key, limit=1).records
     last = max([*materialized, *observed], key=lambda record: record.storage_id, default=None)
     metadata, current = page_metadata(release_dir, ledger), ledger.release(ledger.current)
-    if current and _shown(materialized[0] if materialized else None, "version") != current.version:
+    if current and _metadata_value(materialized[0] if materialized else None, "version") != current.version:
         tags = {"dagster/data_version": current.digest}
         return [dg.AssetMaterialization(key, metadata["status"], metadata | {"outcome": "made current"}, tags=tags)]
-    if _shown(last, "status") == metadata["status"] or not (last or ledger.project):
+    if _metadata_value(last, "status") == metadata["status"] or not (last or ledger.project):
         return []
     return [dg.AssetObservation(key, metadata["status"], metadata)]
 
 
 def update_page(instance: dg.DagsterInstance, release_dir: ReleaseDirectory) -> None:
-    """For use outside a run."""
+    """Bring the release asset's page up to date with the ledger, from outside a run."""
     for event in missing_events(instance, release_dir):
         instance.report_runless_asset_event(event)
 
 
-def _shown(record: dg.EventLogRecord | None, name: str) -> Any:
+def _metadata_value(record: dg.EventLogRecord | None, name: str) -> Any:
     event = record and (record.asset_materialization or record.asset_observation)
     return event.metadata[name].value if event and name in event.metadata else None

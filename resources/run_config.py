@@ -10,10 +10,10 @@ _SCALARS = (bool, int, float)
 
 
 def schema_of(section: type[Section]) -> dg.Permissive:
-    """Every setting, optional and described.
+    """Return a Dagster config schema in which every setting of the section is optional and described.
 
-    Unknown keys pass, so that tidemill can answer with the nearest valid one. No default is given,
-    since it would hide later edits of the settings file until the definitions are reloaded.
+    Unknown keys pass, so that tidemill can answer with the nearest valid one. No default is given, since it would hide
+    later edits of the settings file until the definitions are reloaded.
     """
     fields = {}
     for name, field in section.model_fields.items():

@@ -7,17 +7,19 @@ from typing import Any
 import dagster as dg
 
 from tidemill.core.release.releaser import Releaser
-from tidemill.core.s3 import S3Settings
+from tidemill.core.s3 import S3Settings, with_portable_checksums
 
 
 def s3_client(settings: S3Settings) -> Any:
+    """Return a boto3 client made by dagster-aws, which also suits older S3-compatible servers."""
     from dagster_aws.s3 import S3Resource
 
-    return S3Resource(
+    resource = S3Resource(
         endpoint_url=settings.endpoint_url or None,
         region_name=settings.region or None,
         max_attempts=settings.attempts - 1,  # botocore takes this one as the number of retries
-    ).get_client()
+    )
+    return with_portable_checksums(resource.get_client())
 
 
 @dg.resource(

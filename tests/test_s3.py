@@ -1,6 +1,7 @@
 import pytest
 
-from tidemill.core.s3 import S3Settings, connect
+from resources.services import s3_client
+from tidemill.core.s3 import S3Settings, connect, split_url
 from tidemill.core.store import S3Prefix
 
 
@@ -25,7 +26,17 @@ def test_a_compatible_server_gets_none_of_the_checksums_that_older_ones_reject(b
 
 
 @pytest.mark.parametrize("endpoint", ["", "https://s3.eu-west-1.amazonaws.com"])
-def test_aws_keeps_the_checksums_which_a_locked_bucket_requires(bucket, endpoint):
-    client = connect(S3Settings(endpoint_url=endpoint))
+@pytest.mark.parametrize("client_for", [connect, s3_client])
+def test_aws_keeps_the_checksums_which_a_locked_bucket_requires(bucket, endpoint, client_for):
+    client = client_for(S3Settings(endpoint_url=endpoint))
 
     assert client.meta.config.request_checksum_calculation == "when_supported"
+
+
+def test_a_release_from_a_dagster_run_sends_no_such_checksum_either(bucket):
+    client, sent = s3_client(S3Settings(endpoint_url=bucket.endpoint)), []
+    client.meta.events.register("before-send.s3", lambda request, **_: sent.extend(request.headers))
+
+    client.put_object(Bucket=split_url(bucket.url)[0], Key="record", Body=b"1")
+
+    assert sent and [name for name in sent if "checksum" in name.lower()] == []

@@ -1,4 +1,4 @@
-"""What every kind of worker shares: its news for the run, its time limit, and what its end means."""
+"""What every kind of worker shares: passing its messages to the run, its time limit, and interpreting its end."""
 
 import re
 import signal
@@ -11,7 +11,7 @@ from typing import Any
 import dagster as dg
 
 from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.execution.memory import Memory, advice
+from tidemill.core.execution.memory import Memory, out_of_memory_advice
 from tidemill.core.execution.settings import ExecutionSettings, Placement
 from tidemill.core.redaction import redact
 from tidemill.core.views import duration
@@ -25,18 +25,20 @@ _A_KILLED_CHILD = re.compile(r"(?i)sigkill|killed|-9\b")
 
 
 class WorkerLost(Outage):
-    """It ended without a word, and another may carry on."""
+    """Raised when a worker ends without reporting a result or an error, so that another may take over."""
 
 
 @dataclass
 class Attempt:
+    """One try at running a build in a worker. It tracks the worker's messages and the time that it has used."""
+
     context: dg.AssetExecutionContext
     project: Project
     request: BuildRequest
     log_file: Path
-    """What the build's libraries print."""
+    """The file that gets what the build's libraries print."""
     seconds_before: float = 0.0
-    """What earlier attempts have used of the time limit."""
+    """The part of the time limit that earlier attempts have used."""
     started: float | None = None
     _last: dict[str, Any] = field(default_factory=dict)
     _seen: int = 0
@@ -53,14 +55,16 @@ class Attempt:
 
     @property
     def extras(self) -> dict[str, Any]:
+        """The data that Pipes hands to the worker."""
         return {"request": self.request.model_dump(mode="json")}
 
     @property
     def seconds(self) -> float:
-        """The wait for a GPU or a node does not count."""
+        """The time that this and earlier attempts have run, not counting the wait for a GPU or a node."""
         return self.seconds_before + (0 if self.started is None else time.monotonic() - self.started)
 
     def begin(self, where: str) -> None:
+        """Start the clock, and log that the worker has started."""
         self.started = time.monotonic()
         self.context.log.info(
             f"A worker for {self.request.key} started {where}. What its libraries print goes to {self.log_file}"
@@ -68,11 +72,12 @@ class Attempt:
         journal.record("progress", self.request.key, "starting")
 
     def say(self, text: str, *, warning: bool = False) -> None:
+        """Write a line to the run's log and to the terminal."""
         (self.context.log.warning if warning else self.context.log.info)(redact(text))
         journal.record("warning" if warning else "note", self.request.key, text)
 
     def forward(self, messages: Sequence[Any]) -> None:
-        """Takes all of the worker's messages so far, and passes the new ones to the run's log and the terminal."""
+        """Take all of the worker's messages so far, and pass the new ones to the run's log and the terminal."""
         key = self.request.key
         for message in messages[self._seen :]:
             self._seen += 1
@@ -89,15 +94,20 @@ class Attempt:
                     self._logged_labels.add(progress.label)
                     self.context.log.info(str(progress))
 
-    def require_time(self) -> None:
-        if (limit := self.placement.hours * 3600) and self.seconds > limit and "artifact" not in self._last:
+    def enforce_time_limit(self) -> None:
+        """Raise an error if the build has run past its placement's `hours` without finishing."""
+        limit = self.placement.hours * 3600
+        if 0 < limit < self.seconds and "artifact" not in self._last:
             raise TidemillError(
                 f"{self.request.key} was stopped at its time limit of {duration(limit)}. Raise "
                 f"execution.{self.request.group}.hours, or build again to go on from its last checkpoint."
             )
 
-    def ended(self, status: int, *, oom_kill: bool) -> str:
-        """The fingerprint that the worker committed. `oom_kill`: its kernel has since killed something for memory."""
+    def result_after_exit(self, status: int, *, oom_kill: bool) -> str:
+        """Return the fingerprint that an exited worker committed, or raise the error that it reported.
+
+        `oom_kill` says whether its kernel killed a process for lack of memory while it ran.
+        """
         if reported := self._last.get("failure"):
             if reported["traceback"]:
                 self.context.log.error(reported["traceback"])
@@ -109,11 +119,11 @@ class Attempt:
                 raise TidemillError(f"{reported['text']}\nThe traceback is in {self.log_file}")
             raise (Outage if reported["outage"] else TidemillError)(reported["text"])
         if status != -signal.SIGKILL:
-            return self.lost(f"ended with status {status}")
-        return self.lost("was killed", out_of_memory=oom_kill)
+            return self.result_after_loss(f"ended with status {status}")
+        return self.result_after_loss("was killed", out_of_memory=oom_kill)
 
-    def lost(self, how: str, *, out_of_memory: bool = False) -> str:
-        """The fingerprint, if the worker had committed one before it went."""
+    def result_after_loss(self, how: str, *, out_of_memory: bool = False) -> str:
+        """Return the fingerprint if a vanished worker had committed one, or else raise `WorkerLost`."""
         if "artifact" in self._last:
             return str(self._last["artifact"])
         if out_of_memory:
@@ -123,13 +133,13 @@ class Attempt:
         raise WorkerLost(f"{self.request.key}: the worker {how}.")
 
     def out_of_memory(self, memory: Memory) -> TidemillError:
+        """Return the error for a build that ran out of memory, which names the settings that would help."""
         request = self.request
-        return TidemillError(
-            f"{request.key} {advice(memory, request.settings, self.full_name, request.group, self.placement)}"
-        )
+        advice = out_of_memory_advice(memory, request.settings, self.full_name, request.group, self.placement)
+        return TidemillError(f"{request.key} {advice}")
 
     def full_name(self, setting: str) -> str:
-        """One of the build's settings, with the table that it is written in."""
+        """Return a setting's name with its table in front, as in `adapter.batch_size`."""
         first = re.split(r"[.\[]", setting)[0]
         tables = (name for name in self.request.sections if hasattr(getattr(self.project.settings, name), first))
         return f"{next(tables, self.request.group)}.{setting}"

@@ -1,20 +1,17 @@
 """A worker as a Kubernetes pod."""
 
-import json
-import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from dagster_k8s import PipesK8sClient
+import dagster as dg
 from dagster_k8s.models import k8s_model_from_dict, k8s_snake_case_dict
-from kubernetes import config
-from kubernetes.client import ApiException, V1PodSpec
-from urllib3.exceptions import HTTPError
+from kubernetes.client import V1Pod
 
 from resources.workers.attempt import Attempt
-from resources.workers.remote import RemoteWorker, Standing
-from tidemill.core.errors import Outage, TidemillError, UsageError
+from resources.workers.remote import JobState, RemoteWorker
+from tidemill.core.errors import TidemillError, UsageError
+from tidemill.core.execution.kubernetes import connect, kubernetes_errors
 from tidemill.core.execution.pods import pod_spec
 from tidemill.core.files import digest_of
 
@@ -23,129 +20,71 @@ _LABEL = "app.kubernetes.io/name"
 _WILL_NOT_START = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
 
 
-class _Committed(Exception):
-    """Carries the fingerprint out of the client, which would go on to wait for a pod that is deleted."""
-
-
-class _Client(PipesK8sClient):
-    """Follows the worker's reports in place of the pod's log, which is lost with its node."""
-
-    def __init__(self, worker: RemoteWorker, context: str) -> None:
-        super().__init__(context_injector=worker, message_reader=worker, kube_context=context or None)
-        self.worker = worker
-
-    def consume_pod_logs(  # type: ignore[override]
-        self, *, client: Any, namespace: str, pod_name: str, **_: Any
-    ) -> AbstractContextManager[None]:
-        pods = client.core_api
-
-        def probe() -> Standing:
-            with _explained():
-                found = pods.list_namespaced_pod(namespace, field_selector=f"metadata.name={pod_name}", **_TIMEOUT)
-            return _standing(found.items[0]) if found.items else Standing("lost", "it was deleted.")
-
-        try:
-            with suppress(TidemillError), _explained():
-                _delete_orphans(pods, namespace, _build_label(self.worker), pod_name)
-            raise _Committed(self.worker.watch(f"pod {namespace}/{pod_name}", probe))
-        finally:
-            with suppress(TidemillError), _explained():  # it stops by itself when its lease goes
-                pods.delete_namespaced_pod(pod_name, namespace, **_TIMEOUT)
-
-
 def run_on_kubernetes(attempt: Attempt) -> str:
-    cluster, worker = attempt.execution.kubernetes, RemoteWorker(attempt)
-    spec = pod_spec(attempt.execution, attempt.request.group, worker.ticket.gpus)
-    meta = {
-        "labels": {
-            _LABEL: "tidemill-worker",
-            "tidemill/build": _build_label(worker),
-            "dagster/run-id": attempt.context.run.run_id,
-        },
+    """Run the build in a new pod, delete the pod afterwards, and return the fingerprint that it committed."""
+    worker = RemoteWorker(attempt)
+    spec = pod_spec(attempt.execution, attempt.request.group, worker.config.gpus)
+    name = f"tidemill-{attempt.request.key.replace('_', '-')[:30]}-{worker.config.attempt}"
+    build = digest_of([worker.config.store_url, worker.config.build])[:24]  # two projects may share a namespace
+    metadata = {
+        "name": name,
+        "labels": {_LABEL: "tidemill-worker", "tidemill/build": build, "dagster/run-id": attempt.context.run.run_id},
         "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
     }
+    with kubernetes_errors():
+        api, namespace = connect(attempt.execution.kubernetes)
+
+    def probe() -> JobState:
+        with kubernetes_errors():
+            found = api.list_namespaced_pod(namespace, field_selector=f"metadata.name={name}", **_TIMEOUT)
+        return _state_of(found.items[0]) if found.items else JobState("lost", "it was deleted.")
+
+    with dg.open_pipes_session(attempt.context, worker, worker, attempt.extras) as session:
+        pod = _pod(metadata, spec, session.get_bootstrap_env_vars())
+        with suppress(TidemillError), kubernetes_errors():
+            _delete_orphans(api, namespace, build)
+        try:
+            with kubernetes_errors():
+                api.create_namespaced_pod(namespace, pod, **_TIMEOUT)
+            return worker.watch(f"pod {namespace}/{name}", probe)
+        finally:
+            with suppress(TidemillError), kubernetes_errors():  # a pod that stays will stop when its lease goes
+                api.delete_namespaced_pod(name, namespace, **_TIMEOUT)
+
+
+def _pod(metadata: dict[str, Any], spec: dict[str, Any], environment: Mapping[str, str]) -> V1Pod:
+    """Return the pod with the Pipes variables set, and refuse a misspelt key, which the API server would drop."""
+    spec["containers"][0]["env"] += [{"name": name, "value": value} for name, value in environment.items()]
     try:
-        with _explained():
-            _Client(worker, cluster.context).run(
-                context=attempt.context,
-                extras=attempt.extras,
-                namespace=cluster.namespace or _namespace_of(cluster.context),
-                base_pod_meta=meta,
-                base_pod_spec=_checked(spec),
-                delete_pod_on_completion=False,
-            )
-    except _Committed as committed:
-        return str(committed)
-    raise AssertionError("dagster-k8s no longer calls consume_pod_logs")
-
-
-def _build_label(worker: RemoteWorker) -> str:
-    """Two projects in one namespace may run the same build."""
-    return digest_of([worker.ticket.store_url, worker.ticket.build])[:24]
-
-
-def _checked(spec: dict[str, Any]) -> dict[str, Any]:
-    try:
-        k8s_model_from_dict(V1PodSpec, k8s_snake_case_dict(V1PodSpec, spec))
+        return k8s_model_from_dict(V1Pod, k8s_snake_case_dict(V1Pod, {"metadata": metadata, "spec": spec}))
     except Exception as error:  # it raises the base class
         raise UsageError(f"execution.kubernetes: pod_spec or tolerations is not valid: {error}") from error
-    return spec
 
 
-def _namespace_of(context: str) -> str | None:
-    """Inside a cluster dagster-k8s finds it. Outside, it would take `default` whatever the kubeconfig says."""
-    if not context and os.environ.get("KUBERNETES_SERVICE_HOST"):
-        return None
-    contexts, current = config.list_kube_config_contexts()
-    chosen = (each["context"] for each in contexts if each["name"] == (context or current["name"]))
-    return next((each.get("namespace") for each in chosen), None) or "default"
-
-
-def _delete_orphans(pods: Any, namespace: str, build: str, own: str) -> None:
-    """Those that a killed run left of this build, whether they have ended or still wait for a node."""
+def _delete_orphans(api: Any, namespace: str, build: str) -> None:
+    """Delete the pods that a killed run left of this build, whether they have ended or still wait for a node."""
     selector = f"{_LABEL}=tidemill-worker,tidemill/build={build}"
-    for pod in pods.list_namespaced_pod(namespace, label_selector=selector, **_TIMEOUT).items:
-        if pod.metadata.name != own:
-            pods.delete_namespaced_pod(pod.metadata.name, namespace, **_TIMEOUT)
+    for pod in api.list_namespaced_pod(namespace, label_selector=selector, **_TIMEOUT).items:
+        api.delete_namespaced_pod(pod.metadata.name, namespace, **_TIMEOUT)
 
 
-def _standing(pod: Any) -> Standing:
+def _state_of(pod: Any) -> JobState:
     status = pod.status
     if pod.metadata.deletion_timestamp:
-        return Standing("lost", "it was deleted.")
+        return JobState("lost", "it was deleted.")
     if status.phase == "Failed" and status.reason:  # evicted, or its node has shut down
-        return Standing("lost", f"{status.reason}: {status.message}")
+        return JobState("lost", f"{status.reason}: {status.message}")
     for state in (each.state for each in status.container_statuses or () if each.name == "worker"):
         if ended := state.terminated:
             if ended.reason == "OOMKilled":
-                return Standing("out_of_memory")
+                return JobState("out_of_memory")
             last_line = (ended.message or "").strip().rpartition("\n")[2]
-            return Standing("failed", last_line or f"it ended with status {ended.exit_code}.")
+            return JobState("failed", last_line or f"it ended with status {ended.exit_code}.")
         if waiting := state.waiting:
             detail = f"{waiting.reason}: {waiting.message}" if waiting.message else f"{waiting.reason}."
-            return Standing("failed" if waiting.reason in _WILL_NOT_START else "waiting", detail)
-        return Standing("running")
+            return JobState("failed" if waiting.reason in _WILL_NOT_START else "waiting", detail)
+        return JobState("running")
     if status.phase == "Failed":
-        return Standing("failed", "it ended before its worker began.")
+        return JobState("failed", "it ended before its worker began.")
     unmet = (each.message for each in status.conditions or () if each.status == "False" and each.message)
-    return Standing("waiting", next(unmet, ""))
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except config.ConfigException as error:
-        raise TidemillError(f"Kubernetes: {error} Check $KUBECONFIG and execution.kubernetes.context.") from error
-    except ApiException as error:
-        message = error.reason
-        with suppress(ValueError, KeyError, TypeError):
-            message = json.loads(error.body)["message"]
-        answer = f"Kubernetes answered {error.status}: {str(message).rstrip('.')}."
-        if not error.status or error.status == 429 or error.status >= 500 or "exceeded quota" in answer:
-            raise Outage(f"{answer} Try again later.") from error
-        remedy = "Check the credentials, and apply deploy/kubernetes/role.yaml."
-        denied = error.status == 401 or " cannot " in answer
-        raise TidemillError(f"{answer} {remedy if denied else 'Check [execution.kubernetes].'}") from error
-    except HTTPError as error:
-        raise Outage(f"Kubernetes cannot be reached ({type(error).__name__}). Check the cluster.") from error
+    return JobState("waiting", next(unmet, ""))

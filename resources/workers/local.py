@@ -9,7 +9,7 @@ import psutil
 
 from resources.workers.attempt import Attempt
 from tidemill.core.errors import TidemillError
-from tidemill.core.execution.gpus import GB, showing_only
+from tidemill.core.execution.gpus import GB, visibility_variables
 from tidemill.core.execution.leases import leased
 from tidemill.core.execution.memory import oom_kills
 from tidemill.core.processes.tether import tethered
@@ -17,9 +17,13 @@ from tidemill.core.redaction import redact
 
 
 def run_locally(attempt: Attempt, lock: int) -> str:
-    """The worker holds `lock` and its GPUs for as long as it lives."""
+    """Run the build in a subprocess, and return the fingerprint that it committed.
+
+    The subprocess holds the artifact's `lock` and its GPUs for as long as it lives.
+    """
     request, placement, log_file = attempt.request, attempt.placement, attempt.log_file
-    if placement.memory_gb > (total := psutil.virtual_memory().total / GB):
+    total = psutil.virtual_memory().total / GB
+    if placement.memory_gb > total:
         raise TidemillError(
             f"execution.{request.group}.memory_gb is {placement.memory_gb:g}, and this machine has {total:.1f} GB. "
             f"Lower it, or place the builds on a cluster with execution.{request.group}.on."
@@ -39,7 +43,7 @@ def run_locally(attempt: Attempt, lock: int) -> str:
                 tethered(
                     "tidemill.core.worker",
                     ["--tethered"],
-                    env={**os.environ, **showing_only(lease.gpus), **session.get_bootstrap_env_vars()},
+                    env={**os.environ, **visibility_variables(lease.gpus), **session.get_bootstrap_env_vars()},
                     stdout=output,
                     stderr=subprocess.STDOUT,
                     pass_fds=[lock, *lease.descriptors],
@@ -47,9 +51,9 @@ def run_locally(attempt: Attempt, lock: int) -> str:
             ):
                 while worker.poll() is None:
                     attempt.forward(session.get_custom_messages())
-                    attempt.require_time()
+                    attempt.enforce_time_limit()
                     time.sleep(0.1)
         finally:
             log_file.write_text(redact(log_file.read_text(errors="replace")))
     attempt.forward(session.get_custom_messages())
-    return attempt.ended(worker.returncode, oom_kill=oom_kills() > kills)
+    return attempt.result_after_exit(worker.returncode, oom_kill=oom_kills() > kills)

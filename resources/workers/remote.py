@@ -1,4 +1,4 @@
-"""Dagster's end of the channel to a cluster's worker, as the two halves of a Pipes session.
+"""Dagster's end of the channel to a cluster's worker: a Pipes context injector and message reader in one.
 
 Pipes' own S3 classes write at the bucket's root, outside the store's prefix, and have no heartbeat.
 """
@@ -17,26 +17,28 @@ from resources.workers.attempt import Attempt
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.redaction import redact
 from tidemill.core.store.remote import new_attempt_id
-from tidemill.core.worker.channel import Channel, Report, Ticket, code_version
+from tidemill.core.worker.channel import Channel, WorkerConfig, WorkerReport, code_version
 
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 _SECONDS_BETWEEN_PROBES = 2.0
-_SECONDS_OF_PATIENCE = 10
+_SECONDS_BEFORE_TELLING_OF_A_WAIT = 10
 
 
 @dataclass(frozen=True)
-class Standing:
-    """What the cluster says of a job or a pod. It `failed` by its own fault, and was `lost` by the cluster's."""
+class JobState:
+    """The state of a Ray job or a pod. It has `failed` by its own fault, or was `lost` by the cluster's."""
 
-    state: Literal["waiting", "running", "failed", "lost", "out_of_memory"]
+    phase: Literal["waiting", "running", "failed", "lost", "out_of_memory"]
     detail: str = ""
 
 
 class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
+    """Dagster's handle on one worker in a cluster: it sends the request, renews the lease and reads the reports."""
+
     def __init__(self, attempt: Attempt, *, spread: bool = False) -> None:
         request, execution, placement = attempt.request, attempt.execution, attempt.placement
         self.attempt = attempt
-        self.ticket = Ticket(
+        self.config = WorkerConfig(
             store_url=request.store_url,
             s3=request.s3,
             build=f"{request.key}-{request.fingerprint}",
@@ -50,20 +52,23 @@ class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
             gpu_memory_gb=placement.gpu_memory_gb,
             spread=spread,
         )
-        self.channel = Channel.of(self.ticket, attempt.project.settings.s3)
+        self.channel = Channel.of(self.config, attempt.project.settings.s3)
         self.heard = time.monotonic()
         self.done = False
 
     @contextmanager
     def inject_context(self, context_data: Any) -> Iterator[dict[str, Any]]:
-        """The request for 10,000 PDFs has megabytes, so the worker's environment has only a ticket for it."""
+        """Put the Pipes context on S3 and keep the lease renewed. Yield the small config that points there.
+
+        The request for 10,000 documents has megabytes, which would not fit in the worker's environment.
+        """
         self.channel.put_context(json.dumps(context_data))
         self.channel.renew()
         done = threading.Event()
         renewer = threading.Thread(target=self._renew, args=[done], name="lease", daemon=True)
         renewer.start()
         try:
-            yield self.ticket.model_dump(mode="json")
+            yield self.config.model_dump(mode="json")
         finally:
             done.set()
             renewer.join()
@@ -78,42 +83,47 @@ class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
     def no_messages_debug_text(self) -> str:
         return f"The worker's request and reports go through {self.channel.bucket.url}."
 
-    def watch(self, name: str, probe: Callable[[], Standing]) -> str:
-        """Relay the reports of the job or pod of this name until it ends. Returns the fingerprint that it committed."""
+    def watch(self, name: str, probe: Callable[[], JobState]) -> str:
+        """Relay the worker's reports until it ends, and return the fingerprint that it committed.
+
+        `name` is the job or pod as messages call it, and `probe` asks the cluster for its state.
+        """
         attempt, execution = self.attempt, self.attempt.execution
         submitted, probed = time.monotonic(), float("-inf")
-        standing = said = Standing("waiting")
+        state = said = JobState("waiting")
         while True:
             if time.monotonic() - probed > _SECONDS_BETWEEN_PROBES:
                 probed = time.monotonic()
-                with suppress(Outage):  # a worker does not need its cluster's API
-                    standing = probe()
-            # After the probe, so that a worker's last words are read before its end is believed.
-            if (last := self._relay(name)) and last.status is not None:
-                return attempt.ended(last.status, oom_kill=last.oom_kill)
-            if standing.state == "failed" and attempt.started is None:
-                raise TidemillError(f"{attempt.request.key}: {name} could not start a worker: {standing.detail}")
-            if standing.state not in ("waiting", "running"):
-                how = f"was lost with {name}: {standing.detail.rstrip('.')}"
-                return attempt.lost(how, out_of_memory=standing.state == "out_of_memory")
+                with suppress(Outage):  # the worker carries on while its cluster's API is down
+                    state = probe()
+            # After the probe, so that a worker's final report is read before the end of its job counts as a loss.
+            last = self._relay(name)
+            if last and last.status is not None:
+                return attempt.result_after_exit(last.status, oom_kill=last.oom_kill)
+            if state.phase == "failed" and attempt.started is None:
+                raise TidemillError(f"{attempt.request.key}: {name} could not start a worker: {state.detail}")
+            if state.phase not in ("waiting", "running"):
+                how = f"was lost with {name}: {state.detail.rstrip('.')}"
+                return attempt.result_after_loss(how, out_of_memory=state.phase == "out_of_memory")
             if attempt.started is not None:
-                attempt.require_time()
+                attempt.enforce_time_limit()
                 if time.monotonic() - self.heard > execution.silence_seconds:
-                    return attempt.lost(f"of {name} has been silent for {execution.silence_seconds:g} s")
+                    return attempt.result_after_loss(f"of {name} has been silent for {execution.silence_seconds:g} s")
             elif 0 < execution.queue_minutes * 60 < time.monotonic() - submitted:
                 raise TidemillError(
                     f"{attempt.request.key}: {name} did not start within execution.queue_minutes "
-                    f"({execution.queue_minutes:g}). {standing.detail} Check that a node has what "
+                    f"({execution.queue_minutes:g}). {state.detail} Check that a node has what "
                     f"execution.{attempt.request.group} asks for."
                 )
-            elif standing.detail and standing != said and time.monotonic() - submitted > _SECONDS_OF_PATIENCE:
-                said = standing
-                attempt.say(f"Waiting for {name}. {standing.detail}")
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            elif state.detail and state != said and time.monotonic() - submitted > _SECONDS_BEFORE_TELLING_OF_A_WAIT:
+                said = state
+                attempt.say(f"Waiting for {name}. {state.detail}")
+            time.sleep(_POLL_SECONDS)
 
-    def _relay(self, name: str) -> Report | None:
+    def _relay(self, name: str) -> WorkerReport | None:
+        """Pass the worker's new reports on to the run, and return the last of them."""
         attempt, last = self.attempt, None
-        with suppress(Outage):  # it counts as silence
+        with suppress(Outage):  # an unreachable bucket counts as a silent worker
             while report := self.channel.receive():
                 last, self.heard = report, time.monotonic()
                 self.done = report.status is not None or bool(report.refusal)
@@ -131,6 +141,6 @@ class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
         return last
 
     def _renew(self, done: threading.Event) -> None:
-        while not done.wait(self.ticket.beat_seconds):
+        while not done.wait(self.config.heartbeat_seconds):
             with suppress(TidemillError):
                 self.channel.renew()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.ray import RAY_AUTH
 from tests.support.servers import free_port
-from tidemill.doctor import clusters, findings
+from tidemill.doctor import checks, clusters
 
 pytestmark = pytest.mark.slow
 
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """Importing a cluster's client counts towards the time, and takes long on a busy machine."""
-    monkeypatch.setattr(findings, "SECONDS_TO_ANSWER", 300)
+    monkeypatch.setattr(checks, "SECONDS_TO_ANSWER", 300)
 
 
 def test_a_cluster_needs_its_extra_its_address_and_a_store_on_s3(found, monkeypatch):

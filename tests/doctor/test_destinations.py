@@ -8,7 +8,7 @@ from tests.support.hub import Refusal, _Handler
 from tests.support.servers import GITEA_USER
 from tidemill.core.release.bundle import RECORD
 
-FOREIGN = json.dumps({"project": "another", "key": KEY, "files": {}}).encode()
+FOREIGN = json.dumps({"project": "another", "key": KEY, "version": 1, "digest": "", "files": {}}).encode()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.support.hub import Refusal, _Handler
 from tests.support.pdfs import pdf_bytes
 from tests.support.servers import S3_SECRET, program
 from tests.support.teacher import StandInTeacher
-from tidemill.doctor import findings
+from tidemill.doctor import checks
 
 
 @pytest.mark.slow
@@ -37,7 +37,7 @@ def test_it_leaves_nothing_in_the_project(found, healthy):
 
 
 def test_a_server_that_never_answers_fails_its_own_check_only(found, bucket, monkeypatch):
-    monkeypatch.setattr(findings, "SECONDS_TO_ANSWER", 3)
+    monkeypatch.setattr(checks, "SECONDS_TO_ANSWER", 3)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         settings = {"s3": {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}}
         text = found("destination", destinations={"qlora_adapter": ["s3://silent/a", "out"]}, **settings)

@@ -15,8 +15,8 @@ from tests.support.project import Project, checks, failure
 from tests.support.servers import S3_KEY, S3_SECRET
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import files_below, write_json
-from tidemill.core.models.miniature import Miniature, folder_of
-from tidemill.doctor.rehearsal import stage
+from tidemill.core.models.miniature import Miniature, miniature_folder
+from tidemill.doctor.rehearsal import prepare_rehearsal
 
 pytestmark = pytest.mark.slow
 NARROW = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 512}
@@ -72,7 +72,7 @@ def test_every_product_of_the_production_preset_builds_on_miniatures(project, pr
         classifier={"model": "fastino/GLiNER2.5-Decide"},
     )
     loaded, rehearsal = project.load(), Project(project.folder / "rehearsal")
-    rehearsal.configure(**stage(loaded, rehearsal.load().home, None))
+    rehearsal.configure(**prepare_rehearsal(loaded, rehearsal.load().home, None))
     blocking = {key: dict.fromkeys(gates, "block") for key, gates in SOUND_WHATEVER_THE_WEIGHTS.items()}
 
     result = rehearsal.materialize(gates=blocking)
@@ -136,7 +136,7 @@ def test_a_miniature_runs_no_code_of_the_models_without_the_opt_in(tmp_path):
     own = Miniature(setting="embedder.model", auto_class="AutoModel", trust_remote_code=False, opt_in="it")
 
     with pytest.raises(TidemillError, match="comes with Python code of its own"):
-        folder_of(own, tmp_path)
+        miniature_folder(own, tmp_path)
 
     assert not (tmp_path / "ran").exists()
 
@@ -149,7 +149,7 @@ def test_a_model_with_towers_or_packed_experts_has_a_whole_miniature(tmp_path, f
     write_json(tmp_path / "config.json", config | {"quantization_config": {"quant_method": "mxfp4"}})
     base = Miniature(setting="base", auto_class="AutoModelForCausalLM", trust_remote_code=False, opt_in="")
 
-    model, report = AutoModelForCausalLM.from_pretrained(folder_of(base, tmp_path), output_loading_info=True)
+    model, report = AutoModelForCausalLM.from_pretrained(miniature_folder(base, tmp_path), output_loading_info=True)
 
     assert model.config.get_text_config().layer_types == ["sliding_attention", "full_attention"]
     assert not report["missing_keys"]

@@ -2,7 +2,7 @@ import psutil
 import pytest
 
 from tidemill.core.errors import TidemillError
-from tidemill.core.execution.gpus import GB, find_gpus, showing_only
+from tidemill.core.execution.gpus import GB, find_gpus, visibility_variables
 
 
 def test_both_vendors_are_found_with_their_free_memory(drivers):
@@ -39,7 +39,7 @@ def test_a_process_sees_just_the_gpus_that_it_is_shown(drivers, monkeypatch, ven
         drivers.amd(node, 32, 0) if vendor == "amd" else drivers.nvidia(*[(24, 24)] * node)
     shown = find_gpus()[1 : 1 + count]
 
-    for name, value in showing_only(shown).items():
+    for name, value in visibility_variables(shown).items():
         monkeypatch.setenv(name, value)
 
     assert find_gpus() == shown and len(shown) == count

@@ -4,7 +4,7 @@ from tests.support.artifacts import KEY, make_artifact, request_for
 from tidemill.core.execution.gpus import GB
 from tidemill.core.s3 import S3Settings
 from tidemill.core.store import S3Prefix, Store
-from tidemill.core.worker.channel import Ticket
+from tidemill.core.worker.channel import WorkerConfig
 from tidemill.core.worker.node import node_store, workspace
 
 SIZE = 100_000  # half of it is the manifest, whose settings repeat the file
@@ -20,9 +20,9 @@ def work_on(host, artifact, attempt, room):
     """A worker's stay on the node, and its store, with room for so many artifacts."""
     limits = {"silence_seconds": 60, "cache_gb": (room + 0.5) * SIZE / GB, "gpus": 0, "gpu_memory_gb": 0}
     rest = {"build": "", "code": "", "allow_other_code": False, "vendor": "any", "spread": False}
-    ticket = Ticket(store_url=host.bucket.url, s3=host.bucket.settings, attempt=attempt, **limits, **rest)
+    config = WorkerConfig(store_url=host.bucket.url, s3=host.bucket.settings, attempt=attempt, **limits, **rest)
     request = request_for(host, {}).model_copy(update={"inputs": {KEY: artifact.as_input()}})
-    return workspace(ticket, request), node_store(ticket)
+    return workspace(config, request), node_store(config)
 
 
 def visit(host, artifact, room):

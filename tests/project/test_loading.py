@@ -48,7 +48,7 @@ def test_run_config_beats_the_environment_which_beats_the_file(load, monkeypatch
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("utf-32"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\n\n  "),
@@ -76,6 +76,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(load, saved):
         ("adapter = 3", "adapter: should be a table"),
         ("[adapter", "is not valid TOML"),
         (b'preset = "\xe9"', "line 1: not UTF-8"),
+        ("seed = 1".encode("utf-16-le"), "without a byte order mark. Save it as UTF-8."),
         ('[documents]\nsource = "gs://bucket"', "documents.source: must be a folder or s3://"),
         ('[automation]\ntimezone = "Mars/Olympus"', "is no time zone"),
         ('[destinations]\nqlora_adapter = ["gitea://team/a"]', "needs gitea.url"),

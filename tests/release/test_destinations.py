@@ -236,9 +236,9 @@ def test_what_a_destination_has_lost_is_found_and_mended(project, place, acciden
     (fault,) = LiveState.of(project.load()).destination_faults(KEY)
     decision = offer(project, FIRST)
 
-    assert fault.certain and (decision.outcome, len(decision.mended)) == ("unchanged", 1)
+    assert fault.certain and (decision.outcome, len(decision.repaired)) == ("unchanged", 1)
     assert payload(place.current()) == payload(whole)
-    assert not offer(project, FIRST).mended
+    assert not offer(project, FIRST).repaired
 
 
 @pytest.mark.parametrize("place", [_folder, _s3], indirect=True)

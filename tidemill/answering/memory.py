@@ -3,7 +3,7 @@
 from tidemill.answering import ADAPTER
 from tidemill.answering.settings import TrialSettings
 from tidemill.core.build import Estimate, EstimateInputs
-from tidemill.core.models.footprint import lack_of_room
+from tidemill.core.models.footprint import room_shortage
 from tidemill.core.models.pinned import GB, PinnedModel
 from tidemill.products.adapter.memory import parts
 from tidemill.products.adapter.settings import TrainingSettings
@@ -18,7 +18,7 @@ def estimate(settings: TrialSettings, known: EstimateInputs) -> Estimate:
         return Estimate(text="")
     model = PinnedModel(**known.resolved[ADAPTER]["base_model"])
     if not (shape := shape_of(model.config())):
-        return Estimate(text="", refusal=lack_of_room(model, 0, known, spread=True))
+        return Estimate(text="", refusal=room_shortage(model, 0, known, spread=True))
     if settings.full_precision_base:
         form, weights = "unquantised", shape.parameters * (2 if known.gpus else 4) / GB
     else:
@@ -29,6 +29,6 @@ def estimate(settings: TrialSettings, known: EstimateInputs) -> Estimate:
             'a GPU, or set answering.measured_answers = 0; or set answering.device = "cpu" if you mean it.'
         )
     else:
-        refusal = lack_of_room(model, weights, known, spread=True)
+        refusal = room_shortage(model, weights, known, spread=True)
     text = f"{weights:,.1f} GB for {model.name} {form}"
     return Estimate(text=text, figures={"weights_gb": round(weights, 3)}, refusal=refusal)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ValidationInfo
 
-from tidemill.core.settings import Section, absolute, setting
+from tidemill.core.settings import PathOrName, Section, absolute, setting
 
 
 def _file(path: str, info: ValidationInfo) -> str:
@@ -35,7 +35,7 @@ class AskingSettings(ComputeSettings):
 
 
 class TrialSettings(AskingSettings):
-    questions: Annotated[str, AfterValidator(_file)] = setting(
+    questions: Annotated[PathOrName, AfterValidator(_file)] = setting(
         "",
         "JSONL with `question`, `answer` or `answers`, and if you know them `source` and `page` or `pages`. "
         "Empty derives questions from the corpus.",

@@ -7,7 +7,7 @@ from tidemill.core.redaction import redact
 from tidemill.core.terminal import console, print_rows
 from tidemill.core.views import counted
 from tidemill.doctor import examine
-from tidemill.doctor.findings import Diagnosis
+from tidemill.doctor.checks import Diagnosis
 from tidemill.engine.project import load_project
 
 _NEEDED_TO_REHEARSE = ("cluster", "devices", "model", "placement", "store")

@@ -10,8 +10,8 @@ from tidemill.core.terminal import console, plain, print_rows
 from tidemill.core.views import counted
 from tidemill.engine.project import load_project
 from tidemill.engine.sources.deletions import Source
-from tidemill.engine.upkeep.collector import Collector, to_erase
-from tidemill.engine.upkeep.garbage import Garbage, size
+from tidemill.engine.upkeep.collector import Collector, versions_to_erase
+from tidemill.engine.upkeep.garbage import Garbage, format_bytes
 from tidemill.engine.upkeep.trace import trace
 
 
@@ -19,14 +19,14 @@ def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: st
     given = {"keep_days": keep_days, "keep_releases": keep_releases}
     project = load_project({"gc": {name: value for name, value in given.items() if value is not None}})
     source, out = Source.of(project), console()
-    collector = Collector(source, _warn, dry_run, to_erase(source, erase))
+    collector = Collector(source, _warn, dry_run, versions_to_erase(source, erase))
     removed: list[Garbage] = []
     try:
         for each in collector.collect():
             removed.append(each)
     finally:
         print_rows(out, _rows(removed))
-    total = size(sum(each.bytes for each in removed))
+    total = format_bytes(sum(each.bytes for each in removed))
     out.print(f"{'Would free' if dry_run else 'Freed'} {total}." if removed else "There is nothing to free.")
     for failure in collector.failures:
         _warn(str(failure))
@@ -43,9 +43,9 @@ def _rows(removed: list[Garbage]) -> Iterator[tuple[str, str, str]]:
         if each.kind in ("run", "log"):
             many[each.kind].append(each.bytes)
         else:
-            yield each.kind, size(each.bytes) if each.bytes else "", each.name
+            yield each.kind, format_bytes(each.bytes) if each.bytes else "", each.name
     for kind, sizes in many.items():
-        yield kind, size(sum(sizes)), counted(len(sizes), {"run": "run folder", "log": "build log"}[kind])
+        yield kind, format_bytes(sum(sizes)), counted(len(sizes), {"run": "run folder", "log": "build log"}[kind])
 
 
 def _warn(text: str) -> None:

@@ -8,8 +8,8 @@ from tidemill.cli.build import run_dagster, unexplained
 from tidemill.cli.init import toml_value
 from tidemill.core.store.locks import locked
 from tidemill.core.views import duration
-from tidemill.doctor.findings import Diagnosis
-from tidemill.doctor.rehearsal import stage
+from tidemill.doctor.checks import Diagnosis
+from tidemill.doctor.rehearsal import prepare_rehearsal
 from tidemill.engine.project import SETTINGS_FILE, Project, load_project
 from tidemill.engine.settings.tables import Settings
 
@@ -24,7 +24,7 @@ def rehearse(project: Project) -> list[Diagnosis]:
         try:
             if bucket:
                 bucket.clear()  # of one that was killed
-            table = stage(project, home, bucket)
+            table = prepare_rehearsal(project, home, bucket)
             text = "".join(f"{name} = {toml_value(value)}\n" for name, value in table.items())
             (home / SETTINGS_FILE).write_text(text, encoding="utf-8")
             _forget_the_project()

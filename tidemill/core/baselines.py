@@ -1,4 +1,4 @@
-"""How a product's metrics are set beside those of its baseline, for the report."""
+"""Pairing a product's metrics with those of its baseline, for the report."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,7 +9,7 @@ from tidemill.core.gates import Metrics
 from tidemill.core.views import figures
 
 Point = tuple[float, float]
-"""A size in megabytes, and a quality."""
+"""A model's size in megabytes and its quality, as a point in the report's plot."""
 _PREFIXES = ("base_", "original_", "fp32_", "native_")
 _NO_PAIRS = ("answers", "parameters")  # counts that only look like a figure and its baseline's
 
@@ -41,7 +41,8 @@ class Baseline:
         for name, value in flat.items():
             path, dot, last = name.rpartition(".")
             for prefix in _PREFIXES if last not in _NO_PAIRS else ():
-                if (baseline := flat.get(f"{path}{dot}{prefix}{last}")) is not None:
+                baseline = flat.get(f"{path}{dot}{prefix}{last}")
+                if baseline is not None:
                     pairs[name] = Pair(value, baseline)
         with suppress(KeyError, TypeError):  # not evaluated, or a figure that was not finite
             pairs.update(self.more_pairs(metrics))

@@ -18,7 +18,7 @@ Inputs = Mapping[str, Artifact]
 
 @dataclass(frozen=True)
 class Lookup:
-    """What a build's `resolve` may use to learn the versions of the things that it will read."""
+    """The services that a build's `resolve` function may use to find the versions of the models and data it reads."""
 
     store: Store
     s3: Callable[[], Any]
@@ -35,10 +35,10 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Work:
-    """All that a running build gets beside its settings. It logs through `logging`."""
+    """The context that a build function gets beside its settings: its inputs, its folders, caches and progress."""
 
     inputs: Inputs
-    """By asset key. An evaluation has its subject under `candidate`; a warm start has `parent` and `parent.KEY`."""
+    """The input artifacts by asset key. An evaluation has `candidate`; a warm start has `parent` and `parent.KEY`."""
     resolved: Mapping[str, Any]
     """What `Build.resolve` returned, as JSON."""
     out: Path
@@ -46,21 +46,23 @@ class Work:
     scratch: Path
     """An empty folder on the same disk, removed afterwards."""
     checkpoints: Path
-    """Outlives a killed worker, until the artifact is committed."""
+    """A folder that outlives a killed worker, and is deleted once the artifact is committed."""
     cache: Callable[[str], Cache]
+    """Returns the cache of a given name."""
     progress: Callable[[str, int, int], None]
-    """Takes what is being done, how much is finished, and how much there is."""
+    """Reports progress. It takes a label, the number of items that are finished, and the total."""
     s3_settings: S3Settings
     cold_because: str = ""
-    """Why a build that could start from the current release was given no `parent`."""
+    """Why a build that could continue from the current release was given no `parent`, and starts from scratch."""
     map: Map = parallel_map
-    """On Ray, the corpus's runs on other machines, which have no `scratch`."""
+    """A parallel map. On Ray the corpus's tasks run on other machines, so they must not use `scratch`."""
 
     def s3(self) -> Any:
+        """Return a boto3 client for the project's S3 server."""
         return connect(self.s3_settings)
 
     def track(self, label: str, items: Iterable[T], total: int) -> Iterator[T]:
-        """The items, with progress reported as each is finished."""
+        """Yield the items, and report progress as each is finished."""
         self.progress(label, 0, total)
         for done, item in enumerate(items, start=1):
             yield item
@@ -69,39 +71,43 @@ class Work:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a build function returns: its metrics, its tables and charts, and how its artifact is to be stored."""
+
     metrics: Mapping[str, Any]
-    """JSON. A text under `summary` is the line that the terminal shows."""
+    """The figures that it measured, as JSON. A text under `summary` is the line that the terminal shows."""
     views: Mapping[str, Table | Chart] = field(default_factory=dict)
     documents: Mapping[str, str] | None = None
-    """Id and source of the documents that went in; by default, those of all inputs."""
+    """The source path of each document that went in, by id. By default it is those of all inputs."""
     incidental: tuple[str, ...] = ()
     """Globs of files, such as timings, that stay out of the content digest."""
     provisional: bool = False
-    """Another attempt may do better, so the next build does not reuse this one."""
+    """If true, another attempt may do better, so the next build does not reuse this artifact."""
     warm: bool = False
-    """It started from the `parent` that it was offered."""
+    """Whether the build continued from the `parent` artifact that it was offered."""
 
 
 @dataclass(frozen=True)
 class EstimateInputs:
-    """What is known of a build before it runs."""
+    """What is known about a build before it runs, from which its needs in memory, disk and time are estimated."""
 
     resolved: Mapping[str, Any]
-    """What its `resolve` returned; and under the key of each release that it reads, what that one's did."""
+    """What its `resolve` returned, and the same for each release that it reads, under that release's key."""
     inputs: Inputs
-    """As last built. One that never was is missing, and one that will be rebuilt is out of date."""
+    """Its inputs as they were last built. One that never was is missing, and one may be out of date."""
     cache: Callable[[str], Cache]
     gpus: int
-    """0 on a CPU."""
+    """The number of GPUs that it gets, which is 0 on a CPU."""
     memory_gb: float
-    """Of each GPU, or else of the machine; 0 when that is not known."""
+    """The memory of each GPU, or else of the machine. It is 0 when that is not known."""
     group: str
     """The table of `[execution]` that places it."""
     local: bool
-    """It runs on this machine, whose disk must then hold its models."""
+    """Whether it runs on this machine, whose disk must then hold its models."""
 
 
 class Estimate(Record):
+    """What a build is expected to need where it is placed, as a line of text and as figures."""
+
     text: str
     figures: dict[str, float] = {}
     refusal: str = ""
@@ -110,7 +116,7 @@ class Estimate(Record):
 
 @dataclass(frozen=True)
 class Build(Generic[S]):
-    """Declares a build without importing it, so that loading the graph loads no model library."""
+    """The declaration of a build. It names its function as text, so that loading the graph imports no model library."""
 
     key: str
     version: int
@@ -119,14 +125,14 @@ class Build(Generic[S]):
     function: str
     """`module:name` of a function from the settings and a `Work` to an `Outcome`."""
     settings: type[S]
-    """The build sees only these, so it cannot depend on a setting that its fingerprint lacks."""
+    """The class of its settings. It sees no others, so it cannot depend on one that its fingerprint lacks."""
     sections: tuple[str, ...]
-    """The tables of the settings file that they are picked from. Gates get the first."""
+    """The tables of the settings file that its settings are picked from. Its gates get the first."""
     resolve: Callable[[S, Lookup], Mapping[str, Any]] | None = None
-    """The versions of whatever else it reads, as JSON values or `Record`s. Runs before every reuse."""
+    """Returns the versions of the models and data that it reads beside its inputs. It is called before any reuse."""
     keep: Callable[[S, Inputs, Artifact], bool] | None = None
-    """Whether the last artifact, which differs only in its inputs, may stand for a new one."""
+    """Returns whether the last artifact, which differs only in its inputs, may be reused instead of rebuilt."""
     warm_start: Callable[[S, Inputs], str | None] | None = None
-    """What keeps it from starting from the current release, if anything does. It completes "v3 …"."""
+    """Returns why it cannot continue from the current release, as words that follow "v3", or None if it can."""
     estimate: str | None = None
     """`module:name` of a function from the settings and an `EstimateInputs` to an `Estimate`, for `tidemill plan`."""

@@ -1,4 +1,4 @@
-"""Reading files as people save them, and writing files that appear whole or not at all."""
+"""Reading and hashing files, and writing them so that they appear whole or not at all."""
 
 import codecs
 import hashlib
@@ -23,17 +23,15 @@ _BYTE_ORDER_MARKS = (
 
 
 def encoding_of(head: bytes) -> str:
-    """The codec for a text file that starts with these bytes; it drops a byte order mark."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    if len(head) >= 2 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
+    """Return the codec that a file's byte order mark declares, or else UTF-8. The codec drops the mark."""
+    return next((codec for mark, codec in _BYTE_ORDER_MARKS if head.startswith(mark)), "utf-8-sig")
 
 
 def read_text(path: Path, limit: int = 2**20) -> str:
-    """A small file that a user wrote, in UTF-8 or UTF-16, with its line ends made `\\n`."""
+    """Return the text of a small file that a user wrote, with Unix line ends.
+
+    The file is UTF-8, or what its byte order mark says. One that is not, or has more than `limit` bytes, is an error.
+    """
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -46,11 +44,13 @@ def read_text(path: Path, limit: int = 2**20) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise TidemillError(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise TidemillError(f"{path} is binary, or UTF-16 without a byte order mark. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_atomically(path: Path, data: bytes | str, *, durable: bool = True) -> None:
-    """Replace the file in one step. With `durable` it also survives a power cut."""
+    """Create or replace the file in one atomic step. With `durable` it also survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
@@ -65,7 +65,7 @@ def write_atomically(path: Path, data: bytes | str, *, durable: bool = True) -> 
 
 
 def is_replaceable(path: Path, mark: str) -> bool:
-    """Whether a page may be written there: the path is free, or holds an HTML page that has the mark near its start."""
+    """Return whether the path is free, or holds an HTML page that has `mark` near its start and so is ours."""
     if not path.is_file():
         return not path.exists() and not path.is_symlink()
     with path.open("rb") as file:
@@ -74,7 +74,7 @@ def is_replaceable(path: Path, mark: str) -> bool:
 
 
 def move_into_place(draft: Path, folder: Path) -> None:
-    """Make a finished folder visible in one step, once all of it is on disk."""
+    """Flush a finished draft folder to disk, and rename it to `folder` in one atomic step."""
     for path in (*draft.rglob("*"), draft):
         flush(path)
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +83,7 @@ def move_into_place(draft: Path, folder: Path) -> None:
 
 
 def merge_into_place(draft: Path, folder: Path) -> None:
-    """As `move_into_place`. If the folder exists, each of the draft's files replaces its namesake in one step."""
+    """Move a draft folder to `folder`. If that exists, replace its files one by one, each atomically."""
     if not folder.exists():
         move_into_place(draft, folder)
         return
@@ -95,7 +95,7 @@ def merge_into_place(draft: Path, folder: Path) -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Take a folder out of sight in one step, then delete it. A second call finishes one that was killed."""
+    """Delete a folder, after hiding it in one atomic step. A second call finishes one that was killed."""
     aside = folder.with_name(f".{folder.name}.removed")
     if aside.exists():
         shutil.rmtree(aside)
@@ -105,7 +105,7 @@ def remove_folder(folder: Path) -> None:
 
 
 def point_link(link: Path, target: str) -> None:
-    """Make or move a symbolic link in one step."""
+    """Create a symbolic link, or change its target, in one atomic step."""
     draft = link.with_name(f".{link.name}.draft")
     draft.unlink(missing_ok=True)
     draft.symlink_to(target)
@@ -113,6 +113,7 @@ def point_link(link: Path, target: str) -> None:
 
 
 def flush(path: Path) -> None:
+    """Force a file's or a folder's content to disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -121,9 +122,19 @@ def flush(path: Path) -> None:
 
 
 def files_below(folder: Path) -> dict[str, Path]:
-    """Every file of the tree by its relative POSIX path, in order."""
+    """Return every file in the folder and its subfolders, by relative POSIX path, sorted."""
     found = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     return dict(sorted(found.items()))
+
+
+def visible_files_below(folder: Path) -> dict[str, Path]:
+    """Return what `files_below` does, without hidden files and those in hidden folders."""
+    return {name: path for name, path in files_below(folder).items() if "/." not in f"/{name}"}
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return the path if it exists, or else the nearest of its parents that does."""
+    return next(each for each in (path, *path.parents) if each.exists() or each.is_symlink())
 
 
 def size_and_time(path: Path) -> tuple[int, datetime]:
@@ -144,7 +155,7 @@ def sha256_of(path: Path) -> str:
 
 
 def digest_of(value: Any) -> str:
-    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    """Return the SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
@@ -163,6 +174,6 @@ def write_jsonl(path: Path, rows: Iterable[Any]) -> int:
 
 
 def read_jsonl(path: Path) -> Iterator[Any]:
-    """The rows of a file that `write_jsonl` wrote."""
+    """Yield the rows of a file that `write_jsonl` wrote."""
     with path.open("rb") as file:
         yield from map(json.loads, file)

@@ -1,4 +1,4 @@
-"""A gate is a cheap function of metrics and thresholds."""
+"""Gates, which decide from an artifact's metrics and the user's thresholds whether it is good enough."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -12,11 +12,11 @@ Metrics = Mapping[str, Any]
 Mode = Literal["block", "warn", "off"]
 Status = Literal["passed", "warned", "failed", "not_applicable"]
 NOT_MEASURED = "not measured: "
-"""Opens the text of a gate that warns because it had nothing to measure with."""
+"""The start of the text of a gate that warns because it had no data to measure with."""
 
 
 class Finding(Record):
-    """What a gate saw. The text is published with a release, so it never quotes the user's data."""
+    """The result of a gate's check. Its text is published with a release, so it never quotes the user's data."""
 
     status: Status
     text: str
@@ -25,7 +25,7 @@ class Finding(Record):
 
 
 class Verdict(Finding):
-    """A finding under the mode that the user chose. Only `failed` blocks."""
+    """A gate's finding after the user's mode ("block", "warn" or "off") is applied. Only `failed` blocks."""
 
     gate: str
     mode: Mode
@@ -36,12 +36,15 @@ Judge = Callable[[Metrics, Any], Finding]
 
 @dataclass(frozen=True)
 class Gate:
+    """A named check of an artifact's metrics, with its default mode: to block a release, to warn, or to be off."""
+
     name: str
     description: str
     judge: Judge
     mode: Mode
 
     def verdict(self, metrics: Metrics, thresholds: Any, mode: Mode | None = None) -> Verdict:
+        """Check the metrics against the thresholds, and apply the user's mode, or else the gate's default."""
         mode = mode or self.mode
         finding = not_applicable("turned off") if mode == "off" else self.judge(metrics, thresholds)
         status = "warned" if finding.status == "failed" and mode == "warn" else finding.status
@@ -49,24 +52,28 @@ class Gate:
 
 
 def gate(mode: Mode = "block") -> Callable[[Judge], Gate]:
-    """Make a gate of a function; its name and docstring are what Dagster shows."""
+    """Return a decorator that turns a function into a `Gate`, whose name and docstring Dagster then shows."""
     return lambda judge: Gate(judge.__name__, " ".join((judge.__doc__ or "").split()), judge, mode)
 
 
 def at_least(what: str, figure: float | None, threshold: float) -> Finding:
+    """Return a finding that passes if the figure is at or above the threshold. A missing figure fails."""
     return _held_to(what, figure, "at least", threshold, figure is not None and figure >= threshold)
 
 
 def at_most(what: str, figure: float | None, threshold: float) -> Finding:
+    """Return a finding that passes if the figure is at or below the threshold. A missing figure fails."""
     return _held_to(what, figure, "at most", threshold, figure is not None and figure <= threshold)
 
 
 def too_little(what: str, have: int, need: int, remedy: str) -> Finding:
+    """Return a failed finding which says that there is too little data to judge by."""
     text = f"too little data: {have:,} {what}, and it needs {need:,}. {remedy}"
     return Finding(status="failed", text=text, figure=have, threshold=need)
 
 
 def not_applicable(reason: str) -> Finding:
+    """Return a finding which says that the gate does not apply, and so neither passes nor fails."""
     return Finding(status="not_applicable", text=reason)
 
 
@@ -78,7 +85,7 @@ def with_remedy(finding: Finding, remedy: str) -> Finding:
 
 
 def worst(*findings: Finding) -> Finding:
-    """One finding for several: the gravest, with the text of all that are as grave."""
+    """Combine findings into one that has the worst status among them, and the text of all with that status."""
     order = ("failed", "warned", "passed", "not_applicable")
     gravest = min(findings, key=lambda finding: order.index(finding.status))
     text = "; ".join(finding.text for finding in findings if finding.status == gravest.status)
@@ -86,7 +93,7 @@ def worst(*findings: Finding) -> Finding:
 
 
 def _held_to(what: str, figure: float | None, relation: str, threshold: float, holds: bool) -> Finding:
-    # A difference of two shares that is exactly the threshold may come out a last bit short of it.
+    # Rounding can leave a figure that is exactly at the threshold just short of it.
     holds = holds or (figure is not None and math.isclose(figure, threshold, rel_tol=1e-12))
     # A manifest stores NaN and infinity as null, which no threshold accepts.
     value = "not a finite number" if figure is None else shown(figure)

@@ -34,7 +34,7 @@ class Command:
     function: str
     """`module:name` of a function from the `ProjectSettings` and the parsed arguments to an exit status."""
     preset: str = "laptop"
-    """Whose defaults it gets where there is no settings file."""
+    """The preset whose defaults it uses where there is no settings file."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,20 @@ class Rehearsal:
     models: Mapping[str, str] = field(default_factory=dict)
     """For each setting that names a model, the class of transformers that makes a two-layer stand-in."""
     replaced: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that get other values in a rehearsal."""
     at_most: Mapping[str, float] = field(default_factory=dict)
+    """Settings that are capped in a rehearsal, with their caps."""
 
 
 @dataclass(frozen=True)
 class Product:
-    """Registering one gives it assets, checks, a job, a release, destinations, a placement, a plan and a report."""
+    """The declaration of something that tidemill builds and releases: its steps, settings, baseline and commands.
+
+    Registering one gives it assets, checks, a job, a release, destinations, a placement, a plan and a report.
+    """
 
     name: str
-    """Also the name of its job, its asset group and its table of settings."""
+    """The name of the product, and of its job, its asset group and its table of settings."""
     key: str
     """The asset that it releases."""
     settings: type[Section]

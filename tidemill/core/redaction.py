@@ -11,11 +11,12 @@ _SHORTEST = 6  # hiding a shorter value would garble ordinary words and numbers
 
 
 def is_secret(variable: str) -> bool:
+    """Return whether the name of an environment variable marks it as a secret, as in HF_TOKEN."""
     return bool(_SECRET_NAME.search(variable))
 
 
 def redact(text: str) -> str:
-    """The text with every known secret, and any credentials in a URL, starred out."""
+    """Return the text with every secret of the environment, and any credentials in a URL, replaced by stars."""
     secrets = {
         form
         for name, value in os.environ.items()

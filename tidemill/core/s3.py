@@ -13,18 +13,20 @@ from urllib.parse import urlsplit
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.settings import Section, ServerUrl, setting
 
-_PASSING = {"SlowDown", "RequestTimeout", "Throttling", "ExpiredToken"}
+_TRANSIENT = {"SlowDown", "RequestTimeout", "Throttling", "ExpiredToken"}
 _connecting = threading.Lock()
 
 
 class S3Settings(Section):
+    """How to reach S3 or a compatible server."""
+
     endpoint_url: ServerUrl = setting("", "The address of a compatible server; empty for AWS.")
     region: str = setting("", "The bucket's region; empty for the AWS chain's.")
     attempts: int = setting(4, "Tries for each request, with back-off between them.", ge=1, le=20)
 
 
 def connect(settings: S3Settings) -> Any:
-    """A boto3 client, which threads may share."""
+    """Return a boto3 client for S3, which is cached and may be shared between threads."""
     environment = tuple((name, os.environ[name]) for name in sorted(os.environ) if name.startswith("AWS_"))
     with _connecting:  # or each of many threads would spend a tenth of a second on a client of its own
         return _client(settings, environment)
@@ -50,9 +52,9 @@ def _client(settings: S3Settings, _environment: object) -> Any:
 
 
 def with_portable_checksums(client: Any) -> Any:
-    """Keep botocore's CRC checksums for AWS alone: older compatible servers reject them, and want MD5 on a delete.
+    """Make a client for a server other than AWS send no CRC checksums, which older ones reject, and return it.
 
-    A body is still covered by the SHA-256 in its request's signature.
+    A delete gets the MD5 that those servers want. A body is still covered by the SHA-256 in its request's signature.
     """
     on_aws = ".amazonaws." in str(urlsplit(client.meta.endpoint_url).hostname)
     if not on_aws and "AWS_REQUEST_CHECKSUM_CALCULATION" not in os.environ:
@@ -70,18 +72,19 @@ def _md5_in_place_of_crc(request: Any, **_: Any) -> None:
 
 
 def split_url(url: str) -> tuple[str, str]:
-    """The bucket and the key of an `s3://` URL. `?`, `#` and `%` are ordinary characters in a key."""
+    """Return the bucket and the key of an `s3://` URL. `?`, `#` and `%` are ordinary characters in a key."""
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return bucket, key
 
 
 def list_objects(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, Any]]:
+    """Yield the listing entry of every object whose key starts with the prefix."""
     for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
         yield from page.get("Contents", ())
 
 
 def status_of(error: Exception) -> int:
-    """The HTTP status behind one of botocore's errors, or 0."""
+    """Return the HTTP status behind one of botocore's errors, or 0 if it has none."""
     response = getattr(error, "response", None) or {}
     return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
 
@@ -98,7 +101,7 @@ def explained(url: str) -> Iterator[None]:
     except boto.ClientError as error:
         status, code = status_of(error), error.response.get("Error", {}).get("Code", "")
         answer = f"S3 answered {status}{'' if code == str(status) else f' {code}'} for {url}."
-        if status == 429 or status >= 500 or code in _PASSING:
+        if status == 429 or status >= 500 or code in _TRANSIENT:
             raise Outage(f"{answer} Try again later.") from error
         if status in (401, 403):
             raise TidemillError(f"{answer} Check the AWS credentials and their rights.") from error

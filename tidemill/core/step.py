@@ -11,11 +11,11 @@ from tidemill.core.store import Artifact
 
 @dataclass(frozen=True)
 class Comparison:
-    """A build that measures the candidate beside earlier releases.
+    """A build that measures a candidate and earlier releases on the same data.
 
-    Its inputs are the evaluation's, plus `evaluation`, each release as `vN`, and what each was built from as
-    `vN.KEY`. It reports as `best_release` the version that did better than the candidate and all the others, if one
-    did. The next candidate meets that one too, so a tolerance cannot compound.
+    Its inputs are the evaluation's, plus `evaluation`, each release as `vN`, and what each was built from as `vN.KEY`.
+    It reports as `best_release` the version that did better than the candidate and all the others, if one did. The next
+    candidate is compared with that one too, so a tolerance cannot compound.
     """
 
     build: Build[Any]
@@ -32,13 +32,13 @@ class Step:
     """Its asset group, which is also the table of `[execution]` that says where it runs."""
     inputs: Sequence["Step"] = ()
     models: Mapping[str, str] = field(default_factory=dict)
-    """The inputs that are models: each one's key, by the setting that it takes the place of."""
+    """The inputs that serve as models: each one's asset key, by the setting that it replaces."""
     evaluations: Sequence[Build[Any]] = ()
     """Builds that measure the saved files. Their inputs are `candidate` and the test data."""
     test_data: Sequence["Step"] = ()
     comparison: Comparison | None = None
     gates: Sequence[Gate] = ()
-    """They read the metrics of the build, overlaid with those of the evaluations and the comparison."""
+    """The gates that judge it. They read the build's metrics, overlaid with the evaluations' and the comparison's."""
     needs_passed_inputs: bool = True
     """If false, it is built even from an input that fails a gate."""
     releases: Sequence[str] = ()
@@ -57,7 +57,7 @@ class Step:
 
     @property
     def builds(self) -> list[Build[Any]]:
-        """Its own build, and then those that measure it."""
+        """The step's own build, followed by its evaluations and its comparison."""
         return [self.build, *self.evaluations, *([self.comparison.build] if self.comparison else [])]
 
 

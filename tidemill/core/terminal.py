@@ -18,15 +18,17 @@ _STYLES = {
 
 
 def console() -> Console:
+    """Return a Rich console that prints text as it is, with no markup, highlighting or emoji."""
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def plain(text: str) -> str:
+    """Return the text with its control characters escaped, so that it cannot affect the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def print_rows(out: Console, rows: Iterable[Sequence[str]]) -> None:
-    """Rows of a state, a name and a text, in columns."""
+    """Print rows of a state, a name and a text in aligned columns, with the state in colour."""
     rows = list(rows)
     states, names = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
     for state, name, text in rows:
@@ -35,7 +37,7 @@ def print_rows(out: Console, rows: Iterable[Sequence[str]]) -> None:
 
 
 def require_yes(question: str, refusal: Refused) -> None:
-    """Ask on a terminal, and raise unless the answer is yes. Anywhere else, raise the refusal."""
+    """Ask the user to confirm, and raise unless they do. Without a terminal, raise `refusal`."""
     if not sys.stdin.isatty():
         raise refusal
     print(f"{question} [y/N] ", end="", flush=True)

@@ -1,4 +1,7 @@
-"""What a build shows to people, as plain data. Views stay in the manifest and are never published."""
+"""The tables and charts that a build shows to people, and the formatting of figures as text.
+
+Tables and charts stay in the manifest and are never published.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,12 +19,14 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")  # inside a wo
 
 
 class Table(Record):
+    """Rows that a build shows in Dagster and in the report."""
+
     kind: Literal["table"] = "table"
     rows: list[dict[str, Cell]]
 
 
 class Chart(Record):
-    """Named series of (x, y) points. The worker draws it into `charts/NAME.png`."""
+    """A plot of named series of (x, y) points. The worker draws it into `charts/NAME.png`."""
 
     kind: Literal["chart"] = "chart"
     x: str
@@ -34,7 +39,7 @@ View = Annotated[Table | Chart, Field(discriminator="kind")]
 
 
 def table(rows: Iterable[Mapping[str, Cell]]) -> Table:
-    """The first rows, with long text cut short."""
+    """Return a `Table` of the first 100 rows, with long texts cut short."""
 
     def cut(cell: Cell) -> Cell:
         return cell[:_LONGEST_CELL] + "…" if isinstance(cell, str) and len(cell) > _LONGEST_CELL else cell
@@ -43,11 +48,12 @@ def table(rows: Iterable[Mapping[str, Cell]]) -> Table:
 
 
 def chart_file(name: str) -> str:
+    """Return the path of a chart's picture within an artifact."""
     return f"charts/{name}.png"
 
 
 def figures(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The single values among nested metrics, under dotted names."""
+    """Flatten nested metrics, and return their numbers and texts under dotted names."""
     flat: dict[str, Any] = {}
     for name, value in metrics.items():
         if isinstance(value, Mapping):
@@ -58,13 +64,14 @@ def figures(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def shown(value: Any) -> str:
-    """A figure as people read it."""
+    """Format a value for people, with thousands separators, and four significant digits for a small float."""
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun in the singular or plural, as in "1 file" or "1,200 files"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -80,13 +87,14 @@ def first_few(names: Sequence[str]) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Format a time span in seconds, minutes or hours, whichever suits it."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """A table whose cells stay text, whatever markup they hold."""
+    """Return a Markdown table, with any markup in its cells escaped."""
 
     def line(cells: Sequence[Any]) -> str:
         escaped = (_MARKUP.sub(r"\\\g<0>", " ".join(shown(cell).split())) for cell in cells)

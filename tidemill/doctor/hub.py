@@ -1,44 +1,37 @@
-"""Whether a release could be committed to the Hugging Face Hub."""
+"""Checking that a release could be committed to the Hugging Face Hub."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from huggingface_hub import HfApi, get_session, get_token, hf_hub_url
+from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
 from tidemill.core.errors import TidemillError
 from tidemill.core.models.pinned import hub_errors
-from tidemill.core.release.bundle import RECORD
+from tidemill.core.release.destinations.hub import HubDestination
 from tidemill.core.release.settings import Target
+from tidemill.doctor.checks import Access
 
 
-class Unknown(Exception):
-    """The server has no way to tell."""
+class RightsUnknown(Exception):
+    """Raised when the server, such as a mirror, has no way to say whether a token may write."""
 
 
-def probe_hub(target: Target) -> tuple[str, bytes | None]:
+def probe_hub(target: Target) -> Access:
+    """Raise an error unless the token may commit to the target's repository, or create it. Nothing is changed there."""
     if not get_token():
         raise TidemillError("The Hugging Face Hub needs a token with the right to write. Set HF_TOKEN.")
-    api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"), library_name="tidemill")
-    repository, kind = target.repository, "dataset" if target.url.startswith("hf://datasets/") else "model"
+    hub = HubDestination(target)
     with hub_errors(target.name):
         try:
-            info = api.repo_info(repository, repo_type=kind, timeout=10)
+            info = hub.api.repo_info(target.repository, repo_type=hub.repo_type, timeout=10)
         except RepositoryNotFoundError:
-            _require_right_to_create(api, repository)
-            return "can be created", None
-        if target.private and not info.private:
-            raise TidemillError(f"{target.name} is public on the Hub. Make it private, or give it private = false.")
+            _require_right_to_create(hub.api, target.repository)
+            return Access("can be created")
+        target.require_privacy(f"{target.name} is public on the Hub", bool(info.private))
         with _asking_for_rights():
-            api.auth_check(repository, repo_type=kind, write=True)
-        place = {"repo_type": kind, "revision": target.branch or None, "endpoint": api.endpoint}
-        url = hf_hub_url(repository, target.inside(RECORD), **place)
-        record = get_session().get(url, headers=build_hf_headers(), follow_redirects=True, timeout=10)
-        if record.status_code != 404:
-            hf_raise_for_status(record)
-    return "can be committed to", None if record.status_code == 404 else record.content
+            hub.api.auth_check(target.repository, repo_type=hub.repo_type, write=True)
+    return Access("can be committed to", hub.record())
 
 
 def _require_right_to_create(api: HfApi, repository: str) -> None:
@@ -63,5 +56,7 @@ def _asking_for_rights() -> Iterator[None]:
         yield
     except HfHubHTTPError as error:
         if error.response.status_code in (404, 405) and not isinstance(error, RepositoryNotFoundError):
-            raise Unknown("this server does not say whether HF_TOKEN may write. The first release will tell.") from None
+            raise RightsUnknown(
+                "this server does not say whether HF_TOKEN may write. The first release will tell."
+            ) from None
         raise

@@ -1,11 +1,11 @@
-"""What a build reads: found as the build finds it, then opened, since the right to list is not the right to read."""
+"""Checking that the documents, models and texts which builds read can be found and opened."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_url
 
 from tidemill.core import s3
 from tidemill.core.build import Build, Lookup
@@ -21,7 +21,7 @@ from tidemill.data.instructions.teaching.server import served_model
 from tidemill.data.sources import PinnedSource
 from tidemill.data.sources.reading import located
 from tidemill.data.sources.streams import address_of, open_file
-from tidemill.doctor.findings import Diagnosis
+from tidemill.doctor.checks import Diagnosis
 from tidemill.engine.project import Project
 from tidemill.engine.running.requests import resolved_for
 
@@ -33,6 +33,7 @@ def quick_lookup(project: Project, warn: Callable[[str], None] = lambda _: None)
 
 
 def check(project: Project, group: str, build: Build[Any]) -> Iterator[Diagnosis]:
+    """Resolve what the build reads, as a run would, and check that each source, model and text can be opened."""
     warnings: list[str] = []
     lookup = quick_lookup(project, warnings.append)
     resolved = resolved_for(project, build, lookup)
@@ -51,8 +52,8 @@ def check(project: Project, group: str, build: Build[Any]) -> Iterator[Diagnosis
                 yield Diagnosis("failed", "model" if isinstance(each, PinnedModel) else "text", str(error))
 
 
-def teacher(settings: InstructionSettings) -> Iterator[Diagnosis]:
-    """A build that knows the model's name does not ask the server until it has a passage for it."""
+def check_teacher(settings: InstructionSettings) -> Iterator[Diagnosis]:
+    """Check that the teacher's server answers and has the model, which a build would only find out late."""
     model = served_model(settings.teacher, settings.teacher_model)
     yield Diagnosis("ok", "teacher", f"{settings.teacher} serves {model}")
 
@@ -105,10 +106,10 @@ def _model(model: PinnedModel, with_weights: bool, here: bool) -> Diagnosis:
                 with hub_errors(name):
                     sizes[each] = get_hf_file_metadata(hf_hub_url(name, each, revision=model.revision)).size or 0
     except Outage as outage:
-        if not any(_downloaded(model, each) for each in ("config.json", "tokenizer.json")):
+        if not any(model.is_downloaded(each) for each in ("config.json", "tokenizer.json")):
             raise
         return Diagnosis("warning", "model", f"{outage} Builds will use what was downloaded of it before.")
-    missing = [] if model.folder or not here else [each for each in wanted if not _downloaded(model, each)]
+    missing = [] if model.folder or not here else [each for each in wanted if not model.is_downloaded(each)]
     download = sum(sizes[each] for each in missing)
     text = f"{name}: {_size(sum(sizes[each] for each in wanted))}{', not yet downloaded' if missing else ''}"
     return Diagnosis("ok", "model", text, download)
@@ -120,10 +121,6 @@ def _sizes(model: PinnedModel) -> dict[str, int]:
     with hub_errors(model.name):
         info = HfApi().model_info(model.name, revision=model.revision, timeout=10, files_metadata=True)
     return {each.rfilename: each.size or 0 for each in info.siblings or ()}
-
-
-def _downloaded(model: PinnedModel, file: str) -> bool:
-    return isinstance(try_to_load_from_cache(model.name, file, revision=model.revision), str)
 
 
 def _size(size: int) -> str:

@@ -1,4 +1,4 @@
-"""This machine: its GPUs and its build of torch, its disks, and Tesseract."""
+"""Checking this machine: its GPUs and its build of torch, its disks, and Tesseract."""
 
 import fcntl
 import runpy
@@ -15,12 +15,12 @@ from tidemill.core.build import Build
 from tidemill.core.errors import TidemillError
 from tidemill.core.execution.gpus import GB, find_gpus
 from tidemill.core.execution.memory import machine_memory
+from tidemill.core.files import nearest_existing
 from tidemill.core.models.kernels import require_compiler, require_working_gpu
 from tidemill.core.processes.parallel import cores
 from tidemill.core.views import counted
 from tidemill.data.documents.tesseract import INSTALL, find_tesseract
-from tidemill.doctor.destinations import nearest_folder
-from tidemill.doctor.findings import Diagnosis
+from tidemill.doctor.checks import Diagnosis
 from tidemill.engine.planning.places import place_of
 from tidemill.engine.project import Project
 from tidemill.engine.running.requests import settings_for
@@ -28,13 +28,15 @@ from tidemill.engine.running.requests import settings_for
 _LEAST_GB, _LITTLE_GB = 1, 5
 
 
-def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Diagnosis]:
+def check_devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Iterator[Diagnosis]:
+    """Check that this machine has the GPUs, the memory and the compiler for the builds that are placed on it."""
     gpus, memory, execution = find_gpus(), machine_memory() / GB, project.settings.execution
     listed = "".join(f"; {gpu.name}, {gpu.free_gb:.0f} of {gpu.memory_gb:.0f} GB free" for gpu in gpus) or "; no GPU"
     yield Diagnosis("ok", "devices", f"{counted(cores(), 'core')}, {memory:.0f} GB of memory{listed}")
     places = []
     for group, build in builds:
-        if (placement := execution.placement(group)).on != "local":
+        placement = execution.placement(group)
+        if placement.on != "local":
             continue
         place = place_of(execution, group, settings_for(project, build), lambda: gpus)
         places += [place] if place.gpus else []
@@ -49,9 +51,10 @@ def devices(project: Project, builds: Sequence[tuple[str, Build[Any]]]) -> Itera
         yield _torch({gpu.vendor for gpu in gpus})
 
 
-def home(folder: Path) -> Iterator[Diagnosis]:
+def check_home(folder: Path) -> Iterator[Diagnosis]:
+    """Check that the project's home folder can be written and locked, and has free space."""
     try:
-        with tempfile.TemporaryFile(dir=nearest_folder(folder)) as file:
+        with tempfile.TemporaryFile(dir=nearest_existing(folder)) as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         raise TidemillError(
@@ -65,7 +68,8 @@ def home(folder: Path) -> Iterator[Diagnosis]:
         yield Diagnosis("failed" if free < _LEAST_GB else "warning", "disk", text)
 
 
-def model_cache(download: int) -> Iterator[Diagnosis]:
+def check_model_cache(download: int) -> Iterator[Diagnosis]:
+    """Check that the disk of the Hugging Face cache has room for this many bytes of downloads."""
     if not download:
         return
     folder = Path(constants.HF_HUB_CACHE)
@@ -77,11 +81,13 @@ def model_cache(download: int) -> Iterator[Diagnosis]:
         yield Diagnosis("failed", "disk", f"{text}. Make room, or set HF_HOME to a larger disk.")
 
 
-def ocr(languages: list[str]) -> Iterator[Diagnosis]:
-    """Never a failure: a corpus without scans needs none, and one with scans says what it left out."""
+def check_ocr(languages: list[str]) -> Iterator[Diagnosis]:
+    """Check that Tesseract is installed with these languages. It only warns, since a corpus may have no scans."""
     if not languages:
         yield Diagnosis("ok", "OCR", "turned off")
-    elif not (engine := find_tesseract()):
+        return
+    engine = find_tesseract()
+    if not engine:
         yield Diagnosis("warning", "OCR", f"Tesseract is not installed, so scanned pages are left out: {INSTALL}.")
     elif lacking := ", ".join(each for each in languages if each not in engine.languages):
         text = f"Tesseract lacks {lacking}, so such scans are left out. Check documents.ocr_languages, or {INSTALL}."
@@ -91,11 +97,12 @@ def ocr(languages: list[str]) -> Iterator[Diagnosis]:
 
 
 def _free_gb(folder: Path) -> float:
-    return shutil.disk_usage(nearest_folder(folder)).free / GB
+    return shutil.disk_usage(nearest_existing(folder)).free / GB
 
 
 def _torch(vendors: set[str]) -> Diagnosis:
-    if not (spec := find_spec("torch")) or not spec.origin:
+    spec = find_spec("torch")
+    if not spec or not spec.origin:
         raise TidemillError("torch is not installed. Run `make install`.")
     about = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
     name, serves = f"torch {about['__version__']}", "amd" if about["hip"] else "nvidia" if about["cuda"] else ""

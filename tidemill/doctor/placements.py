@@ -1,4 +1,4 @@
-"""Whether each build's models fit the memory and the disk where it is placed, as `tidemill plan` judges that."""
+"""Checking that each build's models fit the memory and the disk where it is placed, by the estimates of `plan`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tidemill.core.build import Estimate
 from tidemill.core.errors import TidemillError
 from tidemill.core.execution.gpus import find_gpus
 from tidemill.core.step import Step
-from tidemill.doctor.findings import Diagnosis
+from tidemill.doctor.checks import Diagnosis
 from tidemill.doctor.inputs import quick_lookup
 from tidemill.engine.planning.estimates import estimate_of
 from tidemill.engine.planning.places import Place, place_of
@@ -18,9 +18,10 @@ from tidemill.engine.running.requests import resolved_for, settings_for
 
 
 def check(project: Project, graph: Mapping[str, Step]) -> Iterator[Diagnosis]:
+    """Check every step that has an estimate, and fail those that would not fit where they are placed."""
     for step in (each for each in graph.values() if each.build.estimate):
         try:
-            place, estimate = foresee(project, graph, step)
+            place, estimate = estimate_for(project, graph, step)
         except TidemillError:  # the check of its inputs names what cannot be found
             continue
         if estimate.refusal:
@@ -29,7 +30,8 @@ def check(project: Project, graph: Mapping[str, Step]) -> Iterator[Diagnosis]:
             yield Diagnosis("ok", "placement", f"{step.key} ({place.text}): {estimate.text.partition(' (')[0]}")
 
 
-def foresee(project: Project, graph: Mapping[str, Step], step: Step) -> tuple[Place, Estimate]:
+def estimate_for(project: Project, graph: Mapping[str, Step], step: Step) -> tuple[Place, Estimate]:
+    """Return where the step would run and what it would need there, without using any built input."""
     lookup = quick_lookup(project)
     keys = [key for key in (step.key, *step.releases) if key in graph]
     resolved = {key: to_jsonable_python(resolved_for(project, graph[key].build, lookup)) for key in keys}

@@ -1,4 +1,4 @@
-"""A project like the user's that builds in minutes: the same placements and recipes, on miniatures and made-up PDFs."""
+"""A copy of the user's project that builds in minutes: the same placements and settings, on tiny models and PDFs."""
 
 import random
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from tidemill.core.files import write_json
 from tidemill.core.models.miniature import MINIATURES, Miniature, copy_without_weights
 from tidemill.core.store import S3Prefix
-from tidemill.doctor.placements import foresee
+from tidemill.doctor.placements import estimate_for
 from tidemill.engine.graph import Graph
 from tidemill.engine.project import Project
 from tidemill.engine.registry import PRODUCTS
@@ -37,7 +37,7 @@ _WORDS = (
 )
 
 
-def stage(project: Project, home: Path, bucket: S3Prefix | None) -> dict[str, Any]:
+def prepare_rehearsal(project: Project, home: Path, bucket: S3Prefix | None) -> dict[str, Any]:
     """Put the rehearsal's models and PDFs in its home, or its bucket, and return its settings.
 
     It has no destinations, and its gates are off, since random weights would pass none.
@@ -50,15 +50,15 @@ def stage(project: Project, home: Path, bucket: S3Prefix | None) -> dict[str, An
         table[section] |= {name: min(limit, table[section][name]) for name, limit in limits.items()}
     table["gates"] = {key: {gate.name: "off" for gate in step.gates} for key, step in graph.items()}
     table["store"]["url"] = bucket.below("store").url if bucket else ""
-    table["documents"]["source"] = _with_pdfs(home / "pdfs", bucket and bucket.below("pdfs"))
-    if TRAIN.key in graph and foresee(project, graph, graph[TRAIN.key])[1].figures.get("shards", 1) > 1:
+    table["documents"]["source"] = _write_pdfs(home / "pdfs", bucket and bucket.below("pdfs"))
+    if TRAIN.key in graph and estimate_for(project, graph, graph[TRAIN.key])[1].figures.get("shards", 1) > 1:
         table["adapter"]["parallelism"] = "fsdp"  # as the whole model would be, though its miniature fits one GPU
     write_json(home / MINIATURES, [each.model_dump() for each in _miniatures(table, home / "models")])
     return table
 
 
 def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
-    """A model in a folder is named by a copy without its weights, which are then neither hashed nor shipped."""
+    """Yield a miniature for each model, and point the settings at a weightless copy of any that is a local folder."""
     models = [(each, *model) for each in table["products"] for model in PRODUCTS[each].rehearsal.models.items()]
     for product, name, auto_class in models:
         if (source := Path(table[product][name])).is_absolute() and source.is_dir():
@@ -71,8 +71,8 @@ def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
         )
 
 
-def _with_pdfs(folder: Path, bucket: S3Prefix | None) -> str:
-    """Returns the source. A cluster's workers can read only one on S3."""
+def _write_pdfs(folder: Path, bucket: S3Prefix | None) -> str:
+    """Write made-up PDFs, upload them if there is a bucket, and return the folder or the URL that holds them."""
     folder.mkdir(parents=True)
     for number in range(_DOCUMENTS):
         (path := folder / f"rehearsal-{number}.pdf").write_bytes(_pdf(random.Random(number)))

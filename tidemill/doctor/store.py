@@ -1,15 +1,16 @@
-"""Whether the bucket of a store on S3 does all that the store needs of it."""
+"""Checking the bucket of a store on S3."""
 
 import uuid
 from collections.abc import Iterator
 
 from tidemill.core.errors import TidemillError
 from tidemill.core.store import S3Prefix
-from tidemill.doctor.findings import Diagnosis
+from tidemill.doctor.checks import Diagnosis
 from tidemill.engine.project import Project
 
 
 def check(project: Project) -> Iterator[Diagnosis]:
+    """Check that the store's bucket can be written, read, listed and cleared, and honours conditional writes."""
     bucket = S3Prefix(project.settings.store.url, project.settings.s3)
     name = f".tidemill-doctor-{uuid.uuid4().hex}"
     bucket.delete([name])  # first, so that nothing is written that cannot be removed

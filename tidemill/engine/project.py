@@ -1,4 +1,4 @@
-"""Laying the settings file, the environment and a run's overrides over a preset."""
+"""Loading a project: the settings file, the environment and a run's overrides are laid over a preset, in that order."""
 
 import json
 import os
@@ -18,10 +18,10 @@ from tidemill.core.redaction import redact
 from tidemill.core.release.destinations import destination_of
 from tidemill.core.release.ledger import ReleaseDirectory
 from tidemill.core.release.releaser import Releaser
-from tidemill.core.settings.toml import parse_toml, require_bounded, too_deep
+from tidemill.core.settings.toml import parse_toml, require_bounded, too_deep_error
 from tidemill.core.store import S3Prefix, Store
 from tidemill.engine.registry import PRODUCTS
-from tidemill.engine.settings.migration import with_todays_names
+from tidemill.engine.settings.migration import with_current_names
 from tidemill.engine.settings.tables import Settings
 from tidemill.engine.settings.validation import explain
 
@@ -31,6 +31,8 @@ _PREFIX = "TIDEMILL_"
 
 @dataclass(frozen=True)
 class Project:
+    """A loaded project: its settings, the file that they came from, and the home folder that holds its state."""
+
     settings: Settings
     file: Path
     home: Path
@@ -43,9 +45,11 @@ class Project:
         return Store(self.home, S3Prefix(url, self.settings.s3) if url else None, read_only=self.read_only)
 
     def release_dir(self, key: str) -> ReleaseDirectory:
+        """Return the local folder of the releases of this asset."""
         return ReleaseDirectory(self.home, key)
 
     def releaser(self, key: str, s3: Callable[[], Any]) -> Releaser:
+        """Return the releaser for this asset, with the destinations that the settings name."""
         targets = self.settings.destinations.targets(key)
         return Releaser(
             self.store,
@@ -56,9 +60,9 @@ class Project:
 
 
 def load_project(overrides: Mapping[str, Any] | None = None, file: Path | None = None) -> Project:
-    """The project of `file`, else `$TIDEMILL_CONFIG`, else `./tidemill.toml`."""
+    """Load the project whose settings are in `file`, or else `$TIDEMILL_CONFIG`, or else `./tidemill.toml`."""
     file = (file or Path(os.environ.get("TIDEMILL_CONFIG") or SETTINGS_FILE)).expanduser().absolute()
-    table = _merged(*map(with_todays_names, (_read(file), *_environment(), overrides or {})))
+    table = _merged(*map(with_current_names, (_read(file), *_environment(), overrides or {})))
     preset = next((str(value) for key, value in table.items() if key.lower() == "preset"), "")
     validate = partial(Settings.model_validate, context={"base": file.parent, "preset": preset.strip().lower()})
     try:
@@ -79,6 +83,10 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _environment() -> Iterator[dict[str, Any]]:
+    """Yield a nested table for each variable that gives a setting, such as TIDEMILL_ADAPTER__SEED.
+
+    pydantic-settings would silently ignore a misspelt table, and reads neither TOML nor a bare value for a list.
+    """
     for name, text in sorted(os.environ.items()):
         path = name.removeprefix(_PREFIX).lower().split("__")
         if not name.startswith(_PREFIX) or (len(path) == 1 and path[0] not in Settings.model_fields):
@@ -95,24 +103,24 @@ def _environment() -> Iterator[dict[str, Any]]:
 
 
 def _structure(name: str, text: str) -> Any:
-    """A list or a table in JSON or TOML; else the text, since a path may start with a bracket."""
+    """Parse a list or a table in JSON or TOML, or else return the text, since a path may start with a bracket."""
     for parse in (json.loads, lambda text: tomllib.loads(f"value = {text}")["value"]):
         try:
             return parse(text)
         except ValueError:
             continue
         except RecursionError:
-            raise too_deep(name) from None
+            raise too_deep_error(name) from None
     return text
 
 
 def _merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, table by table, whatever the letter case of their keys."""
+    """Merge nested tables so that later ones win, matching their keys in any letter case."""
     merged: dict[str, Any] = {}
     for layer in layers:
-        names = [key.lower() for key in layer]
-        if twice := next((name for name, count in Counter(names).items() if count > 1), None):
-            raise UsageError(f"{twice} is given twice, in different letter case. Remove one.")
+        for name, count in Counter(key.lower() for key in layer).items():
+            if count > 1:
+                raise UsageError(f"{name} is given twice, in different letter case. Remove one.")
         spelt = {known.lower(): known for known in merged}
         for key, value in layer.items():
             key = spelt.get(key.lower(), key)

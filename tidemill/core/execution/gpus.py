@@ -1,4 +1,4 @@
-"""The GPUs of this machine, found without importing torch. A GB is 2**30 bytes, as on a GPU's box."""
+"""Finding this machine's GPUs without importing torch. A GB is 2**30 bytes here, as GPU vendors count it."""
 
 import os
 import shutil
@@ -18,51 +18,55 @@ ROOT = Path("/")
 
 @dataclass(frozen=True)
 class Gpu:
+    """One NVIDIA or AMD GPU of this machine, with its total and free memory."""
+
     index: int
-    """Its number among all of its vendor's, whichever of them this process may use."""
+    """Its number among all GPUs of its vendor, including those that this process may not use."""
     vendor: Literal["nvidia", "amd"]
     name: str
     memory_gb: float
     free_gb: float
     id: str = ""
-    """Stays the same in a container, which numbers its GPUs anew."""
+    """An identifier that stays the same inside a container, where the GPUs are numbered anew."""
     unified: bool = False
-    """Its memory is the machine's."""
+    """Whether it shares the machine's main memory."""
 
 
 def find_gpus() -> list[Gpu]:
-    """Those that this process may use. Raises when a driver is there but does not answer."""
-    nvidia = _chosen(list(_nvidia()), "CUDA_VISIBLE_DEVICES")
+    """Return the GPUs that this process may use. Raise an error if a driver is installed but does not answer."""
+    nvidia = _visible(list(_nvidia()), "CUDA_VISIBLE_DEVICES")
     hip = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in os.environ else "CUDA_VISIBLE_DEVICES"
-    return nvidia + _chosen(_chosen(list(_amd()), "ROCR_VISIBLE_DEVICES"), hip)
+    return nvidia + _visible(_visible(list(_amd()), "ROCR_VISIBLE_DEVICES"), hip)
 
 
-def showing_only(gpus: Sequence[Gpu]) -> dict[str, str]:
-    """The variables under which a process sees these GPUs, all of one vendor, and no others."""
+def visibility_variables(gpus: Sequence[Gpu]) -> dict[str, str]:
+    """Return the environment variables that make a process see only these GPUs, which are all of one vendor."""
     indices = ",".join(str(gpu.index) for gpu in gpus)
     if gpus and gpus[0].vendor == "nvidia":
         # CUDA would number them fastest first, and nvidia-smi does not.
         return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": indices}
-    # HIP counts among those that ROCR lets through.
+    # HIP's numbers refer to the GPUs that ROCR_VISIBLE_DEVICES has left visible.
     among = ",".join(map(str, range(len(gpus))))
     return {"ROCR_VISIBLE_DEVICES": indices, "HIP_VISIBLE_DEVICES": among, "CUDA_VISIBLE_DEVICES": among}
 
 
-def _chosen(gpus: list[Gpu], variable: str) -> list[Gpu]:
-    """As the drivers read such a list: numbers or ids, up to the first that names no GPU."""
+def _visible(gpus: list[Gpu], variable: str) -> list[Gpu]:
+    """Return the GPUs that a variable such as CUDA_VISIBLE_DEVICES names, up to its first invalid entry."""
     if variable not in os.environ:
         return gpus
     chosen: list[Gpu] = []
     for name in map(str.strip, os.environ[variable].split(",")):
         named = (gpu for at, gpu in enumerate(gpus) if name == str(at) or (name[4:] and gpu.id.startswith(name)))
-        if (gpu := next(named, None)) is None or gpu in chosen:
+        gpu = next(named, None)
+        if gpu is None or gpu in chosen:
             break
         chosen.append(gpu)
     return chosen
 
 
 def _nvidia() -> Iterator[Gpu]:
-    if not (program := shutil.which("nvidia-smi")):
+    program = shutil.which("nvidia-smi")
+    if not program:
         return
     query = ["--query-gpu=index,uuid,memory.total,memory.free,name", "--format=csv,noheader,nounits"]
     try:
@@ -87,7 +91,7 @@ def _nvidia() -> Iterator[Gpu]:
 
 
 def _amd() -> Iterator[Gpu]:
-    """From the kernel's own list, which ROCm reads too. torch's wheels bring ROCm, but not its tools."""
+    """Yield the AMD GPUs from the kernel's own list, since torch's wheels bring ROCm without its tools."""
     nodes = (ROOT / "sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
     index = 0
     for node in sorted(nodes, key=lambda node: int(node.name)):

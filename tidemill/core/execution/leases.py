@@ -1,4 +1,4 @@
-"""Lending this machine's GPUs. A lease is a file lock, so the kernel ends it when its last holder dies."""
+"""Reserving this machine's GPUs for builds. A lease is a file lock, so the kernel ends it when its last holder dies."""
 
 import fcntl
 import os
@@ -20,13 +20,15 @@ _SECONDS_BETWEEN_TRIES = 2.0
 
 @dataclass(frozen=True)
 class Lease:
+    """The GPUs that are reserved for one build."""
+
     gpus: list[Gpu]
     descriptors: list[int]
-    """A process that inherits them holds the lease too."""
+    """The open lock files. A process that inherits them holds the lease too."""
 
 
-def usable(gpus: list[Gpu], placement: Placement, local: LocalSettings) -> list[Gpu]:
-    """Those that the placement may be given, sooner or later. They are of one vendor, as a build of torch is."""
+def usable_gpus(gpus: list[Gpu], placement: Placement, local: LocalSettings) -> list[Gpu]:
+    """Return the GPUs that suit the placement, whether busy or not. All are of one vendor, as a torch build is."""
     fitting = [
         gpu
         for gpu in gpus
@@ -42,40 +44,46 @@ def usable(gpus: list[Gpu], placement: Placement, local: LocalSettings) -> list[
 def leased(
     group: str, placement: Placement, settings: Section, local: LocalSettings, on_wait: Callable[[str], None]
 ) -> Iterator[Lease]:
-    """The GPUs for a build with these settings, once no other has them and they have the memory free."""
+    """Wait until the GPUs that a build needs are unused and have enough memory free, and reserve them meanwhile."""
     found = [] if device_of(settings) == "cpu" else find_gpus()
-    fitting = usable(found, placement, local)
+    fitting = usable_gpus(found, placement, local)
     count = placement.gpus_for(settings, any_here=bool(fitting))
     if len(fitting) < count:
         raise _too_few(group, placement, local, count, found)
     held: dict[str, int] = {}
     try:
-        gpus = _gather(count, placement, local, held, on_wait) if count else []
+        gpus = _acquire(count, placement, local, held, on_wait) if count else []
         yield Lease(gpus, list(held.values()))
     finally:
         for descriptor in held.values():
             os.close(descriptor)
 
 
-def _gather(
+def _acquire(
     count: int, placement: Placement, local: LocalSettings, held: dict[str, int], on_wait: Callable[[str], None]
 ) -> list[Gpu]:
-    """A build that needs several keeps each as it comes free, or smaller ones would pass it for ever.
+    """Lock `count` GPUs, waiting as long as it takes, and put their descriptors into `held`.
 
-    Only one at a time may do so: two that each kept half would wait for each other.
+    A build that needs several keeps each as it comes free, or smaller builds would overtake it for ever. Only one build
+    at a time may do so, since two that each kept half would wait for each other.
     """
     said, gathering = "", False
     with ExitStack() as stack:
         while True:
-            if count > 1 and not gathering and (turn := _try_lock(local.lease_folder / "gathering")) is not None:
-                stack.callback(os.close, turn)
-                gathering = True
-            gpus = sorted(usable(find_gpus(), placement, local), key=lambda gpu: -gpu.free_gb)
+            if count > 1 and not gathering:
+                turn = _try_lock(local.lease_folder / "gathering")
+                if turn is not None:
+                    stack.callback(os.close, turn)
+                    gathering = True
+            gpus = sorted(usable_gpus(find_gpus(), placement, local), key=lambda gpu: -gpu.free_gb)
             roomy = {gpu.id: gpu for gpu in gpus if gpu.free_gb >= placement.gpu_memory_gb}
             for id in held.keys() - roomy.keys():
                 os.close(held.pop(id))
             for id in roomy:
-                if id not in held and len(held) < count and (lock := _try_lock(local.lease_folder / id)) is not None:
+                if id in held or len(held) == count:
+                    continue
+                lock = _try_lock(local.lease_folder / id)
+                if lock is not None:
                     held[id] = lock
             if len(held) == count:
                 return sorted((roomy[id] for id in held), key=lambda gpu: gpu.index)
@@ -89,7 +97,7 @@ def _gather(
 
 
 def _try_lock(path: Path) -> int | None:
-    """Every user of the machine must be able to open the folder and its files, whoever made them."""
+    """Lock the file and return its descriptor, or None if it is taken. Every user of the machine may open it."""
     try:
         with suppress(FileExistsError):
             path.parent.mkdir(parents=True)

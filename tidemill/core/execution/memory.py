@@ -1,4 +1,4 @@
-"""How much memory there is, telling that a build ran out of it, and what would help."""
+"""Finding how much memory there is, recognising that a build ran out of it, and saying what would help."""
 
 import errno
 import re
@@ -20,7 +20,7 @@ _LOWER = ("batch_size", "max_length", "lora_rank", "max_new_tokens", "samples", 
 
 
 def machine_memory() -> int:
-    """The bytes that processes here may use. A container sees its host's memory, and is held to its own limit."""
+    """Return the bytes of memory that processes may use: the machine's total, or the container's limit if lower."""
     limits = [psutil.virtual_memory().total]
     for file in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # without a limit it says "max"
@@ -28,8 +28,8 @@ def machine_memory() -> int:
     return min(limits)
 
 
-def exhausted_by(error: BaseException) -> Memory | None:
-    """Each library has its own way to say so."""
+def exhausted_memory(error: BaseException) -> Memory | None:
+    """Return "gpu" or "machine" if the error says that this kind of memory ran out, or else None."""
     if _ON_A_GPU.search(str(error)):
         return "gpu"
     no_memory = isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
@@ -37,7 +37,7 @@ def exhausted_by(error: BaseException) -> Memory | None:
 
 
 def oom_kills() -> int:
-    """How many processes the kernel has killed for memory. Its victim shows no more than a SIGKILL."""
+    """Return how many processes the kernel has killed for lack of memory since it booted."""
     try:
         found = re.search(r"^oom_kill (\d+)", VMSTAT.read_text(), re.MULTILINE)
     except OSError:
@@ -45,10 +45,10 @@ def oom_kills() -> int:
     return int(found[1]) if found else 0
 
 
-def advice(
+def out_of_memory_advice(
     memory: Memory, settings: Mapping[str, Any], full_name: Callable[[str], str], group: str, placement: Placement
 ) -> str:
-    """Names only the settings that this build has, and that are not at their end already."""
+    """Return a message that a build ran out of memory, listing the settings that the user could still change."""
     lower = [f"{full_name(name)} ({settings[name]:,})" for name in _LOWER if (settings.get(name) or 0) > 1]
     remedies = [f"lower {' or '.join(lower)}"] if lower else []
     if "processes" in settings and settings["processes"] != 1:

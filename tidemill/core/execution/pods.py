@@ -12,9 +12,11 @@ _RESOURCES = {"nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu"}
 
 
 def pod_spec(execution: ExecutionSettings, group: str, gpus: int) -> dict[str, Any]:
+    """Return the Kubernetes spec of the pod that runs one build of this asset group with this many GPUs."""
     cluster, placement = execution.kubernetes, execution.placement(group)
-    vendor = "" if not gpus else "amd" if placement.vendor == "amd" else "nvidia"
-    if not (image := cluster.image_for(vendor)):
+    vendor = "amd" if placement.vendor == "amd" else "nvidia"
+    image = cluster.image_for(vendor) if gpus else cluster.image
+    if not image:
         raise UsageError(f"execution.kubernetes.image is empty, but {group} is placed there. See docs/executors.md.")
     limits = {_RESOURCES[vendor]: str(gpus)} if gpus else {}
     if placement.memory_gb:
@@ -66,17 +68,17 @@ def pod_spec(execution: ExecutionSettings, group: str, gpus: int) -> dict[str, A
     }
     if cluster.service_account:
         spec["serviceAccountName"] = cluster.service_account
-    laid: dict[str, Any] = _overlaid(spec, cluster.pod_spec)
-    return laid
+    merged: dict[str, Any] = _merged(spec, cluster.pod_spec)
+    return merged
 
 
-def _overlaid(ours: Any, theirs: Any) -> Any:
-    """Tables merge and lists grow. In a list, an entry with the name of one of ours is laid over that."""
+def _merged(ours: Any, theirs: Any) -> Any:
+    """Merge the user's part of a spec over ours. Lists are joined, but entries with the same name are merged."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        return ours | {key: _overlaid(ours.get(key), value) for key, value in theirs.items()}
+        return ours | {key: _merged(ours.get(key), value) for key, value in theirs.items()}
     if isinstance(ours, list) and isinstance(theirs, list):
         named = {each["name"]: each for each in theirs if isinstance(each, dict) and "name" in each}
-        kept = [_overlaid(each, named.pop(each.get("name"), {})) if isinstance(each, dict) else each for each in ours]
+        kept = [_merged(each, named.pop(each.get("name"), {})) if isinstance(each, dict) else each for each in ours]
         return kept + [each for each in theirs if not isinstance(each, dict) or each.get("name") in (None, *named)]
     return theirs
 

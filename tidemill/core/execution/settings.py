@@ -18,7 +18,7 @@ def _without_secrets(variables: dict[str, str]) -> dict[str, str]:
 
 
 class Placement(Section):
-    """A string stands for a table with only `on`."""
+    """Where one asset group's builds run, and the GPUs, memory and time they get. A string sets only `on`."""
 
     on: Literal["local", "ray", "kubernetes"] = setting("local", "Where the builds run.")
     gpus: int = setting(0, "GPUs for each build that can use them; 0 leaves it to the `device` setting.", ge=0, le=64)
@@ -35,18 +35,20 @@ class Placement(Section):
         return {"on": value} if isinstance(value, str) else value
 
     def gpus_for(self, settings: Section, *, any_here: bool = False) -> int:
-        """How many a build with these settings takes. Left to "auto", it takes one only if this machine has any."""
+        """Return how many GPUs a build with these settings takes. With "auto" it takes one only if `any_here`."""
         device = device_of(settings)
         wanted = device == "gpu" or self.vendor != "any" or self.gpu_memory_gb > 0
         return 0 if device == "cpu" else self.gpus or int(wanted or any_here)
 
 
 def device_of(settings: Section) -> str:
-    """A build can use a GPU if it has a `device` setting, unless its `uses_device` says that it has no need."""
+    """Return a build's `device` setting, or "cpu" if it has none or its `uses_device` says that it needs none."""
     return getattr(settings, "device", "cpu") if getattr(settings, "uses_device", True) else "cpu"
 
 
 class LocalSettings(Section):
+    """Which of this machine's GPUs builds may use, and where their locks are kept."""
+
     devices: list[Annotated[int, Field(ge=0)]] = setting([], "The numbers of the GPUs that builds may use; [] for all.")
     lease_folder: LocalPath = setting(
         "/dev/shm/tidemill-gpus", "Holds a lock for each GPU. All projects on the machine must name the same."
@@ -54,11 +56,15 @@ class LocalSettings(Section):
 
 
 class RaySettings(Section):
+    """How to reach the Ray cluster, and which Python runs workers on it."""
+
     address: ServerUrl = setting("", "The cluster's dashboard, as in http://head:8265.")
     python: str = setting("python", "The interpreter on the nodes that has tidemill.", min_length=1)
 
 
 class KubernetesSettings(Section):
+    """How to reach the Kubernetes cluster, and what the workers' pods are made of."""
+
     image: str = setting("", "The worker's image, for builds without GPUs and for a vendor without one of its own.")
     nvidia_image: str = setting("", "The image with the CUDA build of torch.")
     amd_image: str = setting("", "The image with the ROCm build of torch.")
@@ -85,13 +91,15 @@ class KubernetesSettings(Section):
         def check(value: Any) -> None:
             if isinstance(value, dict) and "value" in value:
                 _without_secrets({str(value.get("name", "")): str(value["value"])})
-            for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-                check(each)
+            if isinstance(value, dict | list):
+                for each in value.values() if isinstance(value, dict) else value:
+                    check(each)
 
         check(spec)
         return spec
 
     def image_for(self, vendor: str) -> str:
+        """Return the worker's image for this vendor's GPUs, or else the general one."""
         return {"nvidia": self.nvidia_image, "amd": self.amd_image}.get(vendor) or self.image
 
 
@@ -117,6 +125,6 @@ class ExecutionSettings(Section):
     answering: Placement = section("The search index, and the measure of the whole stack.")
 
     def placement(self, group: str) -> Placement:
-        """For the builds of an asset group."""
+        """Return where the builds of this asset group run."""
         placement: Placement = getattr(self, group)
         return placement

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def device_for(setting: str, choice: str) -> Literal["cuda", "cpu"]:
-    """Asking for a GPU where there is none is an error, never a silent day on the CPU."""
+    """Return the torch device for a `device` setting. Asking for "gpu" where there is none is an error."""
     if choice == "gpu" and not torch.cuda.is_available():
         raise TidemillError(
             f'{setting} is "gpu", but torch {torch.__version__} finds none. '

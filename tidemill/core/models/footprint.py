@@ -1,4 +1,4 @@
-"""Whether a placement can hold a model that a build loads whole, from the sizes of its files."""
+"""Estimating from the sizes of a model's files whether it fits where its build is placed."""
 
 import math
 
@@ -8,21 +8,24 @@ from tidemill.core.settings import Section
 
 
 def estimate(settings: Section, known: EstimateInputs) -> Estimate:
-    """For a build whose `resolve` gives a `model`, and which runs it on one device."""
+    """Return the estimate for a build that loads the `model` from its `resolve` onto one device."""
     model = PinnedModel(**known.resolved["model"])
     weights = model.weight_bytes() / GB
     return Estimate(
         text=f"{weights:,.1f} GB of weights" if weights >= 0.1 else "",
         figures={"weights_gb": round(weights, 3)},
-        refusal=lack_of_room(model, weights, known, spread=False),
+        refusal=room_shortage(model, weights, known, spread=False),
     )
 
 
-def lack_of_room(model: PinnedModel, needed_gb: float, known: EstimateInputs, *, spread: bool) -> str:
-    """Why the placement's memory or disk is too small, with the remedy; else empty. `spread` uses all its GPUs."""
+def room_shortage(model: PinnedModel, needed_gb: float, known: EstimateInputs, *, spread: bool) -> str:
+    """Return a message if the placement has too little memory or disk for the model, or else an empty string.
+
+    With `spread`, the model may be divided among all the placement's GPUs.
+    """
     devices = max(known.gpus, 1) if spread else 1
     if not 0 < known.memory_gb * devices < needed_gb:
-        return model.lack_of_disk() if known.local else ""
+        return model.disk_shortage() if known.local else ""
     kind, setting = ("GPU memory", "gpu_memory_gb") if known.gpus else ("memory", "memory_gb")
     more = ", or more GPUs" if spread and known.gpus else ""
     return (

@@ -1,4 +1,4 @@
-"""Whether this machine can compile GPU kernels, as TRL's loss and NVFP4 packing do in mid-build, with Triton."""
+"""Checking that this machine can compile GPU kernels with Triton, as TRL's loss and NVFP4 packing do in mid-build."""
 
 import os
 import shutil
@@ -14,8 +14,9 @@ _INSTALL = "On Debian or Ubuntu: apt-get install gcc libc6-dev python3-dev."
 
 
 def require_compiler() -> None:
-    """Build a Python extension with the compiler and the headers that Triton would take."""
-    if not (compiler := os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+    """Raise an error unless a Python extension can be built with the compiler and the headers that Triton uses."""
+    compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    if not compiler:
         raise TidemillError(f"There is no C compiler, which Triton needs for its GPU kernels. {_INSTALL}")
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "trial.c")
@@ -32,7 +33,7 @@ def require_compiler() -> None:
 
 
 def require_working_gpu() -> None:
-    """Compile a small kernel and run it on the GPU, in a process of its own, since a bad driver may crash it."""
+    """Raise an error unless a small kernel compiles and runs on the GPU. It is tried in a separate process."""
     require_compiler()
     with tempfile.TemporaryDirectory() as cache:  # a kernel that is cached would prove no compiler
         command = [sys.executable, "-P", "-m", "tidemill.core.models.trial_kernel"]

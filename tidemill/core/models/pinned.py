@@ -10,47 +10,52 @@ from typing import Any
 
 from tidemill.core.build import Lookup
 from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.files import digest_of, files_below, read_text
-from tidemill.core.models.miniature import Miniature, folder_of, miniature_in
+from tidemill.core.execution.gpus import GB
+from tidemill.core.files import digest_of, files_below, nearest_existing, read_text, visible_files_below
+from tidemill.core.models.miniature import Miniature, miniature_folder, miniature_in
 from tidemill.core.models.xet import falling_back_to_http
-from tidemill.core.release.bundle import RECORD
 from tidemill.core.settings import Record, incidental
-from tidemill.core.store.artifact import Input
+from tidemill.core.store.artifact import RECORD, Input
 
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py")
 _OTHER_FORMATS = ("onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*", "consolidated*")
 _LICENCES = ("[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*", "NOTICE*", "COPYING*", "USE_POLICY*", "USAGE_POLICY*")
-GB = 2**30
 _SPARE_BYTES = GB
 """What a download must leave free, since the ledger of releases may be on the same disk."""
 
 
 class PinnedModel(Record):
+    """A pretrained model at one exact revision, on the Hugging Face Hub or in a local folder."""
+
     name: str
-    """The Hub id, or the last part of the folder's path. Fit to publish."""
+    """The Hub id, or the last part of the folder's path, so that it can be published."""
     revision: str
     """The Hub commit, or a digest of the folder's content."""
     folder: Path | None = incidental(None)
     stored: Input | None = incidental(None)
-    """The artifact that it is, if an earlier step built it. `folder` is where that lay when it was pinned."""
+    """The artifact that holds the model, if an earlier step built it. `folder` is where that lay when pinned."""
     miniature: Miniature | None = incidental(None)
-    """In a rehearsal, what stands in for its weights."""
+    """In a rehearsal, the small random model that is loaded in place of its weights."""
 
     @property
     def front_matter(self) -> str:
-        """The line by which a card names it as the base. The Hub knows no local folder."""
+        """The `base_model:` line for a model card, which is empty for a local folder, since the Hub cannot link it."""
         return "" if self.folder else f"base_model: {self.name}\n"
 
     def fetch(self, *, weights: bool = True, also: Sequence[str] = ()) -> Path:
-        """A local folder with the config, the tokenizer and, unless declined, the PyTorch weights."""
+        """Return a local folder with the model's config, tokenizer and weights, downloading them if need be.
+
+        `weights=False` leaves the weights out, and `also` has globs of further files to download.
+        """
         if weights and self.miniature:
-            return folder_of(self.miniature, self.fetch(weights=False))
+            return miniature_folder(self.miniature, self.fetch(weights=False))
         if self.folder:
             if not self.folder.is_dir():
                 raise TidemillError(f"The model folder {self.folder} is gone. Put it back, or build again.")
             return self.folder
-        if weights and (refusal := self.lack_of_disk()):
-            raise TidemillError(refusal)
+        shortage = self.disk_shortage() if weights else ""
+        if shortage:
+            raise TidemillError(shortage)
         folder = self._download([*_SMALL_FILES, *(["*.safetensors"] if weights else [])], _OTHER_FORMATS)
         if weights and not any(folder.glob("*.safetensors")):
             self._download(["pytorch_model*.bin"])
@@ -59,29 +64,32 @@ class PinnedModel(Record):
         return folder
 
     def copy_licences(self, out: Path) -> None:
-        """Put its licence and notices beside weights that were made from its own."""
+        """Copy the model's licence and notice files into a folder of weights that were derived from it."""
         folder = self.folder or self._download(_LICENCES)
         for path in {path for pattern in _LICENCES for path in folder.glob(pattern) if path.is_file()}:
             shutil.copyfile(path, out / path.name)
 
     def weight_bytes(self) -> int:
-        """The size of its weights; 0 when the Hub cannot tell."""
+        """Return the size of the model's weights in bytes, or 0 if the Hub cannot tell."""
         return sum(self._weight_files().values())
 
     def missing_bytes(self) -> int:
-        """The size of the weights that this machine has yet to download; 0 when the Hub cannot tell."""
+        """Return the size of the weights that this machine has yet to download, or 0 if the Hub cannot tell."""
+        sizes = {} if self.folder else self._weight_files()
+        return sum(size for name, size in sizes.items() if not self.is_downloaded(name))
+
+    def is_downloaded(self, file: str) -> bool:
+        """Return whether this file of a Hub model is in the local cache."""
         from huggingface_hub import try_to_load_from_cache
 
-        sizes = {} if self.folder else self._weight_files()
-        cached = {name: try_to_load_from_cache(self.name, name, revision=self.revision) for name in sizes}
-        return sum(sizes[name] for name, path in cached.items() if not isinstance(path, str))
+        return isinstance(try_to_load_from_cache(self.name, file, revision=self.revision), str)
 
-    def lack_of_disk(self) -> str:
-        """Why this machine cannot take the weights, with the remedy; empty if it can."""
+    def disk_shortage(self) -> str:
+        """Return a message if this machine's disk has no room to download the weights, or else an empty string."""
         from huggingface_hub import constants
 
         cache, missing = Path(constants.HF_HUB_CACHE), self.missing_bytes()
-        free = shutil.disk_usage(next(each for each in (cache, *cache.parents) if each.exists())).free
+        free = shutil.disk_usage(nearest_existing(cache.resolve())).free
         if not missing or missing + min(missing, _SPARE_BYTES) <= free:
             return ""
         return (
@@ -90,7 +98,7 @@ class PinnedModel(Record):
         )
 
     def config(self) -> dict[str, Any]:
-        """Its config.json, and nothing else of it."""
+        """Return the content of the model's config.json, downloading no other file."""
         file = (self.folder or self._download(["config.json"])) / "config.json"
         if not file.is_file():
             raise TidemillError(f"The model {self.folder or self.name} has no config.json. Check the name.")
@@ -136,16 +144,17 @@ class PinnedModel(Record):
 
 
 def weights_among(files: Iterable[str]) -> list[str]:
-    """Those of a model's files that `fetch` takes for its weights."""
+    """Return those of a model's files that hold its weights: the safetensors, or else the PyTorch files."""
     names = [name for name in files if not any(fnmatch.fnmatchcase(name, glob) for glob in _OTHER_FORMATS)]
     return fnmatch.filter(names, "*.safetensors") or fnmatch.filter(names, "pytorch_model*.bin")
 
 
 def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
-    """Resolve a `ModelName` to the first commit seen with today's files, so that an edited card retrains nothing.
+    """Resolve a model's name or folder to an exact revision.
 
-    An input artifact that stands in for the setting counts by its content. When the Hub is down, the revision last
-    resolved stands, with a warning.
+    A Hub model is pinned to the first commit seen with today's files, so that an edited card retrains nothing. When the
+    Hub is down, the revision last resolved stands, with a warning. An input artifact that stands in for the setting is
+    identified by its content.
     """
     if artifact := lookup.models.get(setting):
         manifest = artifact.manifest
@@ -209,7 +218,7 @@ def hub_errors(what: str) -> Iterator[None]:
 
 
 def _content_of(blobs: dict[str, str | None]) -> str | None:
-    """A digest of a repository's files, less its prose and any releases that were published into it."""
+    """Return a digest of a repository's files, leaving out Markdown and any releases that were published into it."""
     releases = tuple(name.removesuffix(RECORD) for name in blobs if name.endswith(f"/{RECORD}"))
     files = {
         name: blob
@@ -227,11 +236,7 @@ def _downloaded_commit(name: str, revision: str) -> str | None:
 
 
 def _pin_folder(setting: str, folder: Path, lookup: Lookup) -> PinnedModel:
-    files = {
-        name: path
-        for name, path in files_below(folder).items()
-        if not any(part.startswith(".") for part in name.split("/")) and not name.endswith((".md", ".pyc"))
-    }
+    files = {name: path for name, path in visible_files_below(folder).items() if not name.endswith((".md", ".pyc"))}
     if not files:
         raise TidemillError(f"{setting}: {folder} is missing or holds no model. Check the path.")
     digests = {name: lookup.file_digest(path) for name, path in files.items()}

@@ -1,4 +1,4 @@
-"""The type that a device computes fastest in. For a CPU this imports no model library."""
+"""Choosing the floating-point type that a device computes fastest in. For a CPU this imports no model library."""
 
 from functools import cache
 from pathlib import Path
@@ -7,6 +7,7 @@ _NATIVE_BFLOAT16 = {"avx512_bf16", "amx_bf16"}
 
 
 def dtype_name(setting: str, gpu: bool) -> str:
+    """Return the name of the torch dtype for a setting, where "auto" gives the fastest that the device supports."""
     if setting != "auto":
         return setting
     if not gpu:

@@ -22,7 +22,7 @@ def falling_back_to_http(transfer: Callable[[], T]) -> T:
     except Exception as error:
         if constants.HF_HUB_DISABLE_XET or not _raised_within_xet(error):
             raise
-        # Not its text, which may hold a signed address.
+        # The error's text is not logged, since it may hold a signed URL.
         log.warning("A transfer by Xet failed (%s). Going on over plain HTTP.", type(error).__name__)
     constants.HF_HUB_DISABLE_XET = True
     try:
@@ -32,7 +32,7 @@ def falling_back_to_http(transfer: Callable[[], T]) -> T:
 
 
 def _raised_within_xet(error: BaseException | None) -> bool:
-    """Its errors have no class in common, so they are told by the client's functions that they came through."""
+    """Return whether the error passed through the client's Xet functions, as Xet has no error class of its own."""
     if error is None:
         return False
     functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}

@@ -10,8 +10,8 @@ from tidemill.core.errors import Outage
 T = TypeVar("T")
 
 
-def within(seconds: float, server: str, call: Callable[[], T]) -> T:
-    """Return what the call returns, or raise `Outage` and leave it behind. It must change nothing."""
+def call_with_timeout(seconds: float, server: str, call: Callable[[], T]) -> T:
+    """Return what `call` returns, or raise `Outage` after `seconds`. A late call goes on in the background."""
     result: Future[T] = Future()
 
     def run() -> None:

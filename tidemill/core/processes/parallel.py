@@ -19,13 +19,15 @@ _TASKS_AHEAD = 128  # per process: enough to keep all busy behind one slow task
 
 @dataclass(frozen=True)
 class Lost:
-    """Stands in for the result of a task whose process had to go."""
+    """Takes the place of a task's result when its process timed out or crashed."""
 
     reason: Literal["timeout", "crashed"]
     detail: str
 
 
 class Map(Protocol):
+    """The signature of `parallel_map`, which a map over a cluster has too."""
+
     def __call__(
         self,
         function: Callable[[T], R],
@@ -38,6 +40,7 @@ class Map(Protocol):
 
 
 def cores() -> int:
+    """Return the number of CPU cores that this process may use."""
     if (granted := os.environ.get("PYTHON_CPU_COUNT", "")).isdigit():  # Python itself heeds it from 3.13 on
         return max(int(granted), 1)
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -51,39 +54,48 @@ def parallel_map(
     timeout: float | None = None,
     memory_mb: int = 0,
 ) -> Iterator[R | Lost]:
-    """Results in the order of the items. Keep them small: large ones belong in the cache.
+    """Call the function on each item in a pool of processes, and yield the results in order.
 
-    `processes = 0` takes every core. An exception in `function` is raised here.
+    `processes = 0` takes every core. An exception in `function` is raised here. Keep the results small: large ones
+    belong in the cache.
     """
     processes = processes or cores()
     pool = _pool(processes, memory_mb)
-    pending: deque[Future[R]] = deque()
+    futures = (pool.schedule(function, [item], timeout=timeout) for item in items)
     try:
-        for item in items:
-            pending.append(pool.schedule(function, [item], timeout=timeout))
-            if len(pending) >= processes * _TASKS_AHEAD:
-                yield _result(pending.popleft(), timeout)
-        while pending:
-            yield _result(pending.popleft(), timeout)
+        for future in submit_ahead(futures, processes * _TASKS_AHEAD):
+            yield _result(future, timeout)
     finally:
         pool.stop()
         pool.join()
 
 
+def submit_ahead(tasks: Iterable[T], count: int) -> Iterator[T]:
+    """Yield lazily submitted tasks in order, while keeping `count` of them submitted but not yet consumed."""
+    pending: deque[T] = deque()
+    for task in tasks:
+        pending.append(task)
+        if len(pending) >= count:
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
+
+
 def isolated(function: Callable[[T], R], item: T, timeout: float | None, memory_mb: int) -> R | Lost:
-    """One task of such a map, in a process that is kept for the next."""
+    """Call the function on one item in a child process with limits on time and memory. The process is reused."""
     return _result(_lasting_pool(1, memory_mb).schedule(function, [item], timeout=timeout), timeout)
 
 
 def shared_map(
     here: Callable[[T], R], elsewhere: Callable[[T], R], items: Sequence[T], helpers: int
 ) -> Iterator[R | Lost]:
-    """Results in order, from this process and `helpers` more, for a task that finds itself long.
+    """Yield a result for each item in order, sharing the work between this process and `helpers` new ones.
 
     This process calls `here` from the first item on, and so does not wait for the others to start. They call
-    `elsewhere` from the last item backwards, and have its limit on memory.
+    `elsewhere` from the last item backwards, and inherit its limit on memory.
     """
-    if (helpers := min(helpers, len(items) - 1)) < 1:
+    helpers = min(helpers, len(items) - 1)
+    if helpers < 1:
         yield from map(here, items)
         return
     pool, threads = _pool(helpers, 0), ThreadPoolExecutor(helpers)
@@ -107,16 +119,12 @@ def shared_map(
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int = 16) -> Iterator[R]:
-    """For work that waits on a network. Results come in order, and only a few are held ahead of their reader."""
+    """Call the function on each item in a pool of threads, and yield the results in order. It suits network calls."""
     pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[R]] = deque()
+    futures = (pool.submit(function, item) for item in items)
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for future in submit_ahead(futures, 2 * threads):
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -143,14 +151,14 @@ def _result(future: Future[R], timeout: float | None) -> R | Lost:
         return Lost("crashed", f"its process ended with status {error.exitcode}")
 
 
-def _follow_parent() -> None:
+def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
 
 
 def _prepare(megabytes: int) -> None:
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the processes fill the cores
     if megabytes and sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (megabytes * 2**20, megabytes * 2**20))

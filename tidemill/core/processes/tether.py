@@ -25,7 +25,10 @@ _MARKS = "TIDEMILL_TETHERS"
 def tethered(
     module: str, arguments: Sequence[str] = (), env: Mapping[str, str] = os.environ, **options: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a module that calls `die_with_parent`. On leaving, none of its descendants remains."""
+    """Run a Python module as a child process that dies with this one, and kill all its descendants on exit.
+
+    The module must call `die_with_parent`.
+    """
     # -P keeps the working folder off sys.path, where a user's file could shadow a library.
     command = [sys.executable, "-P", "-m", module, *arguments]
     mark = uuid.uuid4().hex
@@ -45,6 +48,7 @@ def tethered(
 
 
 def die_with_parent() -> None:
+    """Arrange for this process and its descendants to be killed when the parent that started it dies."""
     tether = os.dup(0)
     with open(os.devnull) as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)  # a library that asks a question must not wait for ever
@@ -64,6 +68,7 @@ def die_with_parent() -> None:
 
 
 def _kill_marked(mark: str) -> None:
+    """Kill every other process that has this mark in its environment."""
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)

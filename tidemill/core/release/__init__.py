@@ -1,1 +1,1 @@
-"""A release is the only way out: numbered, published whole, read back, and only then current."""
+"""Releasing artifacts: each release is numbered, published in full, read back, and only then made current."""

@@ -1,11 +1,11 @@
-"""Carrying on in a home that was moved or restored: it takes its destinations over, and catches up with them."""
+"""`tidemill adopt`: a home that was moved or restored takes over its destinations, and updates its ledger to match."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 
 from tidemill.core.errors import TidemillError
-from tidemill.core.release.audit import news_at, record_at
+from tidemill.core.release.audit import current_record, unrecorded_change
 from tidemill.core.release.bundle import RECORD, Destination, versions_among
 from tidemill.core.release.homes import become_writer, other_writer
 from tidemill.core.release.ledger import Ledger, Release, ReleaseDirectory, project_id
@@ -14,7 +14,10 @@ from tidemill.core.store.versioned import Garbled
 
 
 def adopt(releaser: Releaser, *, dry_run: bool = False) -> list[str]:
-    """Return what changes in the product's ledger, a sentence each. Nothing is published or removed."""
+    """Take over the product's destinations, and return a sentence for each change made to its ledger.
+
+    Nothing is published or removed.
+    """
     release_dir = releaser.release_dir
     with release_dir.locked():
         try:
@@ -31,11 +34,12 @@ def adopt(releaser: Releaser, *, dry_run: bool = False) -> list[str]:
 
 
 def _recover(release_dir: ReleaseDirectory, ledger: Ledger) -> Iterator[str]:
-    """Enter the releases that lie at home and not in the ledger. Why one is current is lost, so releases are held."""
+    """Add the local releases that the ledger lacks. Nothing says why one is current, so new ones are put on hold."""
     pruned = versions_among(path.stem for path in release_dir.folder.glob("pruned/v*.json"))
-    if not (unknown := sorted((release_dir.versions() | pruned) - {each.version for each in ledger.releases})):
+    unknown = sorted((release_dir.versions() | pruned) - {each.version for each in ledger.releases})
+    if not unknown:
         return
-    ledger.releases += [_from_folder(release_dir, version) or Release.lost(version) for version in unknown]
+    ledger.releases += [_from_folder(release_dir, version) or Release.placeholder(version) for version in unknown]
     ledger.releases.sort(key=lambda each: each.version)
     link = release_dir.folder / "current"
     linked = versions_among([link.readlink().name] if link.is_symlink() else [])
@@ -58,11 +62,13 @@ def _from_folder(release_dir: ReleaseDirectory, version: int) -> Release | None:
 
 
 def _catch_up(destination: Destination, release_dir: ReleaseDirectory, ledger: Ledger) -> Iterator[str]:
+    """Enter in the ledger what has happened at the destination without it, and yield a sentence for each change."""
     name = destination.name
     if writer := other_writer(release_dir.home, name):
         yield f"this home takes {name} over from {writer.path} on {writer.host}."
-    record = record_at(destination, release_dir, ledger)
-    if not (news := news_at(destination, release_dir, ledger, record)):
+    record = current_record(destination, release_dir, ledger)
+    news = unrecorded_change(destination, release_dir, ledger, record)
+    if not news:
         return
     ledger.published[name] = None
     known = ledger.release(record["version"])
@@ -72,7 +78,7 @@ def _catch_up(destination: Destination, release_dir: ReleaseDirectory, ledger: L
         yield f"{name} {news}. The next build goes back to it too, and releases are held until `tidemill approve`."
         return
     taken = {record["version"], *destination.versions(release_dir.key)}
-    ledger.releases += [Release.lost(version) for version in sorted(taken) if not ledger.release(version)]
+    ledger.releases += [Release.placeholder(version) for version in sorted(taken) if not ledger.release(version)]
     ledger.overruled[name] = record["digest"]
     then = f"or else v{ledger.current}" if ledger.current else "when there is one"
     yield f"{name} {news}. The next build makes its own new release current there, {then}."

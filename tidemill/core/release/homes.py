@@ -1,4 +1,4 @@
-"""Telling a home from its copies, which have its project id and so would pass for it at every destination."""
+"""Telling a project's home from copies of it, which have the same project id and would pass for it at a destination."""
 
 import socket
 from collections.abc import Iterable
@@ -12,24 +12,25 @@ from tidemill.core.store.versioned import Versioned
 
 
 class HomeLocation(Record):
-    """Where a home lies. Copying it changes this, and moving it within one file system does not."""
+    """The path, host and inode of a home folder. A copy has others, while a move on one disk keeps the inode."""
 
     path: str
     host: str
     inode: int
-    """Of its `releases` folder."""
+    """The inode of the home's `releases` folder."""
 
     @classmethod
     def of(cls, home: Path) -> Self:
         return cls(path=str(home.resolve()), host=socket.gethostname(), inode=(home / "releases").stat().st_ino)
 
     def continues(self, earlier: "HomeLocation") -> bool:
-        """Whether it is the same home: as it was, renamed, mounted in a new container, or restored in its place."""
+        """Return whether this is the earlier home itself: unchanged, renamed, remounted, or restored in its place."""
         if self.path == earlier.path:
             return self.inode == earlier.inode or self.host == earlier.host
         return self.inode == earlier.inode and not earlier.is_occupied()  # a snapshot keeps its inodes
 
     def is_occupied(self) -> bool:
+        """Return whether some project's home still lies at this path."""
         with suppress(OSError):
             return Path(self.path, "releases", "project-id").exists()
         return False
@@ -41,7 +42,7 @@ class _Writers(Versioned):
 
 
 def other_writer(home: Path, name: str) -> HomeLocation | None:
-    """Return the home that writes to a destination or a store, if this one is only a copy of it."""
+    """Return the location of the home that writes to a destination or a store, if this home is a copy of it."""
     writer = _read(home).homes.get(name)
     return writer if writer and not HomeLocation.of(home).continues(writer) else None
 

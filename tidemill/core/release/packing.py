@@ -1,4 +1,4 @@
-"""Writing a release's local folder: the artifact, a card with its results, and a record."""
+"""Writing a release's local folder: the artifact's files, a model card with its results, and the release record."""
 
 import shutil
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from tidemill.core.views import markdown_table
 def pack(
     release_dir: ReleaseDirectory, project: str, release: Release, artifact: Artifact, attachments: Sequence[Artifact]
 ) -> None:
-    """Copy the artifact and its attachments into `vN/`, which appears whole or not at all, or is mended in place."""
+    """Copy the artifact and its attachments into `vN/`, which appears atomically, or is repaired if it exists."""
     draft, folder = release_dir.folder / ".draft", release_dir.path(release.version)
     shutil.rmtree(draft, ignore_errors=True)
     try:
@@ -68,11 +68,11 @@ def _write(
 
 
 class DamagedArtifact(TidemillError):
-    pass
+    """Raised when the files of a release or of its artifact are missing or no longer match their digests."""
 
 
 def damage_in(release_dir: ReleaseDirectory, release: Release) -> str | None:
-    """What is wrong with a release's folder, if anything is."""
+    """Hash a release's local folder, and return a message if it is missing or damaged."""
     if not release_dir.path(release.version).is_dir():
         return "its folder is missing"
     try:
@@ -85,6 +85,7 @@ def damage_in(release_dir: ReleaseDirectory, release: Release) -> str | None:
 
 
 def bundle(release_dir: ReleaseDirectory, ledger: Ledger, version: int) -> ReleaseBundle:
+    """Return the files of one version in the form that destinations take."""
     packed = release_dir.artifact(version)
     return ReleaseBundle(release_dir.key, version, ledger.project, packed.path, packed.manifest.files)
 

@@ -1,20 +1,20 @@
-"""Removing releases, at home and at destinations. The ledger keeps their numbers."""
+"""Removing old or erased releases, locally and at destinations. The ledger keeps their numbers."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Self
 
 from tidemill.core.files import digest_of, point_link, remove_folder
-from tidemill.core.release.audit import fault_at
+from tidemill.core.release.audit import audit_destination
 from tidemill.core.release.bundle import Destination
 from tidemill.core.release.ledger import Ledger, Release, ReleaseDirectory
 from tidemill.core.store.versioned import Versioned
 
 
 class Provenance(Versioned):
-    """What a pruned release was built from, since copies of it may live on in a repository's history."""
+    """The documents that a pruned release was built from, kept because a repository's history may still have it."""
 
     documents: dict[str, str]
-    """By id, a digest of the name: enough to find a document by, and no trace of one that was erased."""
+    """A digest of each document's name, by id. That is enough to look one up, and does not reveal an erased name."""
 
     @classmethod
     def of(cls, documents: Mapping[str, str]) -> Self:
@@ -22,16 +22,18 @@ class Provenance(Versioned):
 
 
 def name_digest(source: str) -> str:
+    """Return the short digest that stands for a document's name in a `Provenance`."""
     return digest_of(source)[:16]
 
 
 def provenance(release_dir: ReleaseDirectory, version: int) -> Provenance:
+    """Return the documents that a pruned release was built from, which are none if they were not recorded."""
     path = release_dir.folder / "pruned" / f"v{version}.json"
     return Provenance.read(path) if path.exists() else Provenance(documents={})
 
 
-def surplus(ledger: Ledger, keep: int | None, erased: Collection[int] = ()) -> list[Release]:
-    """The releases beyond the last `keep` that stand, and the erased ones. Never the current one, or the next."""
+def prunable(ledger: Ledger, keep: int | None, erased: Collection[int] = ()) -> list[Release]:
+    """Return the releases that are older than the last `keep`, abandoned or erased, but never the current or next."""
     standing = sorted(each.version for each in ledger.releases if each.state == "released")
     oldest = standing[-keep:][0] if keep and standing else 0
     return [
@@ -42,29 +44,32 @@ def surplus(ledger: Ledger, keep: int | None, erased: Collection[int] = ()) -> l
     ]
 
 
-def surplus_at_home(
+def prunable_locally(
     release_dir: ReleaseDirectory, ledger: Ledger, keep: int | None, erased: Collection[int]
 ) -> list[Release]:
-    """The best release so far stays too, or a gate's tolerance would compound."""
+    """Return the releases whose local folders should be deleted.
+
+    The best release so far stays, since later candidates are compared with it, so that a tolerance cannot compound.
+    """
     current = ledger.release(ledger.current)
     best = current.metrics.get("best_release") if current else None
-    beyond = (each for each in surplus(ledger, keep, erased) if each.version != best or each.version in erased)
+    beyond = (each for each in prunable(ledger, keep, erased) if each.version != best or each.version in erased)
     left = {path.name for path in release_dir.folder.iterdir()} if ledger.releases else set()
     return [each for each in beyond if not each.pruned or left & {f"v{each.version}", f".v{each.version}.removed"}]
 
 
-def surplus_at(name: str, ledger: Ledger, keep: int | None, erased: Collection[int]) -> list[Release]:
-    """Nothing while the destination is not known to hold the current release: it may still point to another."""
+def prunable_at(name: str, ledger: Ledger, keep: int | None, erased: Collection[int]) -> list[Release]:
+    """Return the releases to remove at the named destination, which are none until it holds the current one."""
     if ledger.published.get(name) != ledger.current or ledger.current is None or ledger.intent:
         return []
-    beyond = (each for each in surplus(ledger, keep, erased) if keep or each.version in erased)
+    beyond = (each for each in prunable(ledger, keep, erased) if keep or each.version in erased)
     return [each for each in beyond if name in (*each.destinations, *each.partly_at)]
 
 
-def prune_at_home(
+def prune_locally(
     release_dir: ReleaseDirectory, ledger: Ledger, release: Release, seen: Callable[[], Mapping[str, str]]
 ) -> None:
-    """The caller holds the ledger's lock."""
+    """Delete a release's local folder, after recording the documents that `seen` returns. Hold the ledger's lock."""
     if not release.pruned:
         Provenance.of(seen()).write(release_dir.folder / "pruned" / f"v{release.version}.json")
         release.pruned = True
@@ -75,8 +80,8 @@ def prune_at_home(
 
 
 def prune_at(destination: Destination, release_dir: ReleaseDirectory, ledger: Ledger, release: Release) -> None:
-    """The caller holds the ledger's lock."""
-    fault_at(destination, release_dir, ledger)  # it raises if the destination is not this home's to prune
+    """Remove a release from one destination, and record that in the ledger, whose lock the caller holds."""
+    audit_destination(destination, release_dir, ledger)  # it raises if the destination is not this home's to prune
     name = destination.name
     release.destinations.pop(name, None)
     release.partly_at = sorted({*release.partly_at, name})

@@ -1,4 +1,4 @@
-"""Moving a product's `current`: forward to a candidate that passes, or back on request."""
+"""Changing a product's current release: forward to a candidate that passes its gates, or back on request."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -22,48 +22,53 @@ Outcome = Literal["released", "unchanged", "superseded", "waiting"]
 
 @dataclass(frozen=True)
 class Judgement:
-    """An artifact's gates, and the evaluations that they read."""
+    """The verdicts of an artifact's gates, with the metrics and the evaluations that they were based on."""
 
     verdicts: Sequence[Verdict]
     metrics: dict[str, Any]
     evaluations: Sequence[Artifact] = ()
 
     def require_pass(self, refusal: str) -> None:
+        """Raise `Refused` if any gate has failed, with a message that starts with `refusal` and lists the failures."""
         if failed := [f"{each.gate}: {each.text}" for each in self.verdicts if each.status == "failed"]:
             raise Refused(f"{refusal} {'; '.join(failed).rstrip('.')}.")
 
 
 @dataclass(frozen=True)
 class Decision:
+    """What became of a candidate that was offered for release, and which release is current afterwards."""
+
     outcome: Outcome
     current: Release | None
-    mended: Mapping[str, str]
-    """By destination, what was found wrong there."""
+    repaired: Mapping[str, str]
+    """By destination, what was found missing or damaged there, and was published again."""
 
 
 @dataclass(frozen=True)
 class Releaser:
+    """Releases, approves and rolls back one product, and keeps its ledger and its destinations in agreement."""
+
     store: Store
     release_dir: ReleaseDirectory
     destinations: Sequence[Destination] = ()
     needs_approval: bool = False
 
     def offer(self, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]) -> Decision:
-        """Release the candidate if it passes, is new, and is not older than what is current.
+        """Release the candidate if it passes its gates, is new, and is not built from older data than the current.
 
-        Whatever becomes of it, the current release is then whole at home and at every destination, or this raises.
+        Whatever becomes of it, the current release is then intact locally and at every destination, or this raises.
         """
         with self.release_dir.open() as ledger:
             before, audit = ledger.current, self._audit_for_writing(ledger)
             if ledger.intent:
-                self._settle(ledger, audit, candidate)
+                self._make_current(ledger, audit, candidate)
             try:
                 outcome = self._decide(ledger, candidate, sources, judge)
             except TidemillError:
                 self._keep_current(ledger, audit, candidate)
                 raise
             if ledger.intent:
-                self._settle(ledger, audit)
+                self._make_current(ledger, audit)
             else:
                 self._keep_current(ledger, audit, candidate)
             outcome = "released" if outcome == "unchanged" and ledger.current != before else outcome
@@ -80,7 +85,7 @@ class Releaser:
         return "released" if approved and not ledger.held else "waiting"
 
     def approve(self) -> bool:
-        """Lift a rollback's hold, and approve the waiting candidate. Says whether one was waiting."""
+        """Lift a rollback's hold and approve the waiting candidate. Return whether one was waiting."""
         with self.release_dir.open() as ledger:
             if not (ledger.held or ledger.waiting):
                 raise UsageError(f"{self.release_dir.key} has nothing that waits for approval.")
@@ -94,16 +99,17 @@ class Releaser:
             target, audit = self._rollback_target(ledger, version), self._audit_for_writing(ledger)
             if target.version not in (ledger.current, ledger.intent):
                 check(target)
-            self.mend(ledger, target)
+            self.repair(ledger, target)
             ledger.hold_at(target.version)
             ledger.intent = target.version
             self.release_dir.save(ledger)
-            self._settle(ledger, audit)
+            self._make_current(ledger, audit)
             return target
 
-    def mend(self, ledger: Ledger, release: Release, spare: Artifact | None = None) -> None:
-        """Make the release's folder whole, from the store, or raise. The caller holds the ledger's lock."""
-        if not (damage := damage_in(self.release_dir, release)):
+    def repair(self, ledger: Ledger, release: Release, spare: Artifact | None = None) -> None:
+        """Restore a damaged release folder from the store or from `spare`, or raise. Hold the ledger's lock."""
+        damage = damage_in(self.release_dir, release)
+        if not damage:
             return
         name = self.release_dir.key, release.fingerprint
         stored = self.store.find(*name) if self.store.readable_manifest(*name) else None
@@ -144,7 +150,7 @@ class Releaser:
     def _decide(
         self, ledger: Ledger, candidate: Artifact, sources: dict[str, Reading], judge: Callable[[], Judgement]
     ) -> Outcome:
-        """Write what is to become of the candidate into the ledger. Nothing is published yet."""
+        """Judge the candidate, and write the outcome into the ledger. Nothing is published yet."""
         current, manifest = ledger.release(ledger.current), candidate.manifest
         outcome = self.outcome_for(ledger, manifest.digest, sources)
         if outcome == "superseded":
@@ -172,7 +178,7 @@ class Releaser:
 
     def _keep_current(self, ledger: Ledger, audit: Audit, candidate: Artifact) -> None:
         try:
-            self._settle(ledger, audit, candidate)
+            self._make_current(ledger, audit, candidate)
         except DamagedArtifact:
             # A current release that cannot be mended must not stand in the way of a new one.
             if not self.store.find(self.release_dir.key, candidate.manifest.fingerprint):
@@ -217,13 +223,14 @@ class Releaser:
             raise UsageError(f"{self.release_dir.key} {problem}. Its versions: {versions}.")
         return kept[version]
 
-    def _settle(self, ledger: Ledger, audit: Audit, spare: Artifact | None = None) -> None:
-        """Make the intended release, or else the current one, whole at home and current everywhere."""
+    def _make_current(self, ledger: Ledger, audit: Audit, spare: Artifact | None = None) -> None:
+        """Repair, publish and link the intended release, or else the current one."""
         intended = ledger.release(ledger.intent)
-        if not (target := intended or ledger.release(ledger.current)):
+        target = intended or ledger.release(ledger.current)
+        if not target:
             return
         try:
-            self.mend(ledger, target, spare)
+            self.repair(ledger, target, spare)
         except DamagedArtifact:
             if intended:  # it can never be finished, and must not stand in the way of the next
                 ledger.intent = None
@@ -233,7 +240,7 @@ class Releaser:
             raise
         self._publish(ledger, target, audit)
         point_link(self.release_dir.folder / "current", self.release_dir.path(target.version).name)
-        if intended:  # closed last, so that repeating a rollback that was killed finishes it and goes no further
+        if intended:  # the intent is cleared last, so that repeating a killed rollback does not go back further
             intended.state, ledger.current, ledger.intent = "released", intended.version, None
             ledger.accepted_losses, ledger.accepted_sizes = [], {}
             self.release_dir.save(ledger)
@@ -241,7 +248,8 @@ class Releaser:
     def _publish(self, ledger: Ledger, release: Release, audit: Audit) -> None:
         failures = list(audit.errors.values())
         for destination in self.destinations:
-            if (name := destination.name) in audit.errors or ledger.published.get(name) == release.version:
+            name = destination.name
+            if name in audit.errors or ledger.published.get(name) == release.version:
                 continue
             ledger.published[name] = None
             release.partly_at = sorted({*release.partly_at, name})

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from tidemill.core.release.bundle import is_below
+from tidemill.core.errors import TidemillError
+from tidemill.core.release.bundle import is_safe_relative_path
 from tidemill.core.settings import LocalPath, Location, Section, ServerUrl, setting
 
 _REPOSITORY = re.compile(r"(gitea://|hf://(?:datasets/|models/)?+)(\w[\w.-]*/\w[\w.-]*)(?:/(.*))?", re.ASCII)
@@ -14,7 +15,7 @@ _BRANCH = re.compile(r"(?!.*(\.\.|//|/\.|\.lock(/|$)|[./]$))\w[\w./-]*")
 
 
 class Target(Section):
-    """One destination: a URL, or a table with these keys."""
+    """The settings of one destination, written as a URL or as a table with these keys."""
 
     url: Location = setting(..., "gitea://owner/repo, hf://[datasets/]owner/repo, s3://bucket/prefix or a folder.")
     path: str = setting("", "A folder below that; it may also follow in the URL.")
@@ -33,7 +34,7 @@ class Target(Section):
             raise ValueError(
                 f"must name a repository, as in {target.kind}://owner/repo or {target.kind}://owner/repo/path."
             )
-        if target.below and not is_below(target.below):
+        if target.below and not is_safe_relative_path(target.below):
             raise ValueError("its path must stay below the destination: no `..` and no `.git`.")
         if target.branch and (target.kind not in ("gitea", "hf") or not _BRANCH.fullmatch(target.branch)):
             raise ValueError("only a repository has a branch, and git must accept its name.")
@@ -41,10 +42,12 @@ class Target(Section):
 
     @property
     def kind(self) -> str:
+        """The kind of destination: "gitea", "hf", "s3" or "folder"."""
         return "folder" if self.url.startswith("/") else self.url.partition("://")[0]
 
     @property
     def repository(self) -> str:
+        """The `owner/name` of a Gitea or Hub repository, which is empty for other kinds."""
         match = _REPOSITORY.fullmatch(self.url)
         return match[2].removesuffix(".git") if match else ""
 
@@ -52,25 +55,34 @@ class Target(Section):
     def below(self) -> str:
         """The path inside the repository, or below the prefix or folder; empty for the top."""
         match = _REPOSITORY.fullmatch(self.url)
-        return "/".join(PurePosixPath(((match and match[3]) or "").strip("/"), self.path.strip("/")).parts)
+        in_url = match[3] or "" if match else ""
+        return "/".join(PurePosixPath(in_url.strip("/"), self.path.strip("/")).parts)
 
     @property
     def name(self) -> str:
+        """The URL or path in its normal form, with the folder and the branch, which identifies the destination."""
         match = _REPOSITORY.fullmatch(self.url)
         top = match[1].replace("models/", "") + self.repository if match else self.url.rstrip("/")
         return top + (f"/{self.below}" if self.below else "") + (f"@{self.branch}" if self.branch else "")
 
+    def require_privacy(self, is_public: str, private: bool) -> None:
+        """Refuse a repository that is not `private`, unless the settings allow it. `is_public` opens the message."""
+        if self.private and not private:
+            raise TidemillError(f"{is_public}. Make it private, or give it private = false.")
+
     def inside(self, name: str) -> str:
+        """Return the path that a file of the release has within the repository."""
         return f"{self.below}/{name}" if self.below else name
 
     def commit_message(self, key: str, version: int) -> str:
         return self.message.replace("{key}", key).replace("{version}", str(version))
 
     def tag(self, key: str, version: int) -> str:
+        """Return the git tag of one version."""
         return f"{self.tag_prefix(key)}{version}"
 
     def tag_prefix(self, key: str) -> str:
-        """Path and branch are in it, since other destinations may share the repository."""
+        """Return a tag's text before its number. It has the path and branch, as targets may share a repository."""
         words = re.findall(r"\w+", f"{self.branch} {'' if self.below == key else self.below} {key} v")
         return "-".join(words)
 
@@ -79,17 +91,21 @@ class DestinationSettings(Section):
     """The `[destinations]` table. The engine adds a list of targets to it for each key that a product releases."""
 
     def targets(self, key: str) -> list[Target]:
+        """Return the destinations of the product that releases this asset."""
         targets: list[Target] = getattr(self, key)
         return targets
 
     @model_validator(mode="after")
     def _each_place_once(self) -> Self:
         names = [target.name for _, targets in self for target in targets]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise ValueError(f"{twice} is named twice. Give each release a path of its own.")
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"{name} is named twice. Give each release a path of its own.")
         return self
 
 
 class GiteaSettings(Section):
+    """The address of the Gitea server, and the certificate authority to trust for it."""
+
     url: ServerUrl = setting("", "The server. Log in with GITEA_TOKEN, or GITEA_USERNAME and GITEA_PASSWORD.")
     ca_bundle: LocalPath | None = setting(None, "A PEM file with the private CA that signed the server.")

@@ -26,7 +26,7 @@ def setting(default: Any, description: str, *, production: Any = _SAME, incident
 
 
 def section(description: str) -> Any:
-    """Declare a table of settings that the user may leave out."""
+    """Declare a nested table of settings, which the user may leave out."""
     return Field(default_factory=dict, description=description, validate_default=True)
 
 
@@ -35,12 +35,13 @@ def incidental(default: Any = ...) -> Any:
     return Field(default, json_schema_extra={"incidental": True})
 
 
-def notes_on(field: FieldInfo) -> dict[str, Any]:
+def field_extras(field: FieldInfo) -> dict[str, Any]:
+    """Return what `setting` has noted on a field: whether it is incidental, and its production value."""
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
 
 
 class Record(BaseModel):
-    """An immutable value that travels as JSON."""
+    """The base of immutable values that are stored or sent as JSON."""
 
     model_config = ConfigDict(frozen=True, protected_namespaces=())
 
@@ -57,19 +58,19 @@ class Section(Record):
             return table
         values = {}
         if (info.context or {}).get("preset") == "production":
-            notes = {name: notes_on(field) for name, field in cls.model_fields.items()}
+            notes = {name: field_extras(field) for name, field in cls.model_fields.items()}
             values = {name: note["production"] for name, note in notes.items() if "production" in note}
         for key, value in table.items():
             name = str(key).lower()
             if name not in cls.model_fields:
                 problem = f"no such setting. {nearest(name, cls.model_fields)}"
                 raise PydanticCustomError("setting", "{problem}", {"key": key, "problem": problem})
-            values[name] = _leniently(name, value, cls.model_fields[name].annotation)
+            values[name] = _normalised(name, value, cls.model_fields[name].annotation)
         return values
 
     @classmethod
     def pick(cls, *sections: "Section") -> Self:
-        """This class's settings, each from the first of the sections that has it."""
+        """Return an instance of this class, with each of its settings taken from the first section that has it."""
         values = {}
         for name in cls.model_fields:
             owner = next(each for each in sections if name in type(each).model_fields)
@@ -77,11 +78,11 @@ class Section(Record):
         return cls.model_construct(None, **values)
 
 
-def _leniently(name: str, value: Any, annotation: Any) -> Any:
-    """Choices in their declared case, and a list where a single value stands for one."""
+def _normalised(name: str, value: Any, annotation: Any) -> Any:
+    """Return the value with choices in their declared letter case, and a single value made a list if one is due."""
     if get_origin(annotation) is list:
         items = value if isinstance(value, list | tuple) else [value]
-        return [_leniently(name, item, get_args(annotation)[0]) for item in items]
+        return [_normalised(name, item, get_args(annotation)[0]) for item in items]
     if get_origin(annotation) is Literal and isinstance(value, str):
         choices = {str(choice).lower(): choice for choice in get_args(annotation)}
         if value.strip().lower() not in choices:
@@ -94,10 +95,12 @@ def _leniently(name: str, value: Any, annotation: Any) -> Any:
 
 
 def identity(value: Any) -> Any:
-    """The JSON form of a value, less its incidental fields: what a fingerprint counts."""
+    """Return the part of a value that counts in a fingerprint: its JSON form without the incidental fields."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields.items()
-        return {name: identity(getattr(value, name)) for name, each in fields if not notes_on(each).get("incidental")}
+        return {
+            name: identity(getattr(value, name)) for name, each in fields if not field_extras(each).get("incidental")
+        }
     if isinstance(value, dict):
         return {key: identity(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

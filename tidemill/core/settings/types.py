@@ -1,4 +1,4 @@
-"""Kinds of value that several sections share: paths, locations, models and servers."""
+"""The types of value that several tables of settings share: paths, locations, model names and server addresses."""
 
 import os
 import re
@@ -12,12 +12,13 @@ _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[\w./-]+)?")
 
 
 def absolute(path: str | Path, info: ValidationInfo) -> Path:
-    """The path as seen from the folder of the settings file."""
+    """Return the path made absolute, taking a relative one to start at the folder of the settings file."""
     base = (info.context or {}).get("base", Path.cwd())
     return Path(os.path.normpath(base / Path(path).expanduser()))
 
 
 def without_credentials(url: str) -> str:
+    """Return the URL, or raise ValueError if it holds a user name or a password."""
     if "@" in urlsplit(url).netloc:
         raise ValueError("a URL must not hold credentials. Give them in the environment.")
     return url
@@ -52,8 +53,12 @@ def _model(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
+MAY_BE_PATH = "may be a path"
+PathOrName = Annotated[str, MAY_BE_PATH]
+"""A URL, a keyword, or the absolute path of local data, which a cluster's worker would not be able to read."""
 LocalPath = Annotated[Path, AfterValidator(absolute)]
-Location = Annotated[str, AfterValidator(_location)]
+"""A file or folder on this machine. A build's worker on a cluster is sent a copy."""
+Location = Annotated[PathOrName, AfterValidator(_location)]
 """A URL, or a local path made absolute."""
 ModelName = Annotated[str, BeforeValidator(_model)]
 """`org/name`, `org/name@revision`, or the absolute path of a folder."""

@@ -15,6 +15,8 @@ MANIFEST = "manifest.json"
 CARD = "README.md"
 ATTACHED = "release"
 """The folder of an evaluation whose files are released beside the artifact that it measured."""
+RECORD = "tidemill-release.json"
+"""The file that is added to a released artifact, and names its project, its version and its files."""
 ArtifactId = tuple[str, str]
 """The key and the fingerprint that together identify an artifact."""
 

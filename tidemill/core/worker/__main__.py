@@ -9,17 +9,17 @@ import traceback
 from dagster_pipes import PipesContext, open_dagster_pipes
 
 from tidemill.core.errors import Outage, TidemillError, first_line
-from tidemill.core.execution.memory import exhausted_by
+from tidemill.core.execution.memory import exhausted_memory
 from tidemill.core.processes.parallel import parallel_map
 from tidemill.core.processes.tether import die_with_parent
 from tidemill.core.redaction import redact
 from tidemill.core.store import Artifact
-from tidemill.core.worker.channel import Ticket
+from tidemill.core.worker.channel import WorkerConfig
 from tidemill.core.worker.node import node_store
 from tidemill.core.worker.perform import perform
-from tidemill.core.worker.progress import Meter
+from tidemill.core.worker.progress import ProgressReporter
+from tidemill.core.worker.ray_map import cluster_map
 from tidemill.core.worker.request import BuildRequest
-from tidemill.core.worker.spread import cluster_map
 
 _QUIET = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
@@ -29,7 +29,9 @@ _QUIET = {
 }
 
 
-class _ToRun(logging.Handler):
+class _PipesLogHandler(logging.Handler):
+    """Sends the build's log records to the Dagster run, with secrets redacted."""
+
     def __init__(self, pipes: PipesContext) -> None:
         super().__init__()
         self.pipes = pipes
@@ -39,7 +41,7 @@ class _ToRun(logging.Handler):
         self.pipes.report_custom_message({"log": message})
 
 
-def _explain(key: str, error: Exception) -> TidemillError:
+def _as_tidemill_error(key: str, error: Exception) -> TidemillError:
     if isinstance(error, TidemillError):
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -47,33 +49,34 @@ def _explain(key: str, error: Exception) -> TidemillError:
     return TidemillError(f"{key}: {type(error).__name__}: {first_line(error)}")
 
 
-def _perform(request: BuildRequest, meter: Meter, on_a_cluster: object) -> Artifact:
-    if not on_a_cluster:
+def _perform(request: BuildRequest, meter: ProgressReporter, cluster_config: object) -> Artifact:
+    if not cluster_config:
         return perform(request, meter)
-    ticket = Ticket.model_validate(on_a_cluster)
-    return perform(request, meter, node_store(ticket), cluster_map if ticket.spread else parallel_map)
+    config = WorkerConfig.model_validate(cluster_config)
+    return perform(request, meter, node_store(config), cluster_map if config.spread else parallel_map)
 
 
 def main() -> int:
+    """Perform the request, report its artifact or its failure through Pipes, and return the exit status."""
     if "--tethered" in sys.argv:
         die_with_parent()
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
     with open_dagster_pipes() as pipes:
         log = logging.getLogger("tidemill")
-        log.addHandler(_ToRun(pipes))
+        log.addHandler(_PipesLogHandler(pipes))
         log.setLevel(logging.INFO)
         log.propagate = False
         request = BuildRequest.model_validate(pipes.get_extra("request"))
-        meter = Meter(lambda progress: pipes.report_custom_message({"progress": progress.model_dump()}))
+        meter = ProgressReporter(lambda progress: pipes.report_custom_message({"progress": progress.model_dump()}))
         try:
-            artifact = _perform(request, meter, pipes.extras.get("ticket"))
+            artifact = _perform(request, meter, pipes.extras.get("config"))
         except Exception as error:
-            known = _explain(request.key, error)
+            known = _as_tidemill_error(request.key, error)
             failure = {
                 "text": redact(str(known)),
                 "outage": isinstance(known, Outage),
-                "memory": exhausted_by(error),
+                "memory": exhausted_memory(error),
                 "traceback": "" if known is error else redact(traceback.format_exc()),
             }
             pipes.report_custom_message({"failure": failure})

@@ -6,6 +6,7 @@ from tidemill.core.views import Chart
 
 
 def draw(chart: Chart, path: Path) -> None:
+    """Save the chart as a PNG file."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7.2, 3.4), layout="constrained")

@@ -12,21 +12,21 @@ from tidemill.core.execution.gpus import GB
 from tidemill.core.files import digest_of
 from tidemill.core.store import ArtifactId, S3Prefix, Store
 from tidemill.core.store.locks import is_held, locked
-from tidemill.core.worker.channel import Ticket
+from tidemill.core.worker.channel import WorkerConfig
 from tidemill.core.worker.request import BuildRequest
 
 
-def node_store(ticket: Ticket) -> Store:
+def node_store(config: WorkerConfig) -> Store:
     """Return the store of a worker on a cluster's node: the project's bucket, with copies in the node's cache."""
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    root = caches / "tidemill" / digest_of(ticket.store_url)[:12]
-    return Store(root, S3Prefix(ticket.store_url, ticket.s3), root / "workers" / ticket.attempt)
+    root = caches / "tidemill" / digest_of(config.store_url)[:12]
+    return Store(root, S3Prefix(config.store_url, config.s3), root / "workers" / config.attempt)
 
 
 @contextmanager
-def workspace(ticket: Ticket, request: BuildRequest) -> Iterator[Path]:
+def workspace(config: WorkerConfig, request: BuildRequest) -> Iterator[Path]:
     """Yield the attempt's own folder. Meanwhile no other worker evicts the artifacts that the request uses."""
-    store = node_store(ticket)
+    store = node_store(config)
     folder = store.local.workspace
     uses = [each.id for each in (*request.reads, *request.shipped.values())]
     uses.append((request.key, request.fingerprint))
@@ -35,10 +35,10 @@ def workspace(ticket: Ticket, request: BuildRequest) -> Iterator[Path]:
             with locked(store.root / "locks" / "tidying"):
                 folder.mkdir(exist_ok=True)
                 (folder / "uses.json").write_text(json.dumps(uses))
-            trim_cache(store, ticket.cache_gb)
+            trim_cache(store, config.cache_gb)
             yield folder
     finally:
-        trim_cache(store, ticket.cache_gb)
+        trim_cache(store, config.cache_gb)
 
 
 def trim_cache(store: Store, cache_gb: float) -> None:

@@ -1,4 +1,4 @@
-"""Running a request: call the build, describe what it wrote, commit it."""
+"""Running a build request: call the build, write the manifest of what it made, and commit the artifact."""
 
 import pkgutil
 import platform
@@ -21,7 +21,7 @@ from tidemill.core.store.snapshots import checkpointing
 from tidemill.core.views import Chart, chart_file
 from tidemill.core.worker.charts import draw
 from tidemill.core.worker.request import FINGERPRINT_LENGTH, BuildRequest
-from tidemill.core.worker.shipping import arrived, moved, with_moved_models
+from tidemill.core.worker.shipping import local_paths, relocate, with_relocated_models
 
 _LIBRARIES = (
     "accelerate bitsandbytes compressed_tensors coremltools datasets gliner2 llmcompressor numpy onnx "
@@ -35,14 +35,18 @@ def perform(
     store: Store | None = None,
     map: Map = parallel_map,
 ) -> Artifact:
-    """The caller holds the fingerprint's lock. A cluster's worker gives its node's store."""
+    """Run the requested build in this process, and return the artifact that it committed.
+
+    The caller holds the artifact's lock. A cluster's worker passes its node's store.
+    """
     store = store or request.open_store()
-    places = arrived(request, store)
+    places = local_paths(request, store)
     inputs = {}
     for name, each in (request.inputs | request.lineage).items():
-        if not (artifact := store.find(each.key, each.fingerprint)) or artifact.manifest.digest != each.digest:
+        artifact = store.find(*each.id)
+        if not artifact or artifact.manifest.digest != each.digest:
             raise TidemillError(f"{request.key}: its input {each.key} has left the store. Build that again.")
-        inputs[name] = with_moved_models(artifact, places)
+        inputs[name] = with_relocated_models(artifact, places)
     started = time.monotonic()
     with (
         store.local.draft(request.key, request.fingerprint) as draft,
@@ -51,12 +55,12 @@ def perform(
         out, scratch = draft / "out", draft / "scratch"
         for folder in (out, scratch):
             folder.mkdir()
-        resolved = moved(request.resolved, places)
+        resolved = relocate(request.resolved, places)
         work = Work(
             inputs, resolved, out, scratch, checkpoints, store.cache, progress, request.s3, request.cold_because, map
         )
         settings = request.typed_settings()
-        files = {name: Path(moved(str(value), places)) for name, value in settings if isinstance(value, Path)}
+        files = {name: Path(relocate(str(value), places)) for name, value in settings if isinstance(value, Path)}
         outcome = pkgutil.resolve_name(request.function)(settings.model_copy(update=files), work)
         for name, view in outcome.views.items():
             if isinstance(view, Chart):
@@ -65,7 +69,7 @@ def perform(
 
 
 def _manifest(request: BuildRequest, work: Work, outcome: Outcome, seconds: float) -> Manifest:
-    files = {name: sha256_of(_owned(path)) for name, path in files_below(work.out).items() if name != MANIFEST}
+    files = {name: sha256_of(_without_links(path)) for name, path in files_below(work.out).items() if name != MANIFEST}
     incidental = (CARD, chart_file("*"), *outcome.incidental)
     content = {name: sha for name, sha in files.items() if not any(fnmatchcase(name, glob) for glob in incidental)}
     digest = digest_of(content)
@@ -74,11 +78,11 @@ def _manifest(request: BuildRequest, work: Work, outcome: Outcome, seconds: floa
         documents = {
             id: source for name in request.inputs for id, source in work.inputs[name].manifest.documents.items()
         }
-    # A provisional result is filed aside, which leaves the request's own fingerprint unknown.
-    aside = digest_of([request.fingerprint, digest])[:FINGERPRINT_LENGTH]
+    # A provisional result gets a fingerprint of its own, so that the next build does not find and reuse it.
+    provisional_fingerprint = digest_of([request.fingerprint, digest])[:FINGERPRINT_LENGTH]
     return Manifest(
         key=request.key,
-        fingerprint=aside if outcome.provisional else request.fingerprint,
+        fingerprint=provisional_fingerprint if outcome.provisional else request.fingerprint,
         version=request.version,
         digest=digest,
         basis=request.basis,
@@ -96,8 +100,8 @@ def _manifest(request: BuildRequest, work: Work, outcome: Outcome, seconds: floa
     )
 
 
-def _owned(path: Path) -> Path:
-    """The file as a copy of its own, if it is a link: its other name could change or go."""
+def _without_links(path: Path) -> Path:
+    """Replace a symbolic or hard link with a copy of the file, since its other name could change or go."""
     if path.is_symlink() or path.stat().st_nlink > 1:
         copy = path.with_name(f".{path.name}.copy")
         shutil.copyfile(path, copy)

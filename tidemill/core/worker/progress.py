@@ -1,4 +1,4 @@
-"""Progress with the time left, sent often enough for a terminal and seldom enough for a log."""
+"""Progress reports with the time left, sent often enough for a terminal and seldom enough for a log."""
 
 import time
 from collections.abc import Callable
@@ -11,6 +11,8 @@ _SECONDS_BETWEEN = 0.5
 
 
 class Progress(Record):
+    """How far one stage of a build has come, and an estimate of the time that it still needs."""
+
     label: str
     done: int
     total: int
@@ -22,12 +24,14 @@ class Progress(Record):
 
 
 @dataclass
-class Meter:
+class ProgressReporter:
+    """Takes a build's progress calls, estimates the time left, and passes at most two a second to `send`."""
+
     send: Callable[[Progress], None]
     _label: str = ""
     _began_with: int = 0
     _first: tuple[float, int] | None = None
-    """The first advance. The rate counts from it, since a model was loaded or a checkpoint restored before."""
+    """The time and count of the first advance. The rate counts from there, which leaves out loading a model."""
     _sent: float = 0.0
 
     def __call__(self, label: str, done: int, total: int) -> None:

@@ -18,6 +18,8 @@ FINGERPRINT_LENGTH = 24
 
 
 class BuildRequest(Record):
+    """All that a worker needs to run one build, as JSON, with the fingerprint that its artifact will have."""
+
     key: str
     version: int
     function: str
@@ -33,15 +35,17 @@ class BuildRequest(Record):
     group: str = ""
     """The asset group, whose placement says where it runs."""
     lineage: dict[str, Input] = {}
-    """For a warm start: the `parent`, and its inputs as `parent.KEY`. They are no part of the fingerprint."""
+    """For a warm start, the `parent` artifact and its inputs as `parent.KEY`. The fingerprint leaves them out."""
     cold_because: str = ""
+    """Why the build cannot continue from the current release, and starts from scratch."""
     sections: tuple[str, ...] = ()
-    """The tables that its settings are written in."""
+    """The tables of the settings file that the build's settings come from."""
     shipped: dict[str, Input] = {}
-    """For a cluster's worker: the copy on S3 of each path of Dagster's machine that it reads."""
+    """For a cluster's worker, the copy on S3 of each local file or model folder, by its local path."""
 
     @property
     def reads(self) -> list[Input]:
+        """Every artifact that the build reads: its inputs, and those for a warm start."""
         return [*self.inputs.values(), *self.lineage.values()]
 
     @classmethod
@@ -54,6 +58,7 @@ class BuildRequest(Record):
         store: Store,
         s3: S3Settings,
     ) -> Self:
+        """Return the request for a build, with the fingerprint of its settings, resolved versions and inputs."""
         basis = digest_of([build.key, build.version, identity(settings), identity(dict(resolved))])
         contents = {name: artifact.manifest.digest for name, artifact in inputs.items()}
         return cls(
@@ -76,5 +81,6 @@ class BuildRequest(Record):
         return Store(self.store, S3Prefix(self.store_url, self.s3) if self.store_url else None)
 
     def typed_settings(self) -> Section:
+        """Return the settings as an instance of the class that the build declared."""
         settings: Section = pkgutil.resolve_name(self.settings_type).model_validate(self.settings)
         return settings

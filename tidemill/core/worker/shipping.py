@@ -1,7 +1,7 @@
-"""Getting what a build reads from Dagster's disk to a cluster's worker, or saying early that it cannot be done.
+"""Getting local files that a build reads to a cluster's worker, or saying early that it cannot be done.
 
-Model folders and single files travel through the store. PDFs and text count by their files' times, which no copy
-keeps, and are better read from S3 in the first place.
+Model folders and single files travel through the store. Documents and text sources do not: they are identified by their
+files' times, which no copy keeps, and are better read from S3 in the first place.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,9 +10,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from tidemill.core.errors import TidemillError, UsageError
-from tidemill.core.files import digest_of, files_below
-from tidemill.core.store import Artifact, Manifest, S3Prefix, Store
+from tidemill.core.files import digest_of, visible_files_below
+from tidemill.core.models.pinned import PinnedModel
+from tidemill.core.settings.types import MAY_BE_PATH
+from tidemill.core.store import Artifact, Manifest, Store
 from tidemill.core.store.artifact import Input
 from tidemill.core.store.mirror import MirroredArtifacts
 from tidemill.core.store.remote import RemoteArtifacts
@@ -25,107 +29,118 @@ _INHERITED = ("model", "base_model")  # what builds load again by way of an inpu
 def ship(
     request: BuildRequest,
     store: Store,
-    bucket: S3Prefix,
+    mirror: MirroredArtifacts,
     shared: Sequence[Path],
     full_name: Callable[[str], str],
     say: Callable[[str], None],
 ) -> BuildRequest:
-    """Puts on S3 all that the request needs, and returns the request that says where."""
+    """Upload the local artifacts, models and files that the build reads, and return the request that names the copies.
 
-    def only_here(path: Path) -> bool:
-        return not any(path.is_relative_to(folder) for folder in shared)
+    Nothing below the `shared` folders is uploaded. `full_name` gives a setting's name with its table, for errors.
+    """
 
-    settings = request.typed_settings().model_dump()
-    manifests = filter(None, (store.manifest(each.key, each.fingerprint) for each in request.reads))
-    inherited = [each.resolved.get(name) for each in manifests for name in _INHERITED]
-    paths = {
-        Path(value) for name, value in _leaves([request.resolved, inherited]) if name.endswith(".folder") and value
-    }
-    stored = stored_models(request, store)
-    paths -= set(map(Path, stored))
-    paths |= {value for value in settings.values() if isinstance(value, Path)}
-    for name, value in _leaves(settings):
-        if _is_local_data(name, value) and Path(value) not in paths and only_here(Path(value)):
+    def is_shared(path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in shared)
+
+    settings, models = request.typed_settings(), _models_of(request, store)
+    paths = {model.folder for model in models if model.folder and not model.stored}
+    paths |= {value for _, value in settings if isinstance(value, Path)}
+    for name, path in _data_paths(settings):
+        if path not in paths and not is_shared(path):
             raise UsageError(
-                f"{full_name(name)}: {value} is on this machine, and {request.key} runs on a cluster. Put it on S3, "
+                f"{full_name(name)}: {path} is on this machine, and {request.key} runs on a cluster. Put it on S3, "
                 f"list its folder in execution.shared_paths if the workers have it too, or set "
                 f'execution.{request.group}.on to "local".'
             )
-    for each in (*request.reads, *stored.values()):
-        MirroredArtifacts(store.local, RemoteArtifacts(bucket)).upload_if_local_only(*each.id)
-    wanted = sorted(path for path in paths if only_here(path) and path.exists())
-    return request.model_copy(update={"shipped": {str(path): _send(path, store, bucket, say) for path in wanted}})
+    for each in (*request.reads, *(model.stored for model in models if model.stored)):
+        mirror.upload_if_local_only(*each.id)
+    wanted = sorted(path for path in paths if not is_shared(path) and path.exists())
+    shipped = {str(path): _upload(path, store, mirror.remote, say) for path in wanted}
+    return request.model_copy(update={"shipped": shipped})
 
 
-def stored_models(request: BuildRequest, store: Store) -> dict[str, Input]:
-    """Return the artifacts that the request or its inputs name as their models, by the folder recorded for each."""
-    manifests = filter(None, (store.manifest(each.key, each.fingerprint) for each in request.reads))
-    pins = (
-        resolved.get(name) for resolved in (request.resolved, *(e.resolved for e in manifests)) for name in _INHERITED
-    )
-    return {pin["folder"]: Input(**pin["stored"]) for pin in pins if isinstance(pin, dict) and pin.get("stored")}
-
-
-def arrived(request: BuildRequest, store: Store) -> dict[str, str]:
-    """Return where each shipped path, and each model that is an artifact, lies on this machine."""
+def local_paths(request: BuildRequest, store: Store) -> dict[str, str]:
+    """Fetch the shipped files and the models that are artifacts, and return each one's path here by its old path."""
     places = {}
-    for folder, each in stored_models(request, store).items():
-        if not (model := store.find(each.key, each.fingerprint)):
-            raise TidemillError(f"{request.key}: its model {each.key} has left the store. Build that again.")
-        places[folder] = str(model.path)
+    for model in _models_of(request, store):
+        if model.stored:
+            artifact = store.find(*model.stored.id)
+            if not artifact:
+                raise TidemillError(
+                    f"{request.key}: its model {model.stored.key} has left the store. Build that again."
+                )
+            places[str(model.folder)] = str(artifact.path)
     for path, each in request.shipped.items():
-        if not (copy := store.find(each.key, each.fingerprint)):
+        copy = store.find(*each.id)
+        if not copy:
             raise TidemillError(f"{request.key}: the copy of {path} has left the store. Build again.")
         places[path] = str(copy.path / Path(path).name)
     return places
 
 
-def moved(value: Any, places: Mapping[str, str]) -> Any:
-    """A JSON value with each path in its new place."""
+def relocate(value: Any, places: Mapping[str, str]) -> Any:
+    """Return a JSON value in which every path that is a key of `places` is replaced by its new path."""
     if not places:
         return value
     if isinstance(value, dict):
-        return {key: moved(item, places) for key, item in value.items()}
+        return {key: relocate(item, places) for key, item in value.items()}
     if isinstance(value, list):
-        return [moved(item, places) for item in value]
+        return [relocate(item, places) for item in value]
     return places.get(value, value) if isinstance(value, str) else value
 
 
-def with_moved_models(artifact: Artifact, places: Mapping[str, str]) -> Artifact:
-    resolved = moved(artifact.manifest.resolved, places)
+def with_relocated_models(artifact: Artifact, places: Mapping[str, str]) -> Artifact:
+    """Return the artifact with a manifest that names each model by its path on this machine."""
+    resolved = relocate(artifact.manifest.resolved, places)
     return replace(artifact, manifest=artifact.manifest.model_copy(update={"resolved": resolved}))
 
 
-def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
+def _models_of(request: BuildRequest, store: Store) -> list[PinnedModel]:
+    """Return the models that the build has pinned, and those that it may load again through an input's manifest."""
+    manifests = filter(None, (store.manifest(*each.id) for each in request.reads))
+    inherited = [manifest.resolved.get(name) for manifest in manifests for name in _INHERITED]
+    return list(_pinned_models([request.resolved, inherited]))
+
+
+def _pinned_models(value: Any) -> Iterator[PinnedModel]:
+    """Yield every part of a JSON value that has the fields of a `PinnedModel`."""
+    if isinstance(value, dict) and {"name", "revision"} <= value.keys() <= PinnedModel.model_fields.keys():
+        yield PinnedModel(**value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _pinned_models(item)
+
+
+def _data_paths(value: Any, name: str = "") -> Iterator[tuple[str, Path]]:
+    """Yield the name and the value of every setting that is declared as a `PathOrName` and holds a local path."""
+    if isinstance(value, BaseModel):
+        for key, item in value:
+            setting = f"{name}.{key}" if name else key
+            if MAY_BE_PATH not in type(value).model_fields[key].metadata:
+                yield from _data_paths(item, setting)
+            elif Path(item).is_absolute():
+                yield setting, Path(item)
+    elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _leaves(item, f"{name}.{key}" if name else key)
+            yield from _data_paths(item, f"{name}.{key}")
     elif isinstance(value, list):
-        for at, item in enumerate(value):
-            yield from _leaves(item, f"{name}[{at}]")
-    else:
-        yield name, value
+        for index, item in enumerate(value):
+            yield from _data_paths(item, f"{name}[{index}]")
 
 
-def _is_local_data(name: str, value: Any) -> bool:
-    """A prompt or a glob may start with a slash too."""
-    last = name.rpartition(".")[2]
-    return isinstance(value, str) and value.startswith("/") and last.endswith(("source", "path", "folder"))
-
-
-def _send(path: Path, store: Store, bucket: S3Prefix, say: Callable[[str], None]) -> Input:
-    below = files_below(path) if path.is_dir() else {}
-    visible = [file for name, file in below.items() if not any(part.startswith(".") for part in name.split("/"))]
-    files = {file.relative_to(path.parent).as_posix(): store.file_digest(file) for file in visible or [path]}
+def _upload(path: Path, store: Store, remote: RemoteArtifacts, say: Callable[[str], None]) -> Input:
+    """Put a file or a folder on S3 as an artifact, unless the same content is there already."""
+    visible = list(visible_files_below(path).values()) or [path]
+    files = {file.relative_to(path.parent).as_posix(): store.file_digest(file) for file in visible}
     digest = digest_of(files)
     copy = Input(key=SHIPPED, fingerprint=digest[:FINGERPRINT_LENGTH], digest=digest)
-    if not RemoteArtifacts(bucket).etag(copy.key, copy.fingerprint):
-        say(f"Sending {path} to {bucket.url} for the cluster's workers.")
+    if not remote.etag(*copy.id):
+        say(f"Sending {path} to {remote.bucket.url} for the cluster's workers.")
         blank: dict[str, Any] = {
             name: {} for name in ("settings", "resolved", "inputs", "documents", "metrics", "views", "libraries")
         }
         manifest = Manifest(
             **copy.model_dump(), version=1, basis="", created=datetime.now(UTC), seconds=0, files=files, **blank
         )
-        RemoteArtifacts(bucket).publish(path.parent, manifest)
+        remote.publish(path.parent, manifest)
     return copy

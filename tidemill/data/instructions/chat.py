@@ -11,7 +11,7 @@ from jinja2 import TemplateError
 from tokenizers import Tokenizer
 from transformers import AutoConfig
 
-from tidemill.core.models.pretrained import load_tokenizer, loading
+from tidemill.core.models.pretrained import load_tokenizer, loading_errors
 from tidemill.data.instructions.template import aligned
 
 BASE_MODEL = "adapter.base_model"
@@ -131,7 +131,7 @@ class Chat:
 
 def longest_input(folder: Path, max_length: int, trust_remote_code: bool) -> int:
     """`max_length`, or the model's own limit if that is lower."""
-    with loading(BASE_MODEL, folder, opt_in_for(BASE_MODEL)):
+    with loading_errors(BASE_MODEL, folder, opt_in_for(BASE_MODEL)):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code).get_text_config()
     return min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM
 
-from tidemill.core.models.pretrained import loading
+from tidemill.core.models.pretrained import loading_errors
 from tidemill.data.instructions.chat import Chat, opt_in_for
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -25,7 +25,7 @@ class Completion:
 
 
 def load_model(setting: str, folder: Path, *, trust_remote_code: bool = False, **options: Any) -> Any:
-    with loading(setting, folder, opt_in_for(setting)):
+    with loading_errors(setting, folder, opt_in_for(setting)):
         model = AutoModelForCausalLM.from_pretrained(folder, trust_remote_code=trust_remote_code, **options)
     if model.device.type == "cpu":
         _keep_freed_memory()

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, ValidationInfo, field_validator
 
-from tidemill.core.settings import Section, absolute, section, setting
+from tidemill.core.settings import PathOrName, Section, absolute, section, setting
 from tidemill.data.documents.settings import MaskSettings
 from tidemill.data.sources import TextSource
 
@@ -31,7 +31,9 @@ class MixPart(Section):
 
 
 class NoteSettings(Section):
-    folder: Annotated[str, _word_or_path("")] = setting("", "A folder of YAML notes; empty for none.", incidental=True)
+    folder: Annotated[PathOrName, _word_or_path("")] = setting(
+        "", "A folder of YAML notes; empty for none.", incidental=True
+    )
     share: float = setting(0, "Their weight in the mix; 0 for the mean of the other parts' weights.", ge=0, le=1e6)
     exclude: list[str] = setting([], "Notes to leave out: names, paths below the folder, or globs.", incidental=True)
 
@@ -52,7 +54,7 @@ class CalibrationSettings(RedrawSettings):
     )
     notes: NoteSettings = section("YAML notes on persons, places and topics, as one more part of the mix.")
     pairs: int = setting(128, "Query–passage pairs to draw.", production=200, ge=2, le=65_536)
-    pairs_source: Annotated[str, _word_or_path("mix", "corpus")] = setting(
+    pairs_source: Annotated[PathOrName, _word_or_path("mix", "corpus")] = setting(
         "mix",
         'Derive them from the "mix" or the "corpus", or read a file with `query`, `passage` and `relevant`.',
         production="corpus",
@@ -84,7 +86,7 @@ class CalibrationDrawSettings(CalibrationSettings, MaskSettings):
 
 
 class PartSettings(Section):
-    source: Annotated[str, _word_or_path("corpus")] = setting(
+    source: Annotated[PathOrName, _word_or_path("corpus")] = setting(
         "corpus", 'A folder in BEIR layout, or "corpus" to derive queries from the documents.', incidental=True
     )
     passage_words: int = setting(100, "The size of a derived passage.", production=200, ge=16, le=8192)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from pydantic import ValidationInfo, field_validator, model_validator
 
-from tidemill.core.settings import Section, absolute, setting
+from tidemill.core.settings import PathOrName, Section, absolute, setting
 from tidemill.core.settings.types import without_credentials
 
 CORPUS = "corpus"
@@ -29,7 +29,7 @@ def hub_address(url: str) -> HubAddress:
 class TextSource(Section):
     """A string stands for a table with only `path`. What counts in a fingerprint is the `PinnedSource`."""
 
-    path: str = setting(
+    path: PathOrName = setting(
         ..., '"corpus"; a file, folder or glob; an s3:// URL; or an hf://datasets/ URL.', incidental=True
     )
     field: str = setting("text", "Where a row has its text, such as `text` or `messages.0.content`.", min_length=1)

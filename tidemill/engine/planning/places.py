@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tidemill.core.execution.gpus import GB, Gpu
-from tidemill.core.execution.leases import usable
+from tidemill.core.execution.leases import usable_gpus
 from tidemill.core.execution.memory import machine_memory
 from tidemill.core.execution.settings import ExecutionSettings, device_of
 from tidemill.core.settings import Record, Section
@@ -25,7 +25,7 @@ def place_of(execution: ExecutionSettings, group: str, settings: Section, find_g
     placement = execution.placement(group)
     local = placement.on == "local"
     found = find_gpus() if local and device_of(settings) != "cpu" else []
-    fitting = sorted(usable(found, placement, execution.local), key=lambda gpu: -gpu.memory_gb)
+    fitting = sorted(usable_gpus(found, placement, execution.local), key=lambda gpu: -gpu.memory_gb)
     gpus = placement.gpus_for(settings, any_here=bool(fitting))
     lack = ""
     if not gpus:

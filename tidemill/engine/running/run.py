@@ -109,7 +109,7 @@ class Run:
             return judgement
 
         decision = releaser.offer(candidate, reference.sources, judge)
-        for name, fault in decision.mended.items():
+        for name, fault in decision.repaired.items():
             self._say("warning", release_of(step.key), f"{name}: {fault}. It now holds the current release.")
         return decision
 

@@ -9,6 +9,8 @@ from tidemill.engine.registry import ProductName
 
 
 class AutomationSettings(Section):
+    """When the sensors and the schedule start runs, and which releases wait for approval."""
+
     poll_seconds: int = setting(15, "How often the sensors look.", ge=1, le=86_400)
     settle_seconds: float = setting(60, "A run starts once the source has been still for this long.", ge=0)
     max_wait_seconds: float = setting(900, "Or this long after the first change, if it never is.", ge=0)
@@ -37,6 +39,8 @@ class AutomationSettings(Section):
 
 
 class MlflowSettings(Section):
+    """Whether builds are logged to MLflow, and where."""
+
     enabled: bool = setting(True, "Log every build to MLflow when a run ends.")
     tracking_uri: ServerUrl = setting(
         "", "A server; else $MLFLOW_TRACKING_URI; else the SQLite file mlflow.db under TIDEMILL_HOME."

@@ -4,6 +4,8 @@ from tidemill.core.settings import Section, setting
 
 
 class GcSettings(Section):
+    """What `tidemill gc` keeps, and when it runs by itself."""
+
     keep_days: float = setting(
         7, "What a run used stays this long after it, as do its logs and checkpoints.", ge=0, le=36_500
     )

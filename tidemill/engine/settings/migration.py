@@ -9,11 +9,11 @@ _RENAMED = {
 }
 
 
-def with_todays_names(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[str, Any]:
+def with_current_names(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> dict[str, Any]:
     """Return the table with each renamed setting under its new name. If it has both, the old stays, as an error."""
     renamed = {}
     for key, value in table.items():
         path = (*above, key.lower())
         name = key if _RENAMED.get(path, key) in table else _RENAMED[path]
-        renamed[name] = with_todays_names(value, path) if isinstance(value, Mapping) else value
+        renamed[name] = with_current_names(value, path) if isinstance(value, Mapping) else value
     return renamed

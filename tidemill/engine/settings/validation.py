@@ -13,7 +13,7 @@ Validate = Callable[[Any], Settings]
 
 
 def explain(error: ErrorDetails, table: Mapping[str, Any], validate: Validate) -> str:
-    """Return the line for one error that `validate` found in the table."""
+    """Return the message for one error that `validate` found in the table: the setting, the fault and a remedy."""
     context = error.get("ctx", {})
     parts = [*error["loc"], *([context["key"]] if error["type"] == "setting" else [])]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
@@ -35,13 +35,13 @@ def explain(error: ErrorDetails, table: Mapping[str, Any], validate: Validate) -
 
 
 def _sections_with(name: str) -> list[str]:
-    """Where a setting that stands under the wrong heading belongs."""
+    """Return the tables that have a setting of this name, for one that was put under the wrong heading."""
     fields = Settings.model_fields.items()
     return [section for section, field in fields if name in getattr(field.annotation, "model_fields", ())]
 
 
 def _objection(table: Any, place: Sequence[str | int], validate: Validate) -> str:
-    """Return what a rule over several settings says against the table, at that place or around it."""
+    """Return the complaint of any validator of this place or a table around it, or else an empty string."""
     try:
         validate(table)
     except ValidationError as error:
@@ -52,6 +52,7 @@ def _objection(table: Any, place: Sequence[str | int], validate: Validate) -> st
 
 
 def _with_value(table: Any, place: Sequence[str | int], value: Any) -> Any:
+    """Return a copy of a nested table in which the value at this place is replaced."""
     if not place:
         return value
     if isinstance(table, list):

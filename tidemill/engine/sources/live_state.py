@@ -8,9 +8,9 @@ from typing import Self
 
 from tidemill.core import s3
 from tidemill.core.errors import Outage, Refused, TidemillError
-from tidemill.core.processes.deadline import within
+from tidemill.core.processes.deadline import call_with_timeout
 from tidemill.core.redaction import redact
-from tidemill.core.release.audit import fault_at
+from tidemill.core.release.audit import audit_destination
 from tidemill.core.release.bundle import Destination
 from tidemill.core.release.ledger import Ledger, ReleaseDirectory
 from tidemill.engine.project import Project
@@ -45,7 +45,7 @@ class LiveState:
         urls = [url for url in (settings.store.url, settings.documents.source) if url.startswith("s3://")]
         try:
             if urls:
-                within(_SECONDS_FOR_A_REQUEST, f"S3, at {urls[0]},", partial(_ping, settings.s3, urls[0]))
+                call_with_timeout(_SECONDS_FOR_A_REQUEST, f"S3, at {urls[0]},", partial(_ping, settings.s3, urls[0]))
         except Outage as outage:
             local = settings.store.model_copy(update={"url": ""})
             project = replace(project, settings=settings.model_copy(update={"store": local}))
@@ -69,7 +69,9 @@ class LiveState:
 def _check(destination: Destination, release_dir: ReleaseDirectory, ledger: Ledger) -> DestinationFault | None:
     name = destination.name
     try:
-        fault = within(_SECONDS_FOR_A_DESTINATION, name, partial(fault_at, destination, release_dir, ledger))
+        fault = call_with_timeout(
+            _SECONDS_FOR_A_DESTINATION, name, partial(audit_destination, destination, release_dir, ledger)
+        )
     except Refused as refusal:
         return DestinationFault(str(refusal), certain=True)
     except TidemillError as error:

@@ -1,4 +1,4 @@
-"""`tidemill trace`: what a document went into, which copies remain, what holds each, and how to be rid of it."""
+"""`tidemill trace`: what a document went into, which copies of it remain, what keeps each, and how to delete it."""
 
 import os
 import shlex
@@ -13,21 +13,27 @@ from tidemill.core.views import counted
 from tidemill.engine.project import Project
 from tidemill.engine.sources.deletions import Source, seen_by_release
 from tidemill.engine.upkeep.garbage import mentions
-from tidemill.engine.upkeep.holds import Hold, Survey, holds, survey
+from tidemill.engine.upkeep.holds import Hold, Inventory, holds, take_inventory
 
 
-class Version(Record):
+class DocumentVersion(Record):
+    """One version of the traced document, and whether the source still has it."""
+
     id: str
     source: str
     in_source: bool
 
 
 class TracedArtifact(Record):
+    """An artifact that the traced document went into."""
+
     key: str
     fingerprint: str
 
 
 class TracedRelease(Record):
+    """A release that the traced document went into."""
+
     key: str
     version: int
     state: str
@@ -36,7 +42,7 @@ class TracedRelease(Record):
 
 
 class Copy(Record):
-    """A place that has the document's text or its name, or a model that learnt from it."""
+    """A place that still has the document's text or name, or a model trained on it, with the way to delete it."""
 
     kind: Literal["cache", "artifact", "release", "history", "leftover", "log", "dagster"]
     where: str
@@ -45,20 +51,27 @@ class Copy(Record):
 
 
 class Trace(Record):
-    documents: list[Version]
+    """Everything that is known of where one document went: its versions, artifacts, releases and remaining copies."""
+
+    documents: list[DocumentVersion]
     artifacts: list[TracedArtifact]
     releases: list[TracedRelease]
     copies: list[Copy]
 
 
 def trace(source: Source, documents: Mapping[str, str]) -> Trace:
-    """The copies are of the versions that have left the source, if any has: a replacement is not to be erased."""
+    """Return where these versions of a document went.
+
+    If some versions have left the source, only their copies are listed, since a replacement is not to be erased.
+    """
     project, gone = source.project, source.lacks(documents)
-    found = survey(project, documents)
+    found = take_inventory(project, documents)
     wanted = {id: name for id, name in documents.items() if id in gone or not gone}
     return Trace(
-        documents=[Version(id=id, source=name, in_source=id not in gone) for id, name in documents.items()],
-        artifacts=[TracedArtifact(key=key, fingerprint=fingerprint) for key, fingerprint in _saw(found)],
+        documents=[DocumentVersion(id=id, source=name, in_source=id not in gone) for id, name in documents.items()],
+        artifacts=[
+            TracedArtifact(key=key, fingerprint=fingerprint) for key, fingerprint in _artifacts_using_documents(found)
+        ],
         releases=[
             TracedRelease(
                 key=key,
@@ -69,23 +82,26 @@ def trace(source: Source, documents: Mapping[str, str]) -> Trace:
             )
             for key, release in _releases(project, found, documents)
         ],
-        copies=list(_Copies(source, found if wanted == documents else survey(project, wanted), wanted)),
+        copies=list(_Copies(source, found if wanted == documents else take_inventory(project, wanted), wanted)),
     )
 
 
-def _saw(found: Survey) -> list[ArtifactId]:
+def _artifacts_using_documents(found: Inventory) -> list[ArtifactId]:
     return sorted(
-        (name for name, each in found.artifacts.items() if each.saw), key=lambda n: found.artifacts[n].created
+        (name for name, each in found.artifacts.items() if each.used_documents),
+        key=lambda n: found.artifacts[n].created,
     )
 
 
-def _releases(project: Project, found: Survey, documents: Mapping[str, str]) -> Iterator[tuple[str, Release]]:
+def _releases(project: Project, found: Inventory, documents: Mapping[str, str]) -> Iterator[tuple[str, Release]]:
     for key, ledger in found.ledgers.items():
         yield from ((key, each) for each in ledger.releases if documents.keys() & seen_by_release(project, key, each))
 
 
 class _Copies:
-    def __init__(self, source: Source, found: Survey, documents: Mapping[str, str]) -> None:
+    """Iterates over every place that has something of the documents."""
+
+    def __init__(self, source: Source, found: Inventory, documents: Mapping[str, str]) -> None:
         self.project, self.store, self.s3 = source.project, source.project.store, source.s3
         self.found, self.documents = found, documents
         # By name, since after the erasure nobody could look its id up.
@@ -100,7 +116,7 @@ class _Copies:
                 places = filter(None, (cache.folder, cache.bucket and cache.bucket.url))
                 yield Copy(kind="cache", where=" and ".join(map(str, places)), remedy="`tidemill gc`")
         held = holds(self.found)
-        yield from (self._artifact(name, held.get(name, [])) for name in _saw(self.found))
+        yield from (self._artifact(name, held.get(name, [])) for name in _artifacts_using_documents(self.found))
         for key, release in _releases(self.project, self.found, self.documents):
             yield from self._of_release(key, release)
         yield from self._of_runs()
@@ -140,7 +156,7 @@ class _Copies:
             )
 
     def _of_runs(self) -> Iterator[Copy]:
-        runs = [run for run in self.found.runs if self.found.saw(run)]
+        runs = [run for run in self.found.runs if self.found.used_documents(run)]
         used = {name for run in runs for name in run.uses}
         for each in find_leftovers(self.store):
             if each.artifact_id in used:

@@ -1,4 +1,4 @@
-"""`tidemill verify`: hash every artifact and release again, mend what can be, and remove what must be rebuilt."""
+"""`tidemill verify`: hash every artifact and release again, repair what can be, and remove what must be rebuilt."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -18,17 +18,22 @@ from tidemill.engine.running.pins import shared_gc_lock
 
 @dataclass(frozen=True)
 class Damage:
+    """A damaged artifact, release or reference that was found, and what was done about it."""
+
     name: str
     text: str
     lost: bool = False
-    """Only a backup can bring it back."""
+    """Whether it could not be repaired, so that only a backup can bring it back."""
 
 
 @dataclass
 class Verifier:
+    """Checks and repairs all artifacts and releases as it is iterated over, and yields the damage that it finds."""
+
     project: Project
     s3: Callable[[], Any]
     artifacts: int = 0
+    """The number of artifacts that have been checked so far."""
     releases: int = 0
     _told: list[Damage] = field(default_factory=list)
 
@@ -39,7 +44,7 @@ class Verifier:
                 self._artifact(name)
             yield from self._told
             self._told.clear()
-        yield from self._remains()
+        yield from self._unlisted()
         for key in RELEASED_KEYS:
             try:
                 yield from self._releases(key)
@@ -71,8 +76,8 @@ class Verifier:
             store.remove(manifest.key, manifest.fingerprint)
             store.commit(draft / "out", manifest)
 
-    def _remains(self) -> Iterator[Damage]:
-        """What the store does not list: a folder that has lost its manifest, and a garbled reference."""
+    def _unlisted(self) -> Iterator[Damage]:
+        """Remove and report what the store does not list: folders without a manifest, and garbled references."""
         store = self.project.store
         for id in store.local.without_manifest():
             folder = store.local.folder(*id)
@@ -97,7 +102,7 @@ class Verifier:
                 if damage := damage_in(release_dir, release):
                     name = f"{key} v{release.version}"
                     try:
-                        releaser.mend(ledger, release)
+                        releaser.repair(ledger, release)
                         yield Damage(name, f"{damage}; it was mended from the store")
                     except DamagedArtifact as error:
                         yield Damage(name, str(error).removeprefix(f"{name}: "), lost=True)

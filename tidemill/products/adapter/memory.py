@@ -43,7 +43,7 @@ def estimate(settings: Sizing, known: EstimateInputs) -> Estimate:
     model = PinnedModel(**known.resolved["base_model"])
     config = model.config()
     refusal = next(obstacles(settings, config, known.gpus), "")
-    no_disk = model.lack_of_disk() if known.local else ""
+    no_disk = model.disk_shortage() if known.local else ""
     if not (shape := shape_of(config)):
         text = f"no estimate of memory: the config.json of {model.name} does not give its dimensions"
         return Estimate(text=text, refusal=refusal or no_disk)

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
 from tidemill.core.errors import TidemillError
-from tidemill.core.models.pretrained import loading
+from tidemill.core.models.pretrained import loading_errors
 from tidemill.data.instructions.chat import BASE_MODEL, opt_in_for
 from tidemill.products.adapter.settings import TrainingSettings
 
@@ -40,7 +40,7 @@ def lora_config(model: Any, settings: TrainingSettings) -> LoraConfig:
 def require_targets(folder: Path, settings: TrainingSettings) -> None:
     """Refuse a layer that the model lacks, from its config alone."""
     trusting = {"trust_remote_code": settings.trust_remote_code}
-    with loading(BASE_MODEL, folder, opt_in_for(BASE_MODEL)), torch.device("meta"):
+    with loading_errors(BASE_MODEL, folder, opt_in_for(BASE_MODEL)), torch.device("meta"):
         skeleton = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder, **trusting), **trusting)
     lora_config(skeleton, settings)
 

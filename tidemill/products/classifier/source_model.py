@@ -15,7 +15,13 @@ from tidemill.classifier.tasks import Task
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import read_text
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.core.models.pretrained import load_tokenizer, load_with_head, loading, own_code, require_usable
+from tidemill.core.models.pretrained import (
+    load_tokenizer,
+    load_with_head,
+    loading_errors,
+    remote_code_error,
+    require_usable,
+)
 from tidemill.products.classifier.examples import Example
 from tidemill.products.classifier.reference import Answer, Answering
 from tidemill.products.classifier.wrappers import ExtractorWrapper, SequenceWrapper
@@ -46,11 +52,11 @@ def load_source_model(pin: PinnedModel, trust_remote_code: bool = False) -> Sour
     folder, what = pin.fetch(), f"classifier.model: {pin.name}"
     if not (folder / "config.json").is_file():
         raise TidemillError(f"{what} has no config.json. Name a folder that `save_pretrained` wrote.")
-    with loading(what, folder, _OPT_IN), quietly():
+    with loading_errors(what, folder, _OPT_IN), quietly():
         # GLiNER2 builds its encoder with remote code allowed, whatever it is told.
         configs = [folder / name for name in ("config.json", _ENCODER_CONFIG, "tokenizer_config.json")]
         if not trust_remote_code and any("auto_map" in json.loads(read_text(c, 2**26)) for c in configs if c.exists()):
-            raise own_code(what, _OPT_IN)
+            raise remote_code_error(what, _OPT_IN)
         is_extractor = (folder / _ENCODER_CONFIG).is_file()
         source = _extractor(folder) if is_extractor else _sequence_classifier(folder, what, trust_remote_code)
     require_usable(what, source.tokenizer)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from transformers import CompressedTensorsConfig
 
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.core.models.pretrained import loading
+from tidemill.core.models.pretrained import loading_errors
 from tidemill.core.store import Artifact
 from tidemill.data.retrieval.batching import Progress, in_order, like_lengths, unwatched
 from tidemill.products.embedder.serving import read_json, stage_original
@@ -33,7 +33,7 @@ def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any =
     if read_json(folder / "config.json").get("quantization_config"):
         # Else a hook would unpack the weights, which sentence-transformers' call of `forward` passes by.
         options["quantization_config"] = CompressedTensorsConfig(dequantize=True)
-    with loading("embedder.model", folder, "embedder.trust_remote_code"):
+    with loading_errors("embedder.model", folder, "embedder.trust_remote_code"):
         encoder = SentenceTransformer(
             str(folder),
             device=device,

@@ -8,7 +8,7 @@ from tidemill.core.release.settings import GiteaSettings, Target
 
 
 def destination_of(target: Target, gitea: GiteaSettings, s3: Callable[[], Any]) -> Destination:
-    """Contacts nothing, and imports only the client that this kind needs."""
+    """Return the destination for a target, without contacting it. Only the client that it needs is imported."""
     if target.kind == "gitea":
         from tidemill.core.release.destinations.gitea import GiteaDestination
 

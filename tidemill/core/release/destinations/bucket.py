@@ -1,4 +1,4 @@
-"""S3: `vN/` for each release, and beside them the current record, which is written last.
+"""An S3 prefix as a destination: `vN/` for each release, and beside them the current record, which is written last.
 
 S3 cannot change several objects at once, so a reader takes the version from that record.
 """
@@ -11,7 +11,7 @@ from typing import Any
 
 from tidemill.core import s3
 from tidemill.core.errors import TidemillError
-from tidemill.core.release.bundle import RECORD, ReleaseBundle, check_read_back, claim, versions_among
+from tidemill.core.release.bundle import RECORD, ReleaseBundle, check_read_back, require_own_record, versions_among
 from tidemill.core.release.settings import Target
 
 _MARK = {"written-by": "tidemill"}
@@ -19,6 +19,8 @@ _MARK = {"written-by": "tidemill"}
 
 @dataclass(frozen=True)
 class BucketDestination:
+    """Publishes releases below an S3 prefix."""
+
     target: Target
     client: Callable[[], Any]
     keeps_history = False
@@ -33,9 +35,9 @@ class BucketDestination:
         record = (bundle.folder / RECORD).read_bytes()
         with s3.explained(self.name):
             client = self.client()
-            claim(bundle.project, bundle.key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
+            require_own_record(bundle.project, bundle.key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
             there = _read(client, bucket, release + RECORD)
-            found = claim(bundle.project, bundle.key, there, f"S3: s3://{bucket}/{release}")
+            found = require_own_record(bundle.project, bundle.key, there, f"S3: s3://{bucket}/{release}")
             if found and found.get("digest") != json.loads(record)["digest"]:
                 raise TidemillError(f"S3: s3://{bucket}/{release} holds another release of that number. Move it away.")
             for name in sorted(bundle.files, key=lambda name: name == RECORD):
@@ -53,12 +55,12 @@ class BucketDestination:
         with s3.explained(self.name):
             return _read(self.client(), bucket, top + RECORD)
 
-    def fault_in(self, bundle: ReleaseBundle) -> str | None:
+    def problem_with(self, bundle: ReleaseBundle) -> str | None:
         bucket, release = s3.split_url(f"{self.name}/v{bundle.version}/")
         with s3.explained(self.name):
             client = self.client()
             sizes = {item["Key"]: item["Size"] for item in s3.list_objects(client, bucket, release)}
-            return bundle.fault_in_record(self.record()) or bundle.fault_in_copy(
+            return bundle.problem_with_record(self.record()) or bundle.problem_with_copy(
                 lambda name: sizes.get(release + name),
                 lambda name: hashlib.sha256(_read(client, bucket, release + name) or b"").hexdigest(),
             )
@@ -74,8 +76,10 @@ class BucketDestination:
         release = f"{top}v{version}/"
         with s3.explained(self.name):
             client = self.client()
-            claim(project, key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
-            recorded = claim(project, key, _read(client, bucket, release + RECORD), f"S3: s3://{bucket}/{release}")
+            require_own_record(project, key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
+            recorded = require_own_record(
+                project, key, _read(client, bucket, release + RECORD), f"S3: s3://{bucket}/{release}"
+            )
             names = (item["Key"] for item in s3.list_objects(client, bucket, release))
             # The record goes first: without it, what is left is no release.
             for name in [release + RECORD, *(n for n in names if recorded or not _is_foreign(client, bucket, n))]:
@@ -94,7 +98,7 @@ class BucketDestination:
 
 
 def _is_foreign(client: Any, bucket: str, key: str) -> bool:
-    """Whether an object exists that tidemill did not write. An upload that was cut short has no record to say so."""
+    """Return whether an object exists that tidemill did not write, which is told by a mark in its metadata."""
     try:
         metadata = client.head_object(Bucket=bucket, Key=key)["Metadata"]
     except client.exceptions.ClientError as error:

@@ -1,4 +1,4 @@
-"""A folder: `vN/` for each release, a link `current`, and the current record beside them."""
+"""A folder as a destination: `vN/` for each release, a link `current`, and the current record beside them."""
 
 import shutil
 from collections.abc import Iterator
@@ -8,12 +8,14 @@ from pathlib import Path
 
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.files import merge_into_place, point_link, remove_folder, sha256_of, write_atomically
-from tidemill.core.release.bundle import RECORD, ReleaseBundle, claim, versions_among
+from tidemill.core.release.bundle import RECORD, ReleaseBundle, require_own_record, versions_among
 from tidemill.core.release.settings import Target
 
 
 @dataclass(frozen=True)
 class FolderDestination:
+    """Publishes releases into a local or mounted folder."""
+
     target: Target
     keeps_history = False
 
@@ -25,8 +27,9 @@ class FolderDestination:
         top = Path(self.name)
         release = top / f"v{bundle.version}"
         with _explained(top):
-            _claim(bundle.project, bundle.key, release)
-            if (link := top / "current").exists() and not link.is_symlink():
+            _require_own(bundle.project, bundle.key, release)
+            link = top / "current"
+            if link.exists() and not link.is_symlink():
                 raise TidemillError(f"{link} is no link that tidemill made. Move it away.")
             if wrong := _differing(bundle, release):
                 foreign = [name for name in wrong if (release / name).exists()]
@@ -40,14 +43,15 @@ class FolderDestination:
         return str(release)
 
     def record(self) -> bytes | None:
-        with _explained(top := Path(self.name)):
+        top = Path(self.name)
+        with _explained(top):
             return _read(top / RECORD)
 
-    def fault_in(self, bundle: ReleaseBundle) -> str | None:
+    def problem_with(self, bundle: ReleaseBundle) -> str | None:
         top = Path(self.name)
         release, link = top / f"v{bundle.version}", top / "current"
         with _explained(top):
-            fault = bundle.fault_in_record(self.record()) or bundle.fault_in_copy(
+            fault = bundle.problem_with_record(self.record()) or bundle.problem_with_copy(
                 lambda name: (release / name).stat().st_size if (release / name).is_file() else None,
                 lambda name: sha256_of(release / name),
             )
@@ -64,7 +68,7 @@ class FolderDestination:
         with _explained(top):
             if not top.is_dir():
                 raise Outage(f"The folder {top} is missing. Is its disk mounted?")
-            _claim(project, key, release)
+            _require_own(project, key, release)
             if (release / RECORD).exists() or not release.exists():  # without a record it is somebody else's
                 remove_folder(release)
             shutil.rmtree(top / f".draft-{project}", ignore_errors=True)
@@ -79,9 +83,9 @@ def _explained(top: Path) -> Iterator[None]:
         raise kind(f"The folder {top} cannot be written: {error.strerror}.") from error
 
 
-def _claim(project: str, key: str, release: Path) -> None:
+def _require_own(project: str, key: str, release: Path) -> None:
     for record in (release.parent / RECORD, release / RECORD):
-        claim(project, key, _read(record), f"The folder {record.parent}")
+        require_own_record(project, key, _read(record), f"The folder {record.parent}")
 
 
 def _read(record: Path) -> bytes | None:
@@ -89,7 +93,7 @@ def _read(record: Path) -> bytes | None:
 
 
 def _copy(bundle: ReleaseBundle, names: list[str], release: Path) -> None:
-    """A new release appears in one step, and one that is mended a file at a time."""
+    """Copy these files of the bundle into the release's folder. A new folder appears in one atomic step."""
     draft = release.with_name(f".draft-{bundle.project}")
     shutil.rmtree(draft, ignore_errors=True)
     for name in names:

@@ -8,15 +8,25 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.release.destinations.gitea_api import refusal
+from tidemill.core.release.destinations.gitea_api import status_error
+
+_LOST_A_RACE = re.compile("fetch first|non-fast-forward|cannot lock ref|already exists|transaction failed")
 
 
-class Remote:
-    """A scratch repository tied to one URL. Credentials travel in the environment, never in an argument or a file."""
+def require_git() -> None:
+    """Raise an error unless the git program is installed."""
+    if not shutil.which("git"):
+        raise TidemillError("Gitea: publishing needs the git program. Install it.")
+
+
+class GitRemote:
+    """Reads from and commits to a git server through a temporary bare repository.
+
+    Credentials travel in the environment, never in an argument or a file.
+    """
 
     def __init__(self, scratch: Path, url: str, authorization: str, ca_bundle: Path | None) -> None:
-        if not shutil.which("git"):
-            raise TidemillError("Gitea: publishing needs the git program. Install it.")
+        require_git()
         self._folder = scratch
         config = {
             "remote.origin.url": url,
@@ -48,26 +58,28 @@ class Remote:
         self._git("init", "--quiet", "--bare", "--template=")
 
     def refs(self) -> dict[str, str]:
+        """Return the commit of each branch and tag on the server, by the full name of its ref."""
         return {ref: commit for commit, ref in map(str.split, self._text("ls-remote", "origin").splitlines())}
 
     def fetch(self, ref: str, commit: str) -> str:
-        """The commit that the ref has now, which may be later than the one that was listed."""
+        """Fetch the ref without file contents, and return its commit, which may be newer than the listed `commit`."""
         if (self._folder / "objects" / commit[:2] / commit[2:]).exists():  # one that was made here
             return commit
         self._git("fetch", "--quiet", "--no-tags", "--depth=1", "--filter=blob:none", "origin", ref)
         return self._text("rev-parse", "FETCH_HEAD")
 
     def read(self, commit: str | None, path: str) -> bytes | None:
+        """Return the content of a file in the commit, or None if it has no such file."""
         entry = self._text("ls-tree", commit, "--", path).split() if commit else []
         return self._git("cat-file", "blob", entry[2]) if entry and entry[1] == "blob" else None
 
     def holds(self, commit: str, path: str, data: bytes) -> bool:
-        """Whether the commit has this content at the path. It fetches no file."""
+        """Return whether the commit has exactly this content at the path, without fetching the file."""
         entry = self._text("ls-tree", commit, "--", path).split()
         return entry[2:3] == [self._text("hash-object", "--stdin", input=data)]
 
     def commit(self, parent: str | None, files: Mapping[str, bytes], removals: Iterable[str], message: str) -> str:
-        """A commit on top of the parent; the parent itself if it has all this already."""
+        """Create a commit on top of the parent and return its id, or return the parent if nothing would change."""
         self._git("read-tree", parent or "--empty")
         blobs = {path: self._text("hash-object", "-w", "--stdin", input=data) for path, data in files.items()}
         entries = [f"0 {'0' * len(parent or '')}\t{path}\0" for path in removals]
@@ -79,16 +91,15 @@ class Remote:
         return self._text("commit-tree", tree, *(["-p", parent] if parent else []), input=message.encode())
 
     def push(self, commit: str, refs: Iterable[str]) -> None:
-        """Move all the refs or none. When somebody else moved one first, nothing happens."""
+        """Move all the refs to the commit atomically. If somebody else has moved one first, nothing happens."""
         try:
             self._git("push", "--quiet", "--atomic", "--no-thin", "origin", *(f"{commit}:{ref}" for ref in refs))
         except TidemillError as error:
-            if not re.search(
-                "fetch first|non-fast-forward|cannot lock ref|already exists|transaction failed", str(error)
-            ):
+            if not _LOST_A_RACE.search(str(error)):
                 raise
 
     def delete(self, ref: str) -> None:
+        """Delete a branch or a tag on the server."""
         self._git("push", "--quiet", "origin", f":{ref}")
 
     def _text(self, *arguments: str, input: bytes = b"") -> str:
@@ -102,8 +113,8 @@ class Remote:
             return done.stdout
         said = " ".join(done.stderr.decode(errors="replace").split())[:400]
         if status := re.search(r"(?:returned error:|HTTP) (\d{3})\b", said):
-            raise refusal(int(status[1]), arguments[0])
+            raise status_error(int(status[1]), arguments[0])
         if "could not read Username" in said or "Authentication failed" in said:
-            raise refusal(401, arguments[0])
+            raise status_error(401, arguments[0])
         kind = TidemillError if "rejected" in said and "Internal" not in said else Outage
         raise kind(f"Gitea: git {arguments[0]} failed: {said}")

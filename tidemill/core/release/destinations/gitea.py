@@ -1,7 +1,7 @@
-"""Gitea: large files stream into LFS, then one atomic push moves the branch and sets the tag.
+"""Gitea as a destination: large files stream into LFS, then one atomic push moves the branch and sets the tag.
 
-The contents API would hold each file in memory as base64, and stores an LFS pointer as an LFS object
-once `.gitattributes` covers its path.
+The contents API would hold each file in memory as base64, and stores an LFS pointer as an LFS object once
+`.gitattributes` covers its path.
 """
 
 import re
@@ -12,9 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.release.bundle import RECORD, ReleaseBundle, change_for, check_read_back, claim, versions_among
-from tidemill.core.release.destinations.git import Remote
+from tidemill.core.errors import Outage
+from tidemill.core.release.bundle import (
+    RECORD,
+    ReleaseBundle,
+    check_read_back,
+    repository_change,
+    require_own_record,
+    versions_among,
+)
+from tidemill.core.release.destinations.git import GitRemote
 from tidemill.core.release.destinations.gitea_api import GiteaApi, authorization
 from tidemill.core.release.settings import GiteaSettings, Target
 
@@ -26,6 +33,8 @@ _ATTEMPTS = 6
 
 @dataclass(frozen=True)
 class GiteaDestination:
+    """Publishes each release as one commit and one tag in a Gitea repository."""
+
     target: Target
     server: GiteaSettings
     keeps_history = True
@@ -37,17 +46,14 @@ class GiteaDestination:
     def publish(self, bundle: ReleaseBundle) -> str:
         api = GiteaApi(self.server, self.target.repository)
         repository = api.ensure_repository(self.target.private)
-        if self.target.private and not repository["private"]:
-            raise TidemillError(
-                f"Gitea: {self.target.repository} is public. Make it private, or give it private = false."
-            )
+        self.target.require_privacy(f"Gitea: {self.target.repository} is public", repository["private"])
         default = f"refs/heads/{repository['default_branch']}"
         branch = f"refs/heads/{self.target.branch}" if self.target.branch else default
         tag = self.target.tag(bundle.key, bundle.version)
         url = f"{self.server.url}/{self.target.repository}"
         large, stored = _large_files(bundle), False
         with self._remote() as remote:
-            # It ends when the server's own branch is found to hold the release, which is the read-back.
+            # The loop ends only when the server's own branch is seen to hold the release, which is the read-back.
             for _ in range(_ATTEMPTS):
                 refs = remote.refs()
                 start = branch if branch in refs else default
@@ -69,11 +75,11 @@ class GiteaDestination:
         with self._remote() as remote:
             return remote.read(self._head(remote)[0], self.target.inside(RECORD))
 
-    def fault_in(self, bundle: ReleaseBundle) -> str | None:
+    def problem_with(self, bundle: ReleaseBundle) -> str | None:
         large, tag = _large_files(bundle), self.target.tag(bundle.key, bundle.version)
         with self._remote() as remote:
             head, refs = self._head(remote)
-            if fault := bundle.fault_in_record(remote.read(head, self.target.inside(RECORD))):
+            if fault := bundle.problem_with_record(remote.read(head, self.target.inside(RECORD))):
                 return fault
             api = GiteaApi(self.server, self.target.repository)
             lost = api.lacks({sha: bundle.folder / name for name, sha in large.items()})
@@ -82,7 +88,9 @@ class GiteaDestination:
                 content = _in_git(bundle.folder / name, large.get(name))
                 return large.get(name) not in lost and remote.holds(str(head), self.target.inside(name), content)
 
-            return bundle.fault_in_tree(holds) or (None if f"refs/tags/{tag}" in refs else f"the tag {tag} is missing")
+            return bundle.problem_with_tree(holds) or (
+                None if f"refs/tags/{tag}" in refs else f"the tag {tag} is missing"
+            )
 
     def versions(self, key: str) -> set[int]:
         with self._remote() as remote:
@@ -93,27 +101,28 @@ class GiteaDestination:
         with self._remote() as remote:
             if commit := remote.refs().get(tag):
                 record = remote.read(remote.fetch(tag, commit), self.target.inside(RECORD))
-                claim(project, key, record, f"Gitea: {self.name}")
+                require_own_record(project, key, record, f"Gitea: {self.name}")
                 remote.delete(tag)
 
     @contextmanager
-    def _remote(self) -> Iterator[Remote]:
+    def _remote(self) -> Iterator[GitRemote]:
         url = f"{self.server.url}/{self.target.repository}.git"
         with tempfile.TemporaryDirectory(prefix="tidemill-git-") as scratch:
-            yield Remote(Path(scratch), url, authorization(), self.server.ca_bundle)
+            yield GitRemote(Path(scratch), url, authorization(), self.server.ca_bundle)
 
-    def _head(self, remote: Remote) -> tuple[str | None, dict[str, str]]:
+    def _head(self, remote: GitRemote) -> tuple[str | None, dict[str, str]]:
         """Return the commit of the destination's branch, if the repository and the branch exist, and all refs."""
-        if not (default := GiteaApi(self.server, self.target.repository).default_branch()):
+        default = GiteaApi(self.server, self.target.repository).describe().get("default_branch")
+        if not default:
             return None, {}
         refs, branch = remote.refs(), f"refs/heads/{self.target.branch or default}"
         return remote.fetch(branch, refs[branch]) if branch in refs else None, refs
 
-    def _commit(self, remote: Remote, head: str | None, bundle: ReleaseBundle, large: dict[str, str]) -> str:
+    def _commit(self, remote: GitRemote, head: str | None, bundle: ReleaseBundle, large: dict[str, str]) -> str:
         def read(name: str) -> bytes | None:
             return remote.read(head, self.target.inside(name))
 
-        change = change_for(bundle, read, f"Gitea: {self.name}")
+        change = repository_change(bundle, read, f"Gitea: {self.name}")
         files = {name: _in_git(path, large.get(name)) for name, path in change.files.items()}
         files |= {RECORD: change.record, _ATTRIBUTES: _attributes(read(_ATTRIBUTES) or b"", list(large))}
         return remote.commit(
@@ -134,14 +143,14 @@ def _belongs_in_lfs(path: Path) -> bool:
 
 
 def _in_git(path: Path, sha256: str | None) -> bytes:
-    """What git holds of a file: its bytes, or given its SHA-256, a pointer into LFS."""
+    """Return what git stores for a file: its bytes, or an LFS pointer if its SHA-256 is given."""
     if not sha256:
         return path.read_bytes()
     return f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {path.stat().st_size}\n".encode()
 
 
 def _attributes(existing: bytes, names: list[str]) -> bytes:
-    """The user's lines as they are, then ours."""
+    """Return a `.gitattributes` that keeps the user's lines, and adds ours to put these files in LFS."""
     theirs = re.sub(b"(?s)" + _BEGIN + b".*?" + _END, b"", existing)
     patterns = (re.sub(r"[\\*?\[]", r"\\\g<0>", name).replace(" ", "[[:space:]]") for name in names)
     ours = "".join(f"/{pattern} filter=lfs diff=lfs merge=lfs -text\n" for pattern in patterns)

@@ -1,4 +1,4 @@
-"""The Hugging Face Hub: one commit and one tag for each release, in a model or dataset repository."""
+"""The Hugging Face Hub as a destination."""
 
 import hashlib
 import os
@@ -22,12 +22,12 @@ from tidemill.core.models.pinned import hub_errors
 from tidemill.core.models.xet import falling_back_to_http
 from tidemill.core.release.bundle import (
     RECORD,
-    Change,
     ReleaseBundle,
-    change_for,
+    RepositoryChange,
     check_read_back,
-    claim,
     git_blob_id,
+    repository_change,
+    require_own_record,
     versions_among,
 )
 from tidemill.core.release.settings import Target
@@ -37,6 +37,8 @@ _ATTEMPTS = 4
 
 @dataclass(frozen=True)
 class HubDestination:
+    """Publishes each release as one commit and one tag in a model or dataset repository on the Hub."""
+
     target: Target
     keeps_history = True
 
@@ -45,95 +47,96 @@ class HubDestination:
         return self.target.name
 
     @cached_property
-    def _api(self) -> HfApi:
+    def api(self) -> HfApi:
         return HfApi(endpoint=os.environ.get("HF_ENDPOINT"), library_name="tidemill")
 
     @property
-    def _type(self) -> str:
+    def repo_type(self) -> str:
         return "dataset" if self.target.url.startswith("hf://datasets/") else "model"
 
     def publish(self, bundle: ReleaseBundle) -> str:
         repository, tag = self.target.repository, self.target.tag(bundle.key, bundle.version)
         with hub_errors(self.name):
-            self._prepare()
+            self._ensure_branch()
             commit, change = falling_back_to_http(partial(self._commit, bundle))
             for name, digest in (change.digests | {RECORD: hashlib.sha256(change.record).hexdigest()}).items():
                 check_read_back(f"The Hugging Face Hub, at {self.name},", name, self._stream(commit, name), digest)
-            self._api.create_tag(repository, tag=tag, revision=commit, repo_type=self._type, exist_ok=True)
-        kind = "datasets/" if self._type == "dataset" else ""
-        return f"{self._api.endpoint}/{kind}{repository}/tree/{tag}/{self.target.below}".rstrip("/")
+            self.api.create_tag(repository, tag=tag, revision=commit, repo_type=self.repo_type, exist_ok=True)
+        kind = "datasets/" if self.repo_type == "dataset" else ""
+        return f"{self.api.endpoint}/{kind}{repository}/tree/{tag}/{self.target.below}".rstrip("/")
 
     def record(self) -> bytes | None:
         with hub_errors(self.name), suppress(RepositoryNotFoundError, RevisionNotFoundError):
             return self._read(self.target.branch or "main", RECORD)
         return None
 
-    def fault_in(self, bundle: ReleaseBundle) -> str | None:
-        if fault := bundle.fault_in_record(self.record()):
+    def problem_with(self, bundle: ReleaseBundle) -> str | None:
+        if fault := bundle.problem_with_record(self.record()):
             return fault
         tag = self.target.tag(bundle.key, bundle.version)
         with hub_errors(self.name):
-            fault = self._fault_in_tree(bundle, self.target.branch or "main")
+            fault = self._problem_with_tree(bundle, self.target.branch or "main")
         return fault or (None if bundle.version in self.versions(bundle.key) else f"the tag {tag} is missing")
 
     def versions(self, key: str) -> set[int]:
         with hub_errors(self.name):
-            tags = self._api.list_repo_refs(self.target.repository, repo_type=self._type).tags
+            tags = self.api.list_repo_refs(self.target.repository, repo_type=self.repo_type).tags
         return versions_among((each.name for each in tags), self.target.tag_prefix(key))
 
     def remove(self, project: str, key: str, version: int) -> None:
         if version in self.versions(key):
             tag = self.target.tag(key, version)
             with hub_errors(self.name):
-                claim(project, key, self._read(tag, RECORD), f"{self.name} on the Hub")
-                self._api.delete_tag(self.target.repository, tag=tag, repo_type=self._type)
+                require_own_record(project, key, self._read(tag, RECORD), f"{self.name} on the Hub")
+                self.api.delete_tag(self.target.repository, tag=tag, repo_type=self.repo_type)
 
-    def _fault_in_tree(self, bundle: ReleaseBundle, revision: str) -> str | None:
+    def _problem_with_tree(self, bundle: ReleaseBundle, revision: str) -> str | None:
         paths = list(map(self.target.inside, bundle.files))
-        found = self._api.get_paths_info(self.target.repository, paths, revision=revision, repo_type=self._type)
+        found = self.api.get_paths_info(self.target.repository, paths, revision=revision, repo_type=self.repo_type)
         files = {each.path: each for each in found if isinstance(each, RepoFile)}
 
         def holds(name: str) -> bool:
-            if not (file := files.get(self.target.inside(name))):
+            file = files.get(self.target.inside(name))
+            if not file:
                 return False
             if file.lfs:
                 return file.lfs.sha256 == bundle.files[name]
             return file.blob_id == git_blob_id((bundle.folder / name).read_bytes())
 
-        return bundle.fault_in_tree(holds)
+        return bundle.problem_with_tree(holds)
 
-    def _prepare(self) -> None:
+    def _ensure_branch(self) -> None:
         repository = self.target.repository
         try:
-            info = self._api.repo_info(repository, repo_type=self._type)
+            info = self.api.repo_info(repository, repo_type=self.repo_type)
         except RepositoryNotFoundError:
-            self._api.create_repo(repository, repo_type=self._type, private=self.target.private, exist_ok=True)
-            info = self._api.repo_info(repository, repo_type=self._type)
-        if self.target.private and not info.private:
-            raise TidemillError(f"{self.name} is public on the Hub. Make it private, or give it private = false.")
+            self.api.create_repo(repository, repo_type=self.repo_type, private=self.target.private, exist_ok=True)
+            info = self.api.repo_info(repository, repo_type=self.repo_type)
+        self.target.require_privacy(f"{self.name} is public on the Hub", bool(info.private))
         if self.target.branch:
-            self._api.create_branch(repository, branch=self.target.branch, repo_type=self._type, exist_ok=True)
+            self.api.create_branch(repository, branch=self.target.branch, repo_type=self.repo_type, exist_ok=True)
 
-    def _commit(self, bundle: ReleaseBundle) -> tuple[str, Change]:
+    def _commit(self, bundle: ReleaseBundle) -> tuple[str, RepositoryChange]:
+        """Commit the bundle on the branch's head, starting again if somebody else commits first."""
         repository, branch = self.target.repository, self.target.branch or "main"
         for _ in range(_ATTEMPTS):
-            head = str(self._api.repo_info(repository, repo_type=self._type, revision=branch).sha)
-            change = change_for(bundle, partial(self._read, head), f"{self.name} on the Hub")
-            if self._read(head, RECORD) == change.record and not self._fault_in_tree(bundle, head):
+            head = str(self.api.repo_info(repository, repo_type=self.repo_type, revision=branch).sha)
+            change = repository_change(bundle, partial(self._read, head), f"{self.name} on the Hub")
+            if self._read(head, RECORD) == change.record and not self._problem_with_tree(bundle, head):
                 return head, change
             contents: dict[str, Path | bytes] = {**change.files, RECORD: change.record}
             operations: list[CommitOperationAdd | CommitOperationDelete] = [
                 CommitOperationAdd(self.target.inside(name), content) for name, content in contents.items()
             ]
             if gone := list(map(self.target.inside, change.removals)):  # the Hub refuses to delete what is not there
-                present = self._api.get_paths_info(repository, gone, revision=head, repo_type=self._type)
+                present = self.api.get_paths_info(repository, gone, revision=head, repo_type=self.repo_type)
                 operations += [CommitOperationDelete(each.path, is_folder=False) for each in present]
             try:
-                return self._api.create_commit(
+                return self.api.create_commit(
                     repository,
                     operations,
                     commit_message=self.target.commit_message(bundle.key, bundle.version),
-                    repo_type=self._type,
+                    repo_type=self.repo_type,
                     revision=branch,
                     parent_commit=head,
                 ).oid, change
@@ -152,9 +155,9 @@ class HubDestination:
         url = hf_hub_url(
             self.target.repository,
             self.target.inside(name),
-            repo_type=self._type,
+            repo_type=self.repo_type,
             revision=commit,
-            endpoint=self._api.endpoint,
+            endpoint=self.api.endpoint,
         )
         with get_session().stream(
             "GET", url, headers=build_hf_headers(), follow_redirects=True, timeout=60

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from tidemill.core.build import Estimate, EstimateInputs
-from tidemill.core.models.footprint import lack_of_room
+from tidemill.core.models.footprint import room_shortage
 from tidemill.core.models.pinned import GB, PinnedModel
 from tidemill.core.settings import identity
 from tidemill.core.store import Cache
@@ -30,7 +30,7 @@ def estimate(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
     refusal = ""
     if settings.uses_device:
         teacher = PinnedModel(**known.resolved["teacher"])
-        refusal = lack_of_room(teacher, teacher.weight_bytes() / GB, known, spread=True)
+        refusal = room_shortage(teacher, teacher.weight_bytes() / GB, known, spread=True)
     return _cost(settings, known).model_copy(update={"refusal": refusal})
 
 

@@ -49,7 +49,7 @@ class Ocr:
         """Read the next page as if it were the first."""
         self._script = "Latin"
 
-    def mend(self, page: Page, source: pymupdf.Page) -> None:
+    def repair(self, page: Page, source: pymupdf.Page) -> None:
         """Replace the page's lines if they are missing or wrong; leave them out if that cannot be done."""
         texts = [line.text for line in page.lines]
         damage = damage_in(texts) or (_SCAN if _is_scan(page, source) else None)

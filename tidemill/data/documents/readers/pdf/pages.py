@@ -58,7 +58,7 @@ def _page(pdf: pymupdf.Document, ocr: Ocr, index: int) -> Page:
         source = pdf[index]
         page = _damaged(index) if lacks_content(source) else read_page(source)
         if page.method != "left_out":
-            ocr.mend(page, source)
+            ocr.repair(page, source)
     except (*FAILURES, IndexError) as error:
         if "alloc" in str(error):
             raise MemoryError from error

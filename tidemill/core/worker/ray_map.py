@@ -1,19 +1,19 @@
-"""`Work.map` over a Ray cluster, from inside a job."""
+"""A parallel map that runs its tasks across a Ray cluster, for use inside a Ray job."""
 
 import logging
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from tidemill.core.processes.parallel import Lost, isolated
+from tidemill.core.processes.parallel import Lost, isolated, submit_ahead
 from tidemill.core.views import counted
 
 T = TypeVar("T")
 R = TypeVar("R")
 log = logging.getLogger(__name__)
-_TASKS_AHEAD = 4096  # what waits is also what makes an autoscaler add nodes
+_TASKS_AHEAD = 4096  # waiting tasks are what makes an autoscaler add nodes
 
 
 def cluster_map(
@@ -24,17 +24,16 @@ def cluster_map(
     timeout: float | None = None,
     memory_mb: int = 0,
 ) -> Iterator[R | Lost]:
-    """As `parallel_map`, with a task on each free core of the cluster, whatever `processes` says."""
+    """Work like `parallel_map`, but run a task on each free core of the cluster, ignoring `processes`."""
     import ray
 
     ray.init(address="auto", ignore_reinit_error=True, logging_level=logging.WARNING)
     task = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_task)
     shared, nodes = ray.put(function), Counter[str]()
-    pending: deque[Any] = deque()
 
-    def first() -> R | Lost:
+    def result_of(submitted: Any) -> R | Lost:
         try:
-            node, result = ray.get(pending.popleft())
+            node, result = ray.get(submitted)
         except ray.exceptions.RayTaskError as error:
             raise error.cause from None
         except ray.exceptions.RayError as error:  # after Ray's own retries
@@ -42,17 +41,13 @@ def cluster_map(
         nodes[node] += 1
         return result
 
-    for item in items:
-        pending.append(task.remote(shared, item, timeout, memory_mb))
-        if len(pending) >= _TASKS_AHEAD:
-            yield first()
-    while pending:
-        yield first()
+    tasks = (task.remote(shared, item, timeout, memory_mb) for item in items)
+    yield from map(result_of, submit_ahead(tasks, _TASKS_AHEAD))
     log.info("%s ran on %s.", counted(nodes.total(), "task"), counted(len(nodes), "node"))
 
 
 def _task(function: Any, item: Any, timeout: float | None, memory_mb: int) -> tuple[str, Any]:
-    """Ray can neither stop a task that hangs in C nor bound its memory, so a child process does the work."""
+    """Run the function in a child process, since Ray can neither stop a task that hangs in C nor bound its memory."""
     import ray
 
     with tempfile.TemporaryDirectory(prefix="tidemill-") as folder:

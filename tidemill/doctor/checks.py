@@ -1,4 +1,4 @@
-"""Running checks side by side, so that the slowest sets the time and a silent server cannot stop the rest."""
+"""Running checks concurrently, so that the slowest sets the time and a silent server cannot hold up the rest."""
 
 import threading
 import time
@@ -14,26 +14,40 @@ SECONDS_TO_ANSWER = 20.0
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """One line of `tidemill doctor`'s output: what was checked, and whether it is in order."""
+
     state: Literal["ok", "warning", "failed"]
     topic: str
     text: str
-    """Unless it is ok, the cause and the remedy."""
+    """What was found, with the cause and the remedy if it is not ok."""
     download: int = 0
-    """Bytes that a build would fetch to this machine."""
+    """The bytes that a build would have to download to this machine."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """The result of probing a destination that can be written to."""
+
+    text: str
+    """What can be done there, as in "can be created"."""
+    record: bytes | None = None
+    """The release record that a release would find there, if there is one."""
 
 
 @dataclass(frozen=True)
 class Check:
+    """A function that examines one thing, with the topic and the subject under which its failure is reported."""
+
     topic: str
     subject: str
     run: Callable[[], Iterable[Diagnosis]]
-    """A `TidemillError` is its failure."""
-    patience: float = 1
+    """Yields the diagnoses. A `TidemillError` that it raises becomes a failed one."""
+    timeout_factor: float = 1
     """It may take this many times `SECONDS_TO_ANSWER`."""
 
 
-def findings_of(checks: Sequence[Check]) -> list[Diagnosis]:
-    """In the order of the checks, each once."""
+def run_checks(checks: Sequence[Check]) -> list[Diagnosis]:
+    """Run the checks concurrently, each with a timeout, and return their diagnoses in order and without repeats."""
     found: list[list[Diagnosis]] = [[] for _ in checks]
     # Daemons, since a pool would wait at exit for the one that hangs.
     threads = [threading.Thread(target=_run, args=each, daemon=True) for each in zip(checks, found, strict=True)]
@@ -42,7 +56,7 @@ def findings_of(checks: Sequence[Check]) -> list[Diagnosis]:
         thread.start()
     findings = []
     for check, thread, own in zip(checks, threads, found, strict=True):
-        seconds = SECONDS_TO_ANSWER * check.patience
+        seconds = SECONDS_TO_ANSWER * check.timeout_factor
         thread.join(max(started + seconds - time.monotonic(), 0))
         late = f"{check.subject}: no answer within {seconds:g} s. Check that this machine can reach it."
         findings += [*own, Diagnosis("failed", check.topic, late)] if thread.is_alive() else own
