@@ -79,19 +79,41 @@ def clipped_fill(page, box):
     [
         (0, lambda page, box: page.draw_rect(box, color=None, fill=(1, 1, 0), fill_opacity=0.4)),
         (0, lambda page, box: page.add_highlight_annot(box)),
+        (0, lambda page, box: page.add_text_annot(box.tl, "Ask her.")),
         (0, lambda page, box: page.draw_rect(box)),
+        (0, lambda page, box: page.draw_oval((box.x0 - 2, box.y0 - 2, box.x1 + 2, box.y1 + 2))),
         (0, lambda page, box: page.draw_line((box.x0, 201.5), (box.x1, 201.5))),
         (0, lambda page, box: clipped_fill(page, pymupdf.Rect(55, 185, 300, 206))),
         (1, lambda page, box: page.draw_rect(box, color=None, fill=(0, 0, 0.5), overlay=False)),
         (1, lambda page, box: page.insert_image(box, pixmap=picture(40), keep_proportion=False, overlay=False)),
     ],
-    ids=["tint", "highlighter", "frame", "underline", "clipped fill", "white on blue", "white on a picture"],
+    ids=[
+        "tint",
+        "highlighter",
+        "note",
+        "frame",
+        "ring",
+        "underline",
+        "clipped fill",
+        "white on blue",
+        "white on a picture",
+    ],
 )
 def test_text_that_can_be_read_stays(colour, draw):
     pdf, page, box = sentence(color=(colour,) * 3)
     draw(page, box)
 
     assert read(pdf).text == f"{BEFORE}Ida Marsh{AFTER}"
+
+
+@pytest.mark.parametrize(("fill", "text"), [("1 0 0 rg 50 590 200 40 re f", "Spring sale"), ("", "")])
+def test_text_that_only_clips_stays_if_something_is_painted_through_it(fill, text):
+    pdf = pymupdf.open()
+    put(pdf.new_page(), 60, 200, "x")
+    drawn = f"q BT /helv 20 Tf 7 Tr 60 600 Td (Spring sale) Tj ET {fill} Q"
+    pdf.update_stream(pdf[0].get_contents()[0], drawn.encode())
+
+    assert read(pdf).text == text
 
 
 @pytest.mark.parametrize("layer", [{"render_mode": 3}, {"overlay": False}], ids=["invisible", "under the picture"])
@@ -112,8 +134,9 @@ def test_a_scans_ocr_layer_stays_but_for_what_is_blacked_out(layer):
         lambda page, box: page.draw_line((box.x0, 197), (box.x1, 197), color=(1, 0, 0)),
         lambda page, box: page.draw_rect((box.x0, 196.7, box.x1, 197.3), color=None, fill=(0, 0, 0)),
         lambda page, box: page.add_strikeout_annot(box),
+        lambda page, box: page.draw_line((box.x0, 200), (box.x1, 194)),
     ],
-    ids=["line", "bar", "annotation"],
+    ids=["line", "bar", "annotation", "slanted line"],
 )
 def test_struck_text_is_removed_and_counted(strike):
     pdf = pymupdf.open()

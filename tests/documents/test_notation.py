@@ -28,6 +28,37 @@ def test_raised_and_lowered_text_keeps_the_value_of_its_number(parts, text):
     assert text_of(*parts) == text
 
 
+def test_indices_that_are_drawn_after_their_paragraph_go_into_the_gaps_left_for_them():
+    pdf, indices = pymupdf.open(), []
+    page, x = pdf.new_page(), 60
+    for text, index in (("It held 10", "5"), (" cells in the 53", "rd"), (" week, in 40 m", "2"), (".", "")):
+        x = runs(page, x, 200, text)[0].x1
+        indices.append((x, index))
+        x += pymupdf.get_text_length(index, fontsize=7)
+    put(page, 60, 213, "The pond was then drained.")
+    for x, index in indices:
+        put(page, x, 196.5, index, 7)
+
+    assert read(pdf).text.split() == [
+        "It",
+        "held",
+        "10^5",
+        "cells",
+        "in",
+        "the",
+        "53rd",
+        "week,",
+        "in",
+        "40",
+        "m^2.",
+        "The",
+        "pond",
+        "was",
+        "then",
+        "drained.",
+    ]
+
+
 def test_a_stacked_fraction_stands_apart_from_its_whole_number():
     pdf = pymupdf.open()
     x = runs(pdf.new_page(), 60, 200, "The board is 1")[0].x1 + 0.5
@@ -162,6 +193,13 @@ def test_code_keeps_its_indents_spaces_and_blank_lines(whole_page):
     stack(page, 60, 300, code, fontname="cour")
 
     assert read(pdf).text.endswith("```\n{}\n```".format("\n".join(code)))
+
+
+def test_a_page_of_shell_commands_is_code():
+    pdf, code = pymupdf.open(), ["for f in *.txt; do", "    wc -l $f", "done", "cd build", "make install"]
+    stack(pdf.new_page(), 60, 300, code, fontname="cour")
+
+    assert read(pdf).text == "```\n{}\n```".format("\n".join(code))
 
 
 def test_a_bare_tick_in_a_list_of_boxes_is_a_ticked_box():

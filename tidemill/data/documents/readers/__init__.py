@@ -39,7 +39,7 @@ class Format:
 
 
 _ALL = (
-    Format("pdf", (".pdf",), "pdf.reader:read_pdf", 1, ("pymupdf",)),
+    Format("pdf", (".pdf",), "pdf.reader:read_pdf", 2, ("pymupdf",)),
     Format("md", (".md", ".markdown"), "markdown:read_markdown", 1, ("markdown-it-py",)),
     Format("txt", (".txt",), "text:read_text", 1, ()),
 )

@@ -11,6 +11,8 @@ _STATEMENT = re.compile(
     r"[{};]$|^[})\]]|\w\(.*\)|\w\($| [-+*/|&:!=<>]?= |\w=\S|^(?:#|//|/\*|--|\$|>>>) |^#(?:!|include|define)|</?\w+[ >]"
     r"|^(?:def|class|if|elif|else|for|while|try|except|finally|with)\b.*:$|^(?:import|return) [^ ]+$"
     r'|^"\w+": |^(?:- )?[a-z_][\w.-]*:(?: \S+)?$|^(?:SELECT|FROM|WHERE|INSERT|CREATE|JOIN|(?:GROUP|ORDER) BY)\b'
+    r"|; (?:do|then)$|^(?:done|fi|esac|end)$|\$[{(A-Za-z_]| --?[a-z]"
+    r"|^(?:cd|echo|export|git|make|pip|sudo) \S+(?: \S+)?$"
 )
 _WIDEST = 200  # characters
 

@@ -11,7 +11,7 @@ import pymupdf
 from pymupdf import mupdf
 
 from tidemill.data.documents.readers.pdf.layout.picture import Picture
-from tidemill.data.documents.readers.pdf.layout.shapes import Box, Frame, around
+from tidemill.data.documents.readers.pdf.layout.shapes import Box, Frame, around, touches
 from tidemill.data.documents.readers.pdf.layout.strokes import LAST, with_exact_strokes
 
 Raw = dict[str, Any]
@@ -25,6 +25,8 @@ _TEXT = pymupdf.TEXT_MEDIABOX_CLIP
 _EVERYTHING = _TEXT | pymupdf.TEXT_COLLECT_VECTORS | pymupdf.TEXT_PRESERVE_IMAGES
 _MOST_BYTES_WITH_DRAWINGS = 8_000_000  # some 50,000 shapes: a map or a plot, whose strokes rule no table
 _MOST_CURVES = 80
+_ICONS = (mupdf.PDF_ANNOT_TEXT, mupdf.PDF_ANNOT_FILE_ATTACHMENT, mupdf.PDF_ANNOT_SOUND, mupdf.PDF_ANNOT_CARET)
+_LARGEST_ICON = 25  # points
 _UNPAINTED = (mupdf.PDF_ANNOT_LINK, mupdf.PDF_ANNOT_POPUP, mupdf.PDF_ANNOT_WIDGET)
 
 
@@ -99,7 +101,10 @@ class Content:
         blocks = self._texts[-1].extractDICT()["blocks"]
         for block in blocks:
             block["number"] += LAST + 1
-        self.shapes += [block | {"annotation": True} for block in blocks if "stroked" in block]
+        # The icon of a note hides nothing, since a reader can move it aside.
+        icons = [box for each in self.annotations if each.kind in _ICONS for box in each.boxes]
+        shapes = (block | {"annotation": True} for block in blocks if "stroked" in block)
+        self.shapes += [shape for shape in shapes if not _is_part_of_icon(shape["bbox"], icons)]
         self.lines += [line | {"comment": True} for line in _numbered_lines(blocks)]
 
 
@@ -183,6 +188,11 @@ def _is_plan(shapes: list[Raw], lines: list[Raw]) -> bool:
     """Whether it has many curves, and only labels of a few characters for text."""
     curves = sum(not shape["isrect"] for shape in shapes)
     return curves > _MOST_CURVES and sum(len(text_of(line)) for line in lines) < 6 * len(lines)
+
+
+def _is_part_of_icon(box: Box, icons: list[Box]) -> bool:
+    """Return whether a small shape lies at one of the icons, which are drawn at a fixed size whatever their box."""
+    return max(box[2] - box[0], box[3] - box[1]) < _LARGEST_ICON and any(touches(icon, box) for icon in icons)
 
 
 def _numbered_lines(blocks: list[Raw]) -> list[Raw]:

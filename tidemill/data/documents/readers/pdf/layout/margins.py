@@ -39,6 +39,7 @@ _NUMBERED_THING = re.compile(
     r"(?:exhibit|annex|appendix|schedule|article|invoice|order|receipt|statement|ticket|claim|case|account|customer)"
     r"(?: no\.?| number)?[: #]+(?:[a-z./-]*\d[\w./-]*|[ivxl]+)(?: \D*)?"
 )
+_DUE_DATE = re.compile(r"(?:\w+ )?(?:due|date|dated|paid|signed)(?: date| on| by)?:? [\w ,./-]{6,18}\b(?:19|20)\d\d")
 _ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50}
 
 
@@ -103,7 +104,7 @@ def candidates_of(page: Page) -> Iterator[Candidate]:
 
 def _words_and_numbers(text: str) -> tuple[str, list[int]]:
     """Return the text without spaces and with `#` for each number that could count pages, and those numbers."""
-    if _NUMBERED_THING.fullmatch(text):
+    if _NUMBERED_THING.fullmatch(text) or _DUE_DATE.fullmatch(text):
         return "".join(text.split()), []
     return "".join(_NUMBER.sub("#", text).split()), [_value(number) for number in _NUMBER.findall(text)]
 

@@ -20,9 +20,14 @@ _FLAT = 24
 _EDGE = 30
 
 
+def is_painted(span: Raw) -> bool:
+    """Return whether the span is filled or stroked with paint that could be seen."""
+    return bool(span["alpha"] >= _FAINTEST_ALPHA)
+
+
 def is_invisible(span: Raw) -> bool:
     """Whether it is drawn with no paint. Text that clips a gradient or a pattern has none of its own, and shows."""
-    return bool(span["alpha"] < _FAINTEST_ALPHA and not span["char_flags"] & mupdf.FZ_STEXT_CLIPPED)
+    return not is_painted(span) and not (span["char_flags"] & mupdf.FZ_STEXT_CLIPPED)
 
 
 def ocr_layer(content: Content, erasures: Mapping[int, Mapping[int, Erasure]], ground: Ground) -> list[int]:

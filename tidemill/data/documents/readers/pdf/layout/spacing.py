@@ -21,13 +21,13 @@ _THREE_SPACED_LETTERS = re.compile(r"(?<!\S)[^\W\d_] [^\W\d_] [^\W\d_](?!\w)")
 _SPACED_RUN = re.compile(r"(?<!\S)(?:\S{1,2} +){3,}\S{1,2}(?!\S)")
 _NEXT_FIGURE = re.compile(r"\d[)%]* +[-−–]?[$€£(]*(?<=[$€£]) ?\d|\d[)%]* +[-−–(]?\d[\d.,]*[)%]*(?: +[-−–(]?\d| *$)")
 _BEFORE_FIGURE = re.compile(r"[\d)%.]( +)(?=[-−–]?[$€£(]* ?\d)")
-_SUSPECT_SPACE = re.compile(r" (?:(?<=\d\. )(?=\d)|(?<=\d, )(?=\d{3}\b)|(?<=f[il] )(?=[a-z]))")
+_SUSPECT_SPACE = re.compile(r" (?:(?<=\d\. )(?=\d)|(?<=\d, )(?=\d{3}\b)|(?<=f[il] )(?=[a-z]))|\x07(?=.)")
 _VOWEL = re.compile(r"(?i)[aeiouy]|[^\x00-\x7f]")
 _WORD_GAP = 1.45  # times the gap between letters
 
 
 def remove_false_spaces(content: Content) -> None:
-    """Remove the spaces that the page does not show, after a decimal point or a ligature: `467. 9`, `defi cit`."""
+    """Remove the spaces that the page does not show, as in `467. 9` and `defi cit`, and InDesign's marks of indents."""
     for at, line in enumerate(content.lines):
         if line["dir"][0] > 0.99 and _SUSPECT_SPACE.search(text_of(line)):
             content.load_glyphs([line])
@@ -39,8 +39,10 @@ def remove_false_spaces(content: Content) -> None:
 
 
 def _is_false_space(glyphs: list[tuple[Raw, Raw]], at: int) -> bool:
-    """Return whether the glyph at that position, a space, takes no room but that of a stop without a width."""
-    (_, before), (span, glyph), (_, after) = glyphs[at - 1 : at + 2]
+    """Return whether the glyph at that position takes no room but that of a stop without a width."""
+    (_, before), (span, glyph), (_, after) = glyphs[at - 1], glyphs[at], glyphs[at + 1]
+    if glyph["c"] != " ":
+        return bool(abs(after["bbox"][0] - glyph["bbox"][0]) < 0.02 * span["size"])
     start, _, end, _ = before["bbox"]
     gap = (after["bbox"][0] - end) / max(span["size"], 0.1)
     stop_without_width = before["c"] in ".," and start == end and glyph.get("synthetic")

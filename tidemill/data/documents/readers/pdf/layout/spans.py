@@ -25,6 +25,7 @@ from tidemill.data.documents.readers.pdf.layout.spacing import (
     cut_between_figures,
     remove_false_spaces,
 )
+from tidemill.data.documents.readers.pdf.layout.stray_indices import insert_stray_indices
 from tidemill.data.documents.readers.pdf.layout.struck import remove_struck
 from tidemill.data.documents.readers.pdf.layout.symbols import spell_symbols
 
@@ -42,14 +43,15 @@ def read_page(source: pymupdf.Page) -> Page:
         spell_symbols(content)
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
+        remove_false_spaces(content)
         page.doubts += recognise_signs(content)
         add_drawings(page, content.shapes, checkboxes=mark_checkboxes(content))
-        remove_false_spaces(content)
         close_letter_spacing(content)
         cut_between_figures(content)
         if not page.is_plan:
             cut_at_rules(content, page)
             join_fractions(content)
+            insert_stray_indices(content)
         page.lines = _lines(content.lines, content.paper)
         right_to_left = any(RIGHT_TO_LEFT.search(line.text) for line in page.lines if not line.text.isascii())
         if right_to_left or _overprinted(page.lines):

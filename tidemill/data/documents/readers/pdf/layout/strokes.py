@@ -34,6 +34,14 @@ def _place(shape: dict[str, Any]) -> tuple[int, int]:
     return round(x0 + x1), round(y0 + y1)
 
 
+def _is_diagonal(path: dict[str, Any]) -> bool:
+    """Return whether the path is one slanted line, or two that cross."""
+    width = path["rect"][2] - path["rect"][0]
+    lines = [points for kind, *points in path["items"] if kind == "l"]
+    across = [(start, end) for start, end in lines if abs(end[0] - start[0]) > 0.8 * width]
+    return len(across) == len(path["items"]) <= 2
+
+
 def _parts(path: dict[str, Any]) -> Iterator[dict[str, Any]]:
     red, green, blue = (round(255 * channel) for channel in path.get("color") or (0, 0, 0))
     paint = {"color": red << 16 | green << 8 | blue, "alpha": round(255 * path["stroke_opacity"])}
@@ -50,7 +58,7 @@ def _parts(path: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 continue
         bent = True
     if bent:
-        yield paint | {"bbox": tuple(path["rect"]), "stroked": True, "isrect": False}
+        yield paint | {"bbox": tuple(path["rect"]), "stroked": True, "isrect": False, "diagonal": _is_diagonal(path)}
     for bar in bars:
         if not bent or max(bar[2] - bar[0], bar[3] - bar[1]) > _SHORTEST_SIDE:
             yield paint | {"bbox": bar, "stroked": False, "isrect": True}

@@ -12,7 +12,7 @@ from tidemill.data.documents.readers.pdf.layout.shapes import Box, Frame, Remova
 
 _STRUCK = Erasure("struck_text", leaves_gap=True)
 _LOWEST, _HIGHEST = 0.15, 0.52  # ems above the baseline: clear of an underline, and of a bar over small letters
-_THICKEST = 4
+_THICKEST, _TALLEST_DIAGONAL = 4, 20  # points
 _MOST_STROKES = 60  # through one line; more are hatching
 _OVERLAID = re.compile(".[\u0335\u0336]")
 
@@ -48,7 +48,10 @@ def _strokes_through(content: Content, frame: Frame) -> dict[int, list[_Stroke]]
     """For each line, the rules through its small letters that begin and end with text, as no table's or chart's do."""
     drawn = [shape for shape in content.shapes if shape["isrect"] and shape["alpha"] > 60 and shape["color"] < 0xFFFFFF]
     boxes = [frame.from_paper(shape["bbox"]) for shape in drawn]
-    rules = sorted({((y0 + y1) / 2, x0, x1) for x0, y0, x1, y1 in boxes if y1 - y0 < min(_THICKEST, (x1 - x0) / 2)})
+    boxes = [box for box in boxes if box[3] - box[1] < min(_THICKEST, (box[2] - box[0]) / 2)]
+    slanted = [frame.from_paper(shape["bbox"]) for shape in content.shapes if shape.get("diagonal")]
+    boxes += [box for box in slanted if box[3] - box[1] < min(_TALLEST_DIAGONAL, (box[2] - box[0]) / 1.3)]
+    rules = sorted({((y0 + y1) / 2, x0, x1) for x0, y0, x1, y1 in boxes})
     heights = [rule[0] for rule in rules]
     crossed: defaultdict[_Stroke, list[tuple[int, float, float, float]]] = defaultdict(list)
     for at, line in enumerate(content.lines if rules else ()):

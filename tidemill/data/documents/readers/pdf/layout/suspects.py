@@ -7,7 +7,7 @@ import numpy as np
 from pymupdf import mupdf
 
 from tidemill.data.documents.readers.pdf.layout.content import Content, Raw, text_of
-from tidemill.data.documents.readers.pdf.layout.ocr_layer import is_invisible
+from tidemill.data.documents.readers.pdf.layout.ocr_layer import is_painted
 from tidemill.data.documents.readers.pdf.layout.shapes import THICKEST_RULE, WHITE, Box, middle, thickness
 from tidemill.data.documents.readers.pdf.layout.strokes import LAST
 
@@ -52,7 +52,7 @@ def unseen_lines(content: Content) -> set[int]:
         for span in line["spans"]:
             if span["text"].isspace():
                 continue
-            if is_invisible(span) or (span["size"] < _SMALLEST and is_tiny(span, content)):
+            if not is_painted(span) or (span["size"] < _SMALLEST and is_tiny(span, content)):
                 suspects.add(at)
             elif span["color"] in risky:
                 coloured.append({"bbox": span["bbox"], "number": line["number"], "color": span["color"], "at": at})
