@@ -14,7 +14,7 @@ from tidemill.core.errors import TidemillError
 from tidemill.core.step import Step
 from tidemill.engine.graph import Graph, release_of
 from tidemill.engine.running import journal
-from tidemill.engine.running.history import attempting
+from tidemill.engine.running.history import recording_attempt
 from tidemill.engine.running.run import Run
 
 _RESOURCES = {"settings", "executor", "s3", "mlflow"}
@@ -38,12 +38,12 @@ def build_asset(graph: Graph, step: Step, kinds: set[str]) -> dg.AssetsDefinitio
     )
     def build(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
         run = _run_of(context)
-        with failing_plainly(step.key), attempting(run.store, run.id, step.key):
-            made = run.materialize(step)
+        with failing_plainly(step.key), recording_attempt(run.store, run.id, step.key):
+            result = run.materialize(step)
             judgement = run.judge(step)
         yield dg.MaterializeResult(
-            metadata=metadata.of_artifact(made, judgement, context.resources.mlflow),
-            data_version=dg.DataVersion(made.artifact.manifest.digest),
+            metadata=metadata.artifact_metadata(result, judgement, context.resources.mlflow),
+            data_version=dg.DataVersion(result.artifact.manifest.digest),
             check_results=[metadata.check_result(verdict) for verdict in judgement.verdicts],
         )
 
@@ -71,14 +71,14 @@ def release_asset(graph: Graph, step: Step) -> dg.AssetsDefinition:
         run = _run_of(context)
         release_dir = run.project.release_dir(step.key)
         try:
-            with failing_plainly(key), attempting(run.store, run.id, key):
+            with failing_plainly(key), recording_attempt(run.store, run.id, key):
                 decision = run.release(step, context.resources.destinations(step.key))
         except dg.Failure:
             with suppress(TidemillError):  # the ledger itself may be why it failed
                 for event in missing_events(context.instance, release_dir):
                     context.log_event(event)
             raise
-        text = metadata.describe(decision, release_dir)
+        text = metadata.describe_decision(decision, release_dir)
         context.log.info(f"{decision.outcome.capitalize()}: {text}")
         journal.record("release", key, text, outcome=decision.outcome)
         shown = {"outcome": decision.outcome} | page_metadata(release_dir, release_dir.read())

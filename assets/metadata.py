@@ -10,29 +10,31 @@ from tidemill.core.release.ledger import ReleaseDirectory
 from tidemill.core.release.releaser import Decision, Judgement
 from tidemill.core.store import Artifact
 from tidemill.core.views import Table, chart_file, figures, markdown_table
-from tidemill.engine.running.run import Made
+from tidemill.engine.running.run import BuildResult
 from tidemill.engine.running.tracking import Tracker
 
 
-def of_artifact(made: Made, judgement: Judgement, tracker: Tracker) -> dict[str, Any]:
-    shown: dict[str, Any] = {"summary": made.artifact.metrics.get("summary", ""), "reused": made.reused}
+def artifact_metadata(result: BuildResult, judgement: Judgement, tracker: Tracker) -> dict[str, Any]:
+    """Return what Dagster shows on an asset's page: its summary, figures, tables, charts and path."""
+    shown: dict[str, Any] = {"summary": result.artifact.metrics.get("summary", ""), "reused": result.reused}
     # A new artifact is logged when the run ends; its link then follows as an observation.
-    if link := tracker.link(made.artifact.manifest.key, made.artifact.manifest.fingerprint):
+    if link := tracker.link(result.artifact.manifest.key, result.artifact.manifest.fingerprint):
         shown["mlflow"] = dg.MetadataValue.url(link)
-    for artifact in (made.artifact, *judgement.evaluations):
+    for artifact in (result.artifact, *judgement.evaluations):
         shown |= _views(artifact)
     return (
         shown
         | figures(judgement.metrics)
         | {
-            "path": dg.MetadataValue.path(made.artifact.path),
-            "fingerprint": made.artifact.manifest.fingerprint,
-            "build_seconds": made.artifact.manifest.seconds,
+            "path": dg.MetadataValue.path(result.artifact.path),
+            "fingerprint": result.artifact.manifest.fingerprint,
+            "build_seconds": result.artifact.manifest.seconds,
         }
     )
 
 
 def check_result(verdict: Verdict) -> dg.AssetCheckResult:
+    """Return a gate's verdict as the result of a Dagster asset check."""
     return dg.AssetCheckResult(
         check_name=verdict.gate,
         passed=verdict.status in ("passed", "not_applicable"),
@@ -42,7 +44,8 @@ def check_result(verdict: Verdict) -> dg.AssetCheckResult:
     )
 
 
-def describe(decision: Decision, release_dir: ReleaseDirectory) -> str:
+def describe_decision(decision: Decision, release_dir: ReleaseDirectory) -> str:
+    """Return a line that says what a release step decided, and where the current version lies."""
     if decision.outcome == "waiting" or decision.current is None:
         return f"it passed, and waits for `tidemill approve {release_dir.key}`"
     version = decision.current.version
@@ -52,6 +55,7 @@ def describe(decision: Decision, release_dir: ReleaseDirectory) -> str:
 
 
 def _views(artifact: Artifact) -> dict[str, dg.MarkdownMetadataValue]:
+    """Return the artifact's tables and charts as Markdown, by name."""
     shown = {}
     for name, view in artifact.manifest.views.items():
         if not isinstance(view, Table):

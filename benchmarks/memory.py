@@ -20,7 +20,7 @@ from tidemill.core.s3 import connect
 from tidemill.core.worker.perform import perform
 from tidemill.data.instructions import DATASET
 from tidemill.engine.graph import Graph
-from tidemill.engine.planning.plan import Planned, plan_of
+from tidemill.engine.planning.plan import PlanEntry, plan_of
 from tidemill.engine.project import Project, load_project
 from tidemill.engine.running.requests import request_for, resolved_for
 from tidemill.products.adapter import TRAIN
@@ -42,7 +42,7 @@ def project_for(name: str) -> Project:
     return load_project({"adapter": adapter}, FOLDER / "tidemill.toml")
 
 
-def planned(project: Project) -> dict[str, Planned]:
+def planned(project: Project) -> dict[str, PlanEntry]:
     return {each.key: each for each in plan_of(project, [TRAIN.key]).builds}
 
 

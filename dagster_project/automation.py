@@ -14,6 +14,7 @@ from tidemill.engine.project import Project
 
 
 def automation_of(project: Project, graph: Graph) -> dg.Definitions:
+    """Return the project's jobs, its schedule and its sensors."""
     selections = {product: graph.select([product]) for product in graph.products}
     jobs = [
         dg.define_asset_job("everything", description="Builds, judges and releases every product."),
@@ -22,19 +23,19 @@ def automation_of(project: Project, graph: Graph) -> dg.Definitions:
             for product, keys in selections.items()
         ),
     ]
-    on_corpus = {product: keys for product, keys in selections.items() if CORPUS.key in keys}
-    sensors, last = [alert_sensor(project)], []
+    corpus_targets = {product: keys for product, keys in selections.items() if CORPUS.key in keys}
+    sensors, final_assets = [alert_sensor(project)], []
     if INDEX.key in graph.steps:
-        on_corpus["index"], last = graph.select([INDEX.key]), [MEASURE.key]
+        corpus_targets["index"] = graph.select([INDEX.key])
+        final_assets = [MEASURE.key]
         about = "Refreshes the index of `tidemill ask`, and measures the current releases as one stack."
-        jobs.append(dg.define_asset_job("answering", [*on_corpus["index"], *last], description=about))
+        jobs.append(dg.define_asset_job("answering", [*corpus_targets["index"], *final_assets], description=about))
     for follower, releases in graph.followers.items():
         sensors += (following_sensor(project, graph.steps[follower], release) for release in releases)
-    return dg.Definitions(
-        jobs=jobs,
-        schedules=[_schedule(project)] if project.settings.automation.schedule else [],
-        sensors=[*sensors, *([arrival_sensor(project, on_corpus, last)] if on_corpus else [])],
-    )
+    if corpus_targets:
+        sensors.append(arrival_sensor(project, corpus_targets, final_assets))
+    schedules = [_schedule(project)] if project.settings.automation.schedule else []
+    return dg.Definitions(jobs=jobs, schedules=schedules, sensors=sensors)
 
 
 def _schedule(project: Project) -> dg.ScheduleDefinition:

@@ -16,6 +16,7 @@ from tidemill.engine.project import Project
 
 
 def definitions_of(project: Project) -> dg.Definitions:
+    """Return all of a project's Dagster definitions: assets, checks, resources, jobs, schedules and sensors."""
     graph = Graph.of(project.settings)
     builds = dg.Definitions(
         assets=assets_of(graph),

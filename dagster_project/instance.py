@@ -1,4 +1,4 @@
-"""Opening the Dagster instance. As a program, it creates it, and brings the pages of the keys given up to date."""
+"""Opening the Dagster instance. Run as a program, it also updates the release pages of the keys that it is given."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ from tidemill.core.store.locks import locked
 
 
 def open_instance() -> dg.DagsterInstance:
-    """Two processes that create its databases at once leave them unusable, so they take turns."""
+    """Open the Dagster instance under a lock, since two processes that create its databases at once corrupt them."""
     folder = os.environ["DAGSTER_HOME"]
     with locked(Path(folder if os.access(folder, os.W_OK) else os.environ["TIDEMILL_HOME"], ".opening.lock")):
         return dg.DagsterInstance.get()

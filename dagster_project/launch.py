@@ -14,6 +14,7 @@ from tidemill.engine.running import journal
 
 
 def main(arguments: list[str]) -> int:
+    """Run the selected assets, and return the exit status. The arguments are `upstream` or `alone`, then the keys."""
     try:
         project = load_project()
         selected = Graph.of(project.settings).select(arguments[1:], upstream=arguments[0] == "upstream")

@@ -1,4 +1,7 @@
-"""Dagster puts the working folder first on `sys.path`, where a user may have an `assets.py` of their own."""
+"""Importing tidemill's `assets`, `resources` and `sensors` even where the user has modules of those names.
+
+Dagster puts the working folder first on `sys.path`, so a user's own `assets.py` would otherwise win.
+"""
 
 import sys
 from importlib import import_module
@@ -6,7 +9,7 @@ from pathlib import Path
 
 
 def import_own_packages(*names: str) -> None:
-    """Import the packages that lie beside this one, whatever else has their names."""
+    """Import these packages from tidemill's own folder, and raise if another module has taken one of the names."""
     root = Path(__file__).parent.parent
     sys.path.insert(0, str(root))
     try:

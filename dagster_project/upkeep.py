@@ -18,7 +18,8 @@ from tidemill.engine.upkeep.garbage import format_bytes
 def collect(context: dg.OpExecutionContext) -> None:
     """Frees what no kept release or recent run needs."""
     source = Source(context.resources.settings, context.resources.s3)
-    collector, removed, freed = Collector(source, lambda text: context.log.warning(redact(text))), Counter[str](), 0
+    collector = Collector(source, lambda text: context.log.warning(redact(text)))
+    removed, freed = Counter[str](), 0
     with failing_plainly("gc"):
         for each in collector.collect():
             context.log.info(f"Removed the {each.kind} {each.name} ({format_bytes(each.bytes)}).")
@@ -35,7 +36,9 @@ def gc_job() -> None:
 
 
 def upkeep_of(project: Project) -> dg.Definitions:
-    if not (cron := project.settings.gc.schedule):
+    """Return the `gc` job and its schedule, or no definitions if `gc.schedule` is not set."""
+    cron = project.settings.gc.schedule
+    if not cron:
         return dg.Definitions()
     try:
         schedule = dg.ScheduleDefinition(

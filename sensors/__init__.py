@@ -1,1 +1,1 @@
-"""Sensors: arrivals of PDFs, and alerts."""
+"""Dagster's sensors: for arriving documents, for releases that the index must follow, and for alerts."""

@@ -31,19 +31,29 @@ _FIRST_LOOK_BACK_SECONDS = 300
 _SECONDS_BETWEEN_LISTINGS = 300
 
 
-class _Posted(BaseModel):
+class _Cursor(BaseModel):
+    """The alert sensor's cursor, which remembers what has been posted so that nothing is posted twice."""
+
     format: int = 1
     began: float = Field(default_factory=lambda: time.time() - _FIRST_LOOK_BACK_SECONDS)
+    """Failures and releases from before this time are not posted."""
     last_failure: int | None = None
+    """Dagster's storage id of the last failure that was handled."""
     current: dict[str, int] = {}
+    """By key, the version that was last seen to be current."""
     waiting: dict[str, str] = {}
+    """By key, the digest of the candidate that was last announced as waiting for approval."""
     pages: dict[str, str] = {}
     """By key, a digest of the status that Dagster's page was last brought to."""
     listed: float = 0
+    """When the source was last listed to look for overdue changes."""
     reminded: float = 0
+    """When overdue changes were last posted."""
 
 
 def alert_sensor(loaded: Project) -> dg.SensorDefinition:
+    """Return the sensor that posts alerts, marks dead runs as failed, and keeps the release pages up to date."""
+
     @dg.sensor(
         name="alerts",
         description=f"Marks dead runs. Posts failures, refusals, releases and overdue changes to ${WEBHOOK_VARIABLE}.",
@@ -56,15 +66,15 @@ def alert_sensor(loaded: Project) -> dg.SensorDefinition:
         except TidemillError:
             project = loaded  # the runs that broken settings stop must still be reported
         runs_in_flight(context.instance, project.store)
-        posted, count = _Posted.model_validate_json(context.cursor or "{}"), 0
+        posted, count = _Cursor.model_validate_json(context.cursor or "{}"), 0
         webhook = os.environ.get(WEBHOOK_VARIABLE, "").strip()
         _update_pages(context.instance, project, posted)
         try:
-            # Each source of news notes an item in `posted` only when it is resumed, so after the post went out.
+            # These generators update `posted` only when they are resumed, which is after their message went out.
             for news in (
-                _failures(context.instance, project, posted),
-                _releases(project, posted),
-                _reminder(project, posted),
+                _failure_messages(context.instance, project, posted),
+                _release_messages(project, posted),
+                _overdue_messages(project, posted),
             ):
                 for text in news:
                     context.log.info(text)
@@ -82,28 +92,31 @@ def alert_sensor(loaded: Project) -> dg.SensorDefinition:
     return alerts
 
 
-def _update_pages(instance: dg.DagsterInstance, project: Project, posted: _Posted) -> None:
-    """For a ledger that was changed on another machine's command line, or by a run that was killed."""
+def _update_pages(instance: dg.DagsterInstance, project: Project, posted: _Cursor) -> None:
+    """Update Dagster's page of each release whose ledger was changed on another machine, or by a killed run."""
     for key in project.settings.released_keys():
-        with suppress(TidemillError):  # a release step names a ledger that cannot be read
+        with suppress(TidemillError):  # a ledger that cannot be read is reported by its release step
             status = digest_of(status_of(key, project.release_dir(key).read()))[:12]
             if posted.pages.get(key) != status:
                 update_page(instance, project.release_dir(key))
                 posted.pages[key] = status
 
 
-def _failures(instance: dg.DagsterInstance, project: Project, posted: _Posted) -> Iterator[str]:
+def _failure_messages(instance: dg.DagsterInstance, project: Project, posted: _Cursor) -> Iterator[str]:
+    """Yield a message for each run of this project that has failed since the last tick."""
     wanted = dg.RunStatusChangeRecordsFilter(
         dg.DagsterEventType.RUN_FAILURE, after_timestamp=posted.began, after_storage_id=posted.last_failure
     )
     for record in instance.fetch_run_status_changes(wanted, limit=50, ascending=True).records:
-        if (run := instance.get_run_by_id(record.run_id)) and is_ours(run, project.store):
+        run = instance.get_run_by_id(record.run_id)
+        if run and is_ours(run, project.store):
             lines = map(_describe, failures_of(instance, run))
             yield "\n".join([f":x: tidemill run {run.run_id[:8]} failed.", *dict.fromkeys(lines)])
         posted.last_failure = record.storage_id
 
 
 def _describe(failure: Failure) -> str:
+    """Return a line about a failure that names no document. Only a refusal's own text is safe to post."""
     if failure.kind == "refused":
         return failure.text
     services = " and ".join(name for name in _SERVICES if name in failure.text)
@@ -111,11 +124,13 @@ def _describe(failure: Failure) -> str:
     return f"{failure.asset}: {what}{f' ({services})' if services else ''}. The run's log has the cause."
 
 
-def _releases(project: Project, posted: _Posted) -> Iterator[str]:
+def _release_messages(project: Project, posted: _Cursor) -> Iterator[str]:
+    """Yield a message for each new release, rollback, and candidate that waits for approval."""
     for key in project.settings.released_keys():
         ledger = project.release_dir(key).read()
         before = posted.current.get(key)
-        if (current := ledger.release(ledger.current)) and current.version != before:
+        current = ledger.release(ledger.current)
+        if current and current.version != before:
             if before and current.version < before:
                 yield f":rewind: {key} was rolled back to v{current.version}."
             elif before or current.created.timestamp() > posted.began:
@@ -128,7 +143,8 @@ def _releases(project: Project, posted: _Posted) -> Iterator[str]:
             posted.waiting[key] = ledger.waiting[:12]
 
 
-def _reminder(project: Project, posted: _Posted) -> Iterator[str]:
+def _overdue_messages(project: Project, posted: _Cursor) -> Iterator[str]:
+    """Yield a reminder if changes have been unreleased for too long, at most once in `automation.repeat_hours`."""
     settings, now = project.settings.automation, time.time()
     posted.reminded = min(posted.reminded, now)  # the clock may have been ahead
     if 0 <= now - posted.listed < min(_SECONDS_BETWEEN_LISTINGS, settings.overdue_hours * 3600):

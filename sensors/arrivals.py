@@ -7,7 +7,7 @@ from functools import partial
 import dagster as dg
 
 from resources.services import s3_client
-from sensors.pacing import Flight, Pacing, Target
+from sensors.pacing import Pacing, RequestedRun, Target
 from sensors.runs import failures_of, launch_tag, runs_in_flight
 from tidemill.answering import INDEX, MEASURE
 from tidemill.core.errors import TidemillError
@@ -60,7 +60,9 @@ def arrival_sensor(
     return pdf_arrivals
 
 
-def _decide(instance: dg.DagsterInstance, project: Project, products: list[Target], pacing: Pacing) -> Flight | str:
+def _decide(
+    instance: dg.DagsterInstance, project: Project, products: list[Target], pacing: Pacing
+) -> RequestedRun | str:
     settings, now = project.settings.automation, time.time()
     # The run is looked at first: if it has ended, the listing below is then later than the one it read.
     busy = runs_in_flight(instance, project.store)
@@ -79,7 +81,9 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
         read = project.store.refs.pinned(runs[0].run_id, CORPUS.key)
         corpus = project.store.find(CORPUS.key, read.fingerprint) if read else None
         outage = any(failure.kind == "outage" for failure in failures)
-        pacing.land(settings, now, outage=outage, stale=corpus is not None and corpus_listing_digest(corpus) != listing)
+        pacing.finish_run(
+            settings, now, outage=outage, stale=corpus is not None and corpus_listing_digest(corpus) != listing
+        )
         if failures and not pacing.pending:
             return f"Run {runs[0].run_id[:8]} was refused or failed in a way that trying again would not mend."
     if pacing.flight or busy:
@@ -90,9 +94,11 @@ def _decide(instance: dg.DagsterInstance, project: Project, products: list[Targe
     # Building it again would replace a release that somebody has just made with settings of their own.
     built = [each for each in products if pacing.pending and _is_built(project, each, listing)]
     pacing.skip(built)
-    if isinstance(decision := pacing.launch(settings, now), Flight):
-        decision.built = built
-    return decision
+    if reason := pacing.reason_to_wait(settings, now):
+        return reason
+    requested = pacing.request_run(settings, now)
+    requested.built = built
+    return requested
 
 
 def _is_built(project: Project, target: Target, listing: str) -> bool:

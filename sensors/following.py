@@ -1,4 +1,4 @@
-"""The sensor that builds an asset again when a release that it reads moves in a run without it, or by a rollback."""
+"""The sensor that rebuilds the index when a release that it is built from changes, as by a rollback or an approval."""
 
 import dagster as dg
 
@@ -9,6 +9,8 @@ from tidemill.engine.running.requests import released_inputs
 
 
 def following_sensor(project: Project, step: Step, release: str) -> dg.SensorDefinition:
+    """Return a sensor that rebuilds the step whenever another version of this release asset becomes current."""
+
     @dg.asset_sensor(
         name=f"{step.key}_follows_{release}",
         description=f"Builds `{step.key}` again when another version of `{release}` becomes current.",
@@ -19,6 +21,7 @@ def following_sensor(project: Project, step: Step, release: str) -> dg.SensorDef
     )
     def follow(context: dg.SensorEvaluationContext, event: dg.EventLogEntry) -> dg.RunRequest | dg.SkipReason:
         run, key = context.instance.get_run_by_id(event.run_id), dg.AssetKey(step.key)
+        # A run without a selection builds every asset.
         if run and not run.is_finished and key in (run.asset_selection or [key]):
             return dg.SkipReason("The run that released it builds this next.")
         last = project.store.latest_manifest(step.key)

@@ -14,7 +14,7 @@ STRICT, LAX = {"max_tokens_per_word": 1}, {"max_tokens_per_word": 10}
 
 def first_lines(mill):
     headline = render(mill.project.load())[1]
-    return headline.verdict.word, {title: " ".join(lines) for title, lines in headline.findings.items()}
+    return headline.verdict.label, {title: " ".join(lines) for title, lines in headline.findings.items()}
 
 
 def test_the_report_shows_each_runs_own_verdicts(mill):

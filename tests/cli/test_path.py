@@ -5,8 +5,8 @@ from tidemill.cli.lookup import folder_of
 from tidemill.core.store import ArtifactRef
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["path", KEY], ["path", f"{KEY}_Release"]], ids=" ".join)
-def test_help_and_path_answer_from_the_standard_library_as_the_store_would(project, monkeypatch, arguments):
+@pytest.mark.parametrize("arguments", [["build", "--help"], ["path", KEY], ["path", f"{KEY}_Release"]], ids=" ".join)
+def test_a_commands_help_and_path_answer_from_the_standard_library_as_the_store_would(project, monkeypatch, arguments):
     monkeypatch.chdir(project.folder)
     monkeypatch.setenv("TIDEMILL_HOME", "state")
     offer(project, {"a": b"released"})

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensors.pacing import Flight, Pacing
+from sensors.pacing import Pacing, RequestedRun
 from tidemill.engine.settings.automation import AutomationSettings
 
 BOTH = ["adapter", "tokenizer"]
@@ -10,7 +10,7 @@ SETTINGS = AutomationSettings(settle_seconds=60, max_wait_seconds=300, retry_sec
 
 def tick(pacing, listing, now, settings=SETTINGS):
     pacing.observe(listing, BOTH, now)
-    return pacing.launch(settings, now)
+    return pacing.reason_to_wait(settings, now) or pacing.request_run(settings, now)
 
 
 def test_a_burst_settles_into_one_run():
@@ -23,15 +23,15 @@ def test_a_burst_settles_into_one_run():
 def test_a_source_that_never_settles_is_built_after_the_longest_wait():
     pacing = Pacing()
 
-    assert [now for now in range(0, 330, 30) if isinstance(tick(pacing, str(now), now), Flight)] == [300]
+    assert [now for now in range(0, 330, 30) if isinstance(tick(pacing, str(now), now), RequestedRun)] == [300]
 
 
 def test_outages_are_retried_with_capped_back_off():
     pacing, waits, now = Pacing(), [], 60
     tick(pacing, "a", 0)
     for _ in range(4):
-        assert isinstance(tick(pacing, "a", now), Flight)
-        pacing.land(SETTINGS, now, outage=True, stale=False)
+        assert isinstance(tick(pacing, "a", now), RequestedRun)
+        pacing.finish_run(SETTINGS, now, outage=True, stale=False)
         assert "outage" in tick(pacing, "a", now + 1)
         waits.append(pacing.retry_at - now)
         now = pacing.retry_at
@@ -42,10 +42,10 @@ def test_outages_are_retried_with_capped_back_off():
 def test_a_product_waits_for_its_least_interval_while_the_others_go_on():
     pacing, settings = Pacing(), AutomationSettings(settle_seconds=0, min_interval_hours={"adapter": 1})
     tick(pacing, "a", 0, settings)
-    pacing.land(settings, 10, outage=False, stale=False)
+    pacing.finish_run(settings, 10, outage=False, stale=False)
 
     assert tick(pacing, "b", 20, settings).products == ["tokenizer"]
-    pacing.land(settings, 30, outage=False, stale=False)
+    pacing.finish_run(settings, 30, outage=False, stale=False)
     assert "adapter in 59 min" in tick(pacing, "b", 60, settings)
     assert tick(pacing, "b", 3600, settings).products == ["adapter"]
 
@@ -58,9 +58,9 @@ def test_whatever_happens_the_last_listing_gets_built_and_no_run_key_repeats(his
         pacing.observe(listing, BOTH, now)
         if pacing.flight and fate != "runs":
             built = reading if fate == "ends" else built
-            pacing.land(SETTINGS, now, outage=fate == "outage", stale=False)
-        if not pacing.flight and isinstance(flight := pacing.launch(SETTINGS, now), Flight):
-            keys.append(flight.run_key)
+            pacing.finish_run(SETTINGS, now, outage=fate == "outage", stale=False)
+        if not pacing.flight and not pacing.reason_to_wait(SETTINGS, now):
+            keys.append(pacing.request_run(SETTINGS, now).run_key)
             reading = listing
         cursor = pacing.model_dump_json()
         assert len(cursor) < 2000

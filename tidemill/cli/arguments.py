@@ -6,11 +6,12 @@ from pathlib import Path
 
 
 def version(text: str) -> int:
+    """Parse a release's version, given as "3" or "v3"."""
     return int(text.lower().removeprefix("v"))
 
 
 def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
-    """Return the parser of the command line. The products, which take long to import, are asked only if need be."""
+    """Return the command line's parser. The products' own commands, slow to import, are added only if need be."""
     top = ArgumentParser(
         prog="tidemill",
         description="From a bucket of PDFs to measured, released models.",

@@ -28,12 +28,14 @@ _FULL_BYTES = 2**20
 
 
 def build(keys: list[str], upstream: bool = True) -> int:
+    """Build these assets or products, print what became of each, and return the exit status."""
     started = time.monotonic()
-    return _summarise(*run_dagster(load_project(), keys, upstream), time.monotonic() - started)
+    events, status, log = run_dagster(load_project(), keys, upstream)
+    return _summarise(events, status, log, time.monotonic() - started)
 
 
 def run_dagster(project: Project, keys: list[str], upstream: bool) -> tuple[list[Event], int, Path]:
-    """Show the run's progress. Returns its other events, its exit status and its log."""
+    """Run Dagster in a subprocess and show its progress. Return the journal's events, its exit status and its log."""
     log = project.home / "logs" / f"build-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}.log"
     journal = log.with_suffix(".jsonl")
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -57,6 +59,7 @@ def run_dagster(project: Project, keys: list[str], upstream: bool) -> tuple[list
 
 
 def _follow(journal: Path, dagster: "subprocess.Popen[bytes]") -> Iterator[Event]:
+    """Yield each event that is appended to the journal, until Dagster has exited."""
     with journal.open(encoding="utf-8") as file:
         rest, running = "", True
         while running:
@@ -69,7 +72,7 @@ def _follow(journal: Path, dagster: "subprocess.Popen[bytes]") -> Iterator[Event
 
 
 def _show_progress(events: Iterator[Event]) -> list[Event]:
-    """A live bar on a terminal, and an occasional line anywhere else. Returns the other events."""
+    """Show progress and warnings as they come, as a live bar on a terminal, and return all other events."""
     out, kept, printed = console(), [], float("-inf")
     columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(24)
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
@@ -89,8 +92,8 @@ def _show_progress(events: Iterator[Event]) -> list[Event]:
     return kept
 
 
-def unexplained(status: int, log: Path) -> str:
-    """On a full disk the run can write its reason nowhere."""
+def explain_exit(status: int, log: Path) -> str:
+    """Return a message for a Dagster process that failed without a word in the journal, as on a full disk."""
     if shutil.disk_usage(log.parent).free < _FULL_BYTES:
         return f"The disk of {log.parents[1]} is full. Free some space, as with `tidemill gc`, and build again."
     if status == -signal.SIGKILL:
@@ -99,6 +102,7 @@ def unexplained(status: int, log: Path) -> str:
 
 
 def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> int:
+    """Print a row for each artifact, gate and release, and then the errors. Return the command's exit status."""
     rows: dict[tuple[str, str], tuple[str, str, str]] = {}
     errors = [event for event in events if event["kind"] in ("failed", "refused")]
     for event in events:
@@ -122,6 +126,6 @@ def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> i
     for error in errors:
         print(plain(error["text"]), file=sys.stderr)
     if status and not errors:
-        print(unexplained(status, log), file=sys.stderr)
+        print(explain_exit(status, log), file=sys.stderr)
     blocked = any(event.get("status") == "failed" for event in events)
     return max([int(bool(status) or blocked), *(error["status"] for error in errors)])

@@ -1,4 +1,4 @@
-"""`tidemill doctor`."""
+"""`tidemill doctor`: checking that a project can be built."""
 
 from collections import Counter
 
@@ -14,6 +14,7 @@ _NEEDED_TO_REHEARSE = ("cluster", "devices", "model", "placement", "store")
 
 
 def doctor(rehearse: bool) -> int:
+    """Print the result of every check, then rehearse if asked to. Return 1 if anything failed."""
     project, out = load_project(), console()
     findings = examine(project)
     _print(findings)
@@ -21,7 +22,8 @@ def doctor(rehearse: bool) -> int:
         out.print("\nNothing was rehearsed. Mend what failed first.")
     elif rehearse:
         out.print("\nRehearsing with two layers of random weights. Nothing is published.")
-        _print(rehearsed := rehearsal.rehearse(project))
+        rehearsed = rehearsal.rehearse(project)
+        _print(rehearsed)
         findings += rehearsed
     states = Counter(each.state for each in findings)
     out.print(f"\n{counted(states['failed'], 'failure')}, {counted(states['warning'], 'warning')}.")

@@ -1,4 +1,4 @@
-"""`tidemill gc`."""
+"""`tidemill gc`: freeing disk space, and erasing deleted documents."""
 
 import sys
 from collections import defaultdict
@@ -16,6 +16,7 @@ from tidemill.engine.upkeep.trace import trace
 
 
 def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: str | None) -> int:
+    """Remove and list what is no longer needed. Return 1 if something failed, or an erased document has a copy left."""
     given = {"keep_days": keep_days, "keep_releases": keep_releases}
     project = load_project({"gc": {name: value for name, value in given.items() if value is not None}})
     source, out = Source.of(project), console()
@@ -37,7 +38,7 @@ def gc(dry_run: bool, erase: list[str], keep_days: str | None, keep_releases: st
 
 
 def _rows(removed: list[Garbage]) -> Iterator[tuple[str, str, str]]:
-    """Runs and logs are too many to name."""
+    """Yield a row for each thing removed, but only one for all run folders and one for all logs."""
     many = defaultdict(list)
     for each in removed:
         if each.kind in ("run", "log"):

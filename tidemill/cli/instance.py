@@ -26,6 +26,7 @@ telemetry:
 
 
 def dagster_home(home: Path) -> Path:
+    """Return the folder of the project's Dagster instance, writing its `dagster.yaml` if there is none."""
     folder = home / "dagster"
     if not (folder / "dagster.yaml").exists():
         write_atomically(folder / "dagster.yaml", _DAGSTER_YAML)
@@ -33,7 +34,7 @@ def dagster_home(home: Path) -> Path:
 
 
 def dagster_environment(file: Path, home: Path) -> dict[str, str]:
-    """The environment for a Dagster process; the user's own `DAGSTER_HOME` stands."""
+    """Return the environment for a Dagster process of this project. The user's own `DAGSTER_HOME` is kept."""
     return {
         **os.environ,
         "TIDEMILL_CONFIG": str(file),
@@ -43,7 +44,7 @@ def dagster_environment(file: Path, home: Path) -> dict[str, str]:
 
 
 def update_instance(environment: Mapping[str, str], keys: Sequence[str] = ()) -> None:
-    """Create Dagster's databases unless they exist, and have its pages show these keys' ledgers as they are now."""
+    """Create Dagster's databases unless they exist, and update the release pages of these keys from their ledgers."""
     with tethered("dagster_project.instance", keys, env=environment, stderr=subprocess.PIPE) as process:
         said = process.stderr.read().decode(errors="replace").strip() if process.stderr else ""
         if process.wait():

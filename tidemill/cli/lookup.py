@@ -1,4 +1,4 @@
-"""The folder of an asset by way of the settings and the store, or the reason that there is none."""
+"""The slow way of `tidemill path`, which loads the settings, can fetch from S3, and explains a missing asset."""
 
 from pathlib import Path
 
@@ -10,18 +10,21 @@ from tidemill.engine.settings.tables import Settings
 
 
 def folder_of(key: str) -> Path:
+    """Return the folder of an asset's latest artifact or current release, or raise with the reason that it has none."""
     project = load_project()
     releases = {f"{released}_release": released for released in RELEASED_KEYS}
     if key in releases:
         release_dir = project.release_dir(releases[key])
-        if (version := release_dir.read().current) is None:
+        version = release_dir.read().current
+        if version is None:
             raise TidemillError(f"{release_dir.key} has no release yet. Run `tidemill build {key}`.")
         return release_dir.path(version)
     built = project.store.refs.materialized_keys()
-    reference = project.store.refs.latest(key) if key in built else None
-    if reference and (artifact := project.store.find(key, reference.fingerprint)):
+    artifact = project.store.find_latest(key) if key in built else None
+    if artifact:
         return artifact.path
-    if key in (known := {*built, *releases, *_declared_keys(project.settings)}):
+    known = {*built, *releases, *_declared_keys(project.settings)}
+    if key in known:
         raise TidemillError(f"{key} has not been built yet. Run `tidemill build`.")
     raise UsageError(f"{key} is no asset. {nearest(key, known)}")
 

@@ -6,19 +6,21 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_FORMAT = 2
+_NEWEST_FORMAT = 2
 
 
 def path(key: str) -> None:
-    if not (folder := _at_hand(key.lower())):
+    """Print the folder of an asset's latest artifact, or of a product's current release."""
+    folder = _find_quickly(key.lower())
+    if not folder:
         from tidemill.cli.lookup import folder_of
 
         folder = folder_of(key.lower())
     sys.stdout.buffer.write(os.fsencode(folder) + b"\n")
 
 
-def _at_hand(key: str) -> Path | None:
-    """Declaring and checking every setting takes half a second, and none of them says where the home is."""
+def _find_quickly(key: str) -> Path | None:
+    """Return the folder without loading the settings, which takes half a second; or None if anything is unusual."""
     file = Path(os.environ.get("TIDEMILL_CONFIG") or "tidemill.toml").expanduser().absolute()
     home = Path(os.environ.get("TIDEMILL_HOME") or file.parent / ".tidemill").expanduser().absolute()
     with suppress(OSError, ValueError, LookupError, TypeError):
@@ -29,6 +31,7 @@ def _at_hand(key: str) -> Path | None:
         else:
             stored = json.loads((home / "latest" / f"{key}.json").read_bytes())
             folder = home / "artifacts" / key / stored["fingerprint"]
-        if key.isidentifier() and file.exists() and stored["format"] <= _FORMAT and (folder / "manifest.json").exists():
+        is_usual = key.isidentifier() and file.exists() and stored["format"] <= _NEWEST_FORMAT
+        if is_usual and (folder / "manifest.json").exists():
             return folder
     return None

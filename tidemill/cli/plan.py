@@ -1,4 +1,4 @@
-"""`tidemill plan`."""
+"""`tidemill plan`: showing what a build would do."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tidemill.core.redaction import redact
 from tidemill.core.terminal import console, plain, print_rows
-from tidemill.engine.planning.plan import Planned, plan_of
+from tidemill.engine.planning.plan import PlanEntry, plan_of
 from tidemill.engine.project import load_project
 
 _TOTALS = {
@@ -22,6 +22,7 @@ _TOTALS = {
 
 
 def plan(keys: list[str], as_json: bool) -> int:
+    """Print what building these assets or products would do. Return 1 if anything would be refused."""
     planned = plan_of(load_project(), keys)
     if as_json:
         builds = {each.key: each.model_dump(mode="json", exclude={"key"}) for each in planned.builds}
@@ -30,14 +31,15 @@ def plan(keys: list[str], as_json: bool) -> int:
         out, totals = console(), Counter[str](each.action for each in planned.builds)
         width = max((len(each.place.text) + 2 for each in planned.builds if each.place), default=0)
         print_rows(out, (row for each in planned.builds for row in _rows(each, width)))
-        out.print(f"\n{', '.join(f'{totals[name]} {words}' for name, words in _TOTALS.items() if totals[name])}.")
+        counts = [f"{totals[action]} {words}" for action, words in _TOTALS.items() if totals[action]]
+        out.print(f"\n{', '.join(counts)}.")
     refusals = dict.fromkeys(each.refusal for each in planned.builds if each.refusal)
     for text in (*planned.warnings, *refusals):
         print(plain(redact(text)), file=sys.stderr)
     return 1 if refusals else 0
 
 
-def _rows(planned: Planned, width: int) -> Iterator[tuple[str, str, str]]:
+def _rows(planned: PlanEntry, width: int) -> Iterator[tuple[str, str, str]]:
     first, *others = planned.reasons or [""]
     yield planned.action, planned.key, (planned.place.text if planned.place else "").ljust(width) + first
     for line in filter(None, (*others, planned.start, planned.estimate.text if planned.estimate else "")):

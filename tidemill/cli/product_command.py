@@ -11,7 +11,7 @@ from tidemill.engine.settings.tables import Settings
 
 
 def run(declared: Command, **arguments: Any) -> int:
-    """Call it with the project's settings, or with its preset's defaults where there is no project."""
+    """Run a product's own command with the project's settings, or with its preset's where there is no project."""
     if os.environ.get("TIDEMILL_CONFIG") or Path(SETTINGS_FILE).exists():
         settings = load_project().settings
     else:

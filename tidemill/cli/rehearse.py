@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from tidemill.cli.build import run_dagster, unexplained
+from tidemill.cli.build import explain_exit, run_dagster
 from tidemill.cli.init import toml_value
 from tidemill.core.store.locks import locked
 from tidemill.core.views import duration
@@ -17,17 +17,21 @@ _FOLDER = "rehearsal"
 
 
 def rehearse(project: Project) -> list[Diagnosis]:
-    """After a failure its folder stays, for the logs, until the next rehearsal."""
-    home, bucket = project.home / _FOLDER, project.store.bucket and project.store.bucket.below(_FOLDER)
+    """Build every product on tiny models in a temporary home, and return a finding for each build.
+
+    After a failure that home stays, for its logs, until the next rehearsal.
+    """
+    home = project.home / _FOLDER
+    bucket = project.store.bucket.below(_FOLDER) if project.store.bucket else None
     with locked(project.home / "locks" / _FOLDER):
         shutil.rmtree(home, ignore_errors=True)
         try:
             if bucket:
-                bucket.clear()  # of one that was killed
+                bucket.clear()  # a rehearsal that was killed may have left objects
             table = prepare_rehearsal(project, home, bucket)
             text = "".join(f"{name} = {toml_value(value)}\n" for name, value in table.items())
             (home / SETTINGS_FILE).write_text(text, encoding="utf-8")
-            _forget_the_project()
+            _clear_project_variables()
             os.environ["TIDEMILL_HOME"] = str(home)
             findings = list(_findings(load_project(file=home / SETTINGS_FILE)))
         finally:
@@ -44,12 +48,12 @@ def _findings(rehearsal: Project) -> Iterator[Diagnosis]:
     for key, seconds in built.items():
         yield Diagnosis("ok", "rehearsal", f"{key} ({duration(seconds)})")
     errors = [event["text"] for event in events if event["kind"] in ("failed", "refused")]
-    for text in errors or ([unexplained(status, log)] if status else []):
+    for text in errors or ([explain_exit(status, log)] if status else []):
         yield Diagnosis("failed", "rehearsal", text)
 
 
-def _forget_the_project() -> None:
-    """Its variables are in the rehearsal's settings already, and would bring its destinations and its store back."""
+def _clear_project_variables() -> None:
+    """Remove the project's settings from the environment, or the rehearsal would get its destinations and store."""
     for name in list(os.environ):
         section = name.removeprefix("TIDEMILL_").partition("__")[0].lower()
         if name == "DAGSTER_HOME" or (name.startswith("TIDEMILL_") and section in Settings.model_fields):

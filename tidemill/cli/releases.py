@@ -2,10 +2,11 @@
 
 import json
 from functools import partial
+from typing import Any
 
 from tidemill.cli.instance import dagster_environment, update_instance
 from tidemill.core.errors import Refused
-from tidemill.core.release.ledger import Release
+from tidemill.core.release.ledger import Ledger, Release
 from tidemill.core.release.releaser import Releaser
 from tidemill.core.s3 import connect
 from tidemill.core.terminal import console, plain, print_rows, require_yes
@@ -17,21 +18,17 @@ from tidemill.engine.sources.deletions import Source
 
 
 def releases(key: str | None, as_json: bool) -> None:
+    """Print every version of one product, or of all, with its gates' figures and where it is published."""
     project = load_project()
     keys = [released_key(key)] if key else project.settings.released_keys()
     ledgers = {key: project.release_dir(key).read() for key in keys}
     if as_json:
-        listed = {
-            key: [
-                each.model_dump(mode="json") | {"current": each.version == ledger.current} for each in ledger.releases
-            ]
-            for key, ledger in ledgers.items()
-        }
-        print(json.dumps(listed, indent=2))
+        print(json.dumps({key: _as_json(ledger) for key, ledger in ledgers.items()}, indent=2))
         return
     rows = []
     for key, ledger in ledgers.items():
-        rows += [] if ledger.releases else [("none", key, "no release yet")]
+        if not ledger.releases:
+            rows.append(("none", key, "no release yet"))
         for release in (each for each in reversed(ledger.releases) if each.digest):
             state = "current" if release.version == ledger.current else "pruned" if release.pruned else release.state
             rows.append((state, f"{key} v{release.version}", f"{release.created:%Y-%m-%d %H:%M} UTC"))
@@ -41,7 +38,12 @@ def releases(key: str | None, as_json: bool) -> None:
     print_rows(console(), rows)
 
 
+def _as_json(ledger: Ledger) -> list[dict[str, Any]]:
+    return [each.model_dump(mode="json") | {"current": each.version == ledger.current} for each in ledger.releases]
+
+
 def approve(key: str) -> int:
+    """Lift a rollback's hold on the product, and release the candidate that waits for approval, if there is one."""
     from tidemill.cli.build import build
 
     project, key = load_project(), released_key(key)
@@ -53,17 +55,21 @@ def approve(key: str) -> int:
 
 
 class _Unconfirmed(Refused):
+    """Raised when a rollback needs the user's consent, because that version saw a document since deleted."""
+
     def __init__(self, version: int, finding: str) -> None:
         super().__init__(f"{finding} To make it current all the same, add --yes.")
         self.version, self.finding = version, finding
 
 
 def rollback(key: str, version: int | None, yes: bool) -> None:
+    """Make an earlier version current at every destination, and hold further releases until they are approved."""
     project, key = load_project(), released_key(key)
     releaser, source = _releaser(project, key), Source.of(project)
 
     def check(release: Release) -> None:
-        if not yes and (deleted := source.deleted_from(key, release)):
+        deleted = {} if yes else source.deleted_from(key, release)
+        if deleted:
             names = plain(first_few(list(deleted.values())))
             what = f"{counted(len(deleted), 'document')} that the source no longer has: {names}"
             raise _Unconfirmed(release.version, f"{key} v{release.version} saw {what}.")
@@ -71,7 +77,7 @@ def rollback(key: str, version: int | None, yes: bool) -> None:
     before = releaser.release_dir.read()
     try:
         release = releaser.roll_back(version, check)
-    except _Unconfirmed as refusal:  # asked out here, so that no run waits for the ledger meanwhile
+    except _Unconfirmed as refusal:  # the user is asked outside the ledger's lock, so that no run waits for the answer
         require_yes(f"{refusal.finding} Make it current all the same?", refusal)
         release = releaser.roll_back(refusal.version)
     finally:
@@ -81,6 +87,7 @@ def rollback(key: str, version: int | None, yes: bool) -> None:
 
 
 def confirm() -> None:
+    """Accept that the corpus or a text source has shrunk, so that products may be built from it again."""
     accepted = losses.confirm(load_project())
     for key, given_up in accepted.items():
         print(plain(f"{key} may now be built without {' and '.join(given_up)}."))

@@ -1,4 +1,4 @@
-"""`tidemill report`."""
+"""`tidemill report`: writing the page for whoever decides whether to ship."""
 
 from pathlib import Path
 
@@ -13,13 +13,14 @@ _MARK = '<p class="quiet">tidemill report on <bdi>'
 
 
 def report(output: Path | None) -> int:
+    """Write the report to an HTML file and print its headline. It never replaces a file that is not a report."""
     output = (output or Path("report.html")).expanduser().absolute()
     if not is_replaceable(output, _MARK):
         what = "a folder" if output.is_dir() else "a file that `tidemill report` did not write"
         raise UsageError(f"{output} is {what}. Move it away, or name another HTML file with --output.")
     page, headline = render(load_project())
     write_atomically(output, page)
-    lines = [f"{headline.verdict.word}."]
+    lines = [f"{headline.verdict.label}."]
     for title, findings in headline.findings.items():
         lines += [f"{title}:", *(f"  {each}" for each in findings)] if findings else [f"{title}: nothing."]
     print(plain(redact("\n".join([*lines, f"Open {output}"]))))

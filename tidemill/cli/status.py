@@ -1,4 +1,4 @@
-"""`tidemill status`."""
+"""`tidemill status`: showing what was last built and what is released."""
 
 import json
 import sys
@@ -15,12 +15,15 @@ from tidemill.engine.sources.live_state import LiveState
 
 
 def status(as_json: bool) -> int:
-    """Exits 1 if changes are overdue, or a destination does not hold the current release."""
+    """Print each asset's latest artifact and each product's release.
+
+    Return 1 if changes are overdue, or a destination does not hold the current release.
+    """
     live = LiveState.of(load_project())
-    return retry_after_repair(live.project.store, partial(_status, live, as_json), _tell_of_damage)
+    return retry_after_repair(live.project.store, partial(_status, live, as_json), _report_damage)
 
 
-def _tell_of_damage(key: str, fingerprint: str, text: str) -> None:
+def _report_damage(key: str, fingerprint: str, text: str) -> None:
     print(f"{key} {fingerprint}: {text}.", file=sys.stderr)
 
 
@@ -34,7 +37,8 @@ def _status(live: LiveState, as_json: bool) -> int:
         | {"unreleased_since": since[key].isoformat() if key in since else None, "overdue": key in late}
         for key in project.settings.released_keys()
     }
-    if problem := changes.listing_error or live.outage:
+    problem = changes.listing_error or live.outage
+    if problem:
         print(plain(redact(str(problem))), file=sys.stderr)
     if as_json:
         print(json.dumps({"assets": assets, "products": products}, indent=2))
@@ -48,8 +52,7 @@ def _status(live: LiveState, as_json: bool) -> int:
 
 
 def _assets(project: Project) -> dict[str, dict[str, Any]]:
-    references = filter(None, map(project.store.refs.latest, project.store.refs.materialized_keys()))
-    artifacts = filter(None, (project.store.find(each.key, each.fingerprint) for each in references))
+    artifacts = filter(None, map(project.store.find_latest, project.store.refs.materialized_keys()))
     return {
         artifact.manifest.key: {
             "fingerprint": artifact.manifest.fingerprint,
@@ -66,13 +69,12 @@ def _product(live: LiveState, key: str) -> dict[str, Any]:
     release_dir, source = live.project.release_dir(key), live.source
     ledger = release_dir.read()
     current = ledger.release(ledger.current)
+    deleted = source.deleted_from(key, current) if current else {}
     return {
         "current": ledger.current,
         "path": str(release_dir.path(current.version)) if current else None,
         "gates": [verdict.model_dump() for verdict in current.verdicts] if current else [],
-        "deleted_documents": [
-            {"id": id, "source": name} for id, name in (source.deleted_from(key, current) if current else {}).items()
-        ],
+        "deleted_documents": [{"id": id, "source": name} for id, name in deleted.items()],
         "destination_faults": [vars(each) for each in live.destination_faults(key)],
         "unfinished": ledger.intent,
         "refusal": ledger.refusal,
@@ -87,13 +89,13 @@ def _asset_rows(assets: dict[str, dict[str, Any]]) -> list[tuple[str, str, str]]
 
 def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str]]:
     name = f"{key}_release"
-    rows = [
-        ("current", name, f"v{product['current']} in {product['path']}")
-        if product["current"]
-        else ("none", name, "no release yet")
-    ]
-    if deleted := {each["id"]: each["source"] for each in product["deleted_documents"]}:
-        what = f"{counted(len(deleted), 'document')} since deleted or replaced: {first_few(list(deleted.values()))}"
+    if product["current"]:
+        rows = [("current", name, f"v{product['current']} in {product['path']}")]
+    else:
+        rows = [("none", name, "no release yet")]
+    deleted = [each["source"] for each in product["deleted_documents"]]
+    if deleted:
+        what = f"{counted(len(deleted), 'document')} since deleted or replaced: {first_few(deleted)}"
         rows.append(("warning", name, f"v{product['current']} saw {what}; see `tidemill trace`"))
     rows += [("failed" if each["certain"] else "warning", name, each["text"]) for each in product["destination_faults"]]
     if product["unfinished"]:
@@ -102,11 +104,13 @@ def _product_rows(key: str, product: dict[str, Any]) -> list[tuple[str, str, str
         rows.append(("held" if product["held"] else "waiting", name, f"until `tidemill approve {key}`"))
     if product["refusal"]:
         rows.append(("refused", name, product["refusal"]))
-    if (since := product["unreleased_since"]) and (product["current"] or product["overdue"]):
+    since = product["unreleased_since"]
+    if since and (product["current"] or product["overdue"]):
         text = f"changes are unreleased since {_minute(since)}; `tidemill build {name}` releases them or says why not"
         rows.append(("overdue" if product["overdue"] else "behind", name, text))
     return rows
 
 
 def _minute(moment: str) -> str:
+    """Return an ISO timestamp to the minute, as people read it."""
     return f"{moment[:10]} {moment[11:16]} UTC"

@@ -1,4 +1,4 @@
-"""`tidemill trace`."""
+"""`tidemill trace`: showing where a document went."""
 
 import sys
 from collections import defaultdict
@@ -15,6 +15,7 @@ from tidemill.engine.upkeep.documents import identify
 
 
 def trace(file: str, as_json: bool) -> None:
+    """Print the artifacts and releases that a document went into, and its remaining copies if it has been deleted."""
     project, out = load_project(), console()
     source = Source.of(project)
     found = tracing.trace(source, identify(source, file))
@@ -43,6 +44,7 @@ def trace(file: str, as_json: bool) -> None:
 
 
 def print_copies(out: Console, title: str, copies: list[tracing.Copy]) -> None:
+    """Print the remaining copies of a deleted document, grouped by what would remove them."""
     by_remedy = defaultdict(list)
     for each in copies:
         by_remedy[each.remedy].append(each)

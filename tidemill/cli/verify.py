@@ -1,4 +1,4 @@
-"""`tidemill verify`."""
+"""`tidemill verify`: checking the store and the releases for damage."""
 
 from functools import partial
 
@@ -10,7 +10,7 @@ from tidemill.engine.upkeep.verify import Verifier
 
 
 def verify() -> int:
-    """Exits 1 if anything was damaged, mended or not: a disk that does this wants looking at."""
+    """Hash every artifact and release, and repair what can be. Return 1 for any damage, even if it was repaired."""
     project, out = load_project(), console()
     verifier, findings = Verifier(project, partial(connect, project.settings.s3)), []
     for each in verifier:

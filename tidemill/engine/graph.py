@@ -21,16 +21,18 @@ def release_of(key: str) -> str:
 
 @dataclass(frozen=True)
 class Graph:
+    """The steps of a project, with the dependencies between their assets and the order in which a run takes them."""
+
     steps: Mapping[str, Step]
-    """By key, each after its inputs."""
+    """The steps by key, each after its inputs."""
     products: Mapping[str, Product]
-    """Those that the settings choose, by name."""
+    """The products that the settings choose, by name."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """Return the graph that the settings call for, or raise if they name a gate that it lacks."""
         steps = with_upstream(PRODUCTS[name].steps(settings) for name in settings.products)
-        # `ask` comes with the products that it uses, and never brings a need for PDFs with it.
+        # Answering is added only if a product that it uses reads the corpus, so it never adds a need for documents.
         if settings.answering.enabled and CORPUS.key in with_upstream(steps[key] for key in STACK if key in steps):
             steps |= with_upstream([answering_steps(settings.released_keys())])
         _check_gate_names(steps, settings)
@@ -38,7 +40,7 @@ class Graph:
 
     @property
     def dependencies(self) -> dict[str, list[str]]:
-        """By each asset's key, release assets included, the assets that must succeed before it runs."""
+        """The assets that must succeed before an asset runs, by its key. Release assets are included."""
         dependencies = {}
         for key, step in self.steps.items():
             awaited = self._releases_read_by(step) if step.awaits_releases else []
@@ -49,7 +51,7 @@ class Graph:
 
     @property
     def followers(self) -> dict[str, list[str]]:
-        """By the key of each step that reads releases without depending on them, those release assets."""
+        """For each step that is rebuilt after a release but runs even if the release fails, those release assets."""
         following = (step for step in self.steps.values() if not step.awaits_releases)
         return {step.key: self._releases_read_by(step) for step in following}
 
@@ -87,10 +89,10 @@ class Graph:
         Dagster skips an asset whose dependency has failed, so a follower is put after its releases by priority alone.
         It comes before all else, so that it does not wait for hours of training.
         """
-        before = (
-            each for follower, releases in self.followers.items() for each in (*self.dependencies[follower], *releases)
-        )
-        return 2 if key in self.with_dependencies(before) else int(key in self.followers)
+        for follower, releases in self.followers.items():
+            if key in self.with_dependencies([*self.dependencies[follower], *releases]):
+                return 2
+        return 1 if key in self.followers else 0
 
     def _releases_read_by(self, step: Step) -> list[str]:
         return [release_of(key) for key in step.releases if key in self.steps]

@@ -1,4 +1,4 @@
-"""The products. A new one is a folder with a `product.py`, and a name here."""
+"""The registry of products. To add one, write a folder with a `product.py` and add its name here."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal

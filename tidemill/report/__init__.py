@@ -1,1 +1,1 @@
-"""One HTML page for whoever decides whether to ship. It reads manifests and ledgers, and builds nothing."""
+"""The report, which is one HTML page for whoever decides whether to ship. It builds nothing."""

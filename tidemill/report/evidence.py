@@ -1,4 +1,4 @@
-"""What the store holds on an asset's last artifact, and what the gates said of it in the run that judged it."""
+"""Gathering an artifact's evaluations from the store, with what the gates said in the run that judged it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,29 +13,36 @@ from tidemill.engine.running.history import last_verdicts
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JudgedArtifact:
+    """An artifact with its evaluations, their combined metrics, and the gates' verdicts on them."""
+
     manifest: Manifest
     evaluations: Sequence[Manifest]
     metrics: Mapping[str, Any]
     verdicts: Sequence[Verdict]
     judged: bool
-    """If not, no run got as far as its gates, and each verdict only says so."""
+    """False if no run got as far as its gates. The verdicts then only say so."""
 
 
-def evidence_of(store: Store, step: Step, manifest: Manifest, release: Release | None = None) -> Evidence:
-    """`release` is the one that the artifact became, if it did. Its metrics and verdicts outlast the store's."""
-    evaluations = [each for build in step.builds[1:] if (each := _evaluation(store, build, manifest))]
+def judged_artifact(store: Store, step: Step, manifest: Manifest, release: Release | None = None) -> JudgedArtifact:
+    """Return the artifact with its evaluations and verdicts.
+
+    `release` is the release that it became, if it did, whose metrics and verdicts stay when the store's are gone.
+    """
+    found = (_evaluation(store, build, manifest) for build in step.builds[1:])
+    evaluations = [each for each in found if each]
     metrics = manifest.metrics | (release.metrics if release else {})
     for evaluation in evaluations:
         metrics |= evaluation.metrics
     verdicts = last_verdicts(store, manifest) or (release.verdicts if release else [])
     unjudged = [
-        Verdict(gate=g.name, mode=g.mode, status="not_applicable", text="no run has judged it") for g in step.gates
+        Verdict(gate=gate.name, mode=gate.mode, status="not_applicable", text="no run has judged it")
+        for gate in step.gates
     ]
-    return Evidence(manifest, evaluations, metrics, verdicts or unjudged, judged=bool(verdicts))
+    return JudgedArtifact(manifest, evaluations, metrics, verdicts or unjudged, judged=bool(verdicts))
 
 
 def _evaluation(store: Store, build: Build[Any], candidate: Manifest) -> Manifest | None:
-    """The last one made, unless that is of another candidate."""
+    """Return the manifest of the build's latest evaluation, unless that measured another artifact."""
     last = store.latest_manifest(build.key)
     return last if last and last.inputs["candidate"].digest == candidate.digest else None

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from tidemill.core.baselines import Baseline, numbers
 from tidemill.core.release.ledger import Ledger, Release
 from tidemill.core.views import Chart
-from tidemill.report.evidence import Evidence
-from tidemill.report.parts import Sheet, in_words, title_of
+from tidemill.report.evidence import JudgedArtifact
+from tidemill.report.parts import DataTable, in_words, title_of
 from tidemill.report.plots import Plot, plot
 
 
-def comparison(baseline: Baseline, label: str, candidate: Evidence, earlier: Release | None) -> Sheet:
+def comparison_table(baseline: Baseline, label: str, candidate: JudgedArtifact, earlier: Release | None) -> DataTable:
+    """Return the table of a product's main figures beside its baseline's and those of an earlier release."""
     before = baseline.pairs(earlier.metrics) if earlier else {}
     rows = []
     for name, (ours, reference) in baseline.pairs(candidate.metrics).items():
@@ -20,10 +21,13 @@ def comparison(baseline: Baseline, label: str, candidate: Evidence, earlier: Rel
             theirs = before[name].ours if name in before else None
             row |= {f"v{earlier.version}": theirs, f"against v{earlier.version}": _change(ours, theirs)}
         rows.append(row)
-    return Sheet("Against the baseline" + (" and the last release" if earlier else ""), rows, unfolded=True)
+    return DataTable("Against the baseline" + (" and the last release" if earlier else ""), rows, expanded=True)
 
 
-def size_against_quality(baseline: Baseline, label: str, candidate: Evidence, earlier: Release | None) -> Plot | None:
+def size_against_quality(
+    baseline: Baseline, label: str, candidate: JudgedArtifact, earlier: Release | None
+) -> Plot | None:
+    """Return a scatter plot of size against quality for the candidate, its baseline and an earlier release."""
     points = baseline.points(candidate.metrics)
     series = {f"{label} {name}".strip(): [each] for name, each in points.items() if name != "baseline"}
     series[baseline.name] = [points["baseline"]] if points else []
@@ -33,20 +37,23 @@ def size_against_quality(baseline: Baseline, label: str, candidate: Evidence, ea
     return plot("Size against quality", Chart(x="MB", y=baseline.quality, series=series, style="scatter"))
 
 
-def trends(ledger: Ledger, baseline: Baseline) -> Iterator[Plot]:
-    """Each figure beside its baseline's, as they were measured for each release."""
+def trend_plots(ledger: Ledger, baseline: Baseline) -> Iterator[Plot]:
+    """Yield a plot of each main figure over the releases, beside the baseline's as measured for each."""
     charts: dict[str, dict[str, list[tuple[float, float]]]] = {}
     for release in (each for each in ledger.releases if each.state not in ("intended", "abandoned")):
         for name, (ours, reference) in baseline.pairs(release.metrics).items():
             series = charts.setdefault(name, {"release": [], baseline.name: []})
             series["release"].append((release.version, ours))
-            series[baseline.name] += [] if reference is None else [(release.version, reference)]
+            if reference is not None:
+                series[baseline.name].append((release.version, reference))
     for name, series in charts.items():
-        if len(series["release"]) > 1 and (drawn := plot(title_of(name), Chart(x="version", y="", series=series))):
+        drawn = plot(title_of(name), Chart(x="version", y="", series=series)) if len(series["release"]) > 1 else None
+        if drawn:
             yield drawn
 
 
-def history(ledger: Ledger) -> Sheet:
+def history_table(ledger: Ledger) -> DataTable:
+    """Return the table of a product's releases, the newest first, with each gate's figure."""
     rows = [
         {
             "version": f"v{each.version}",
@@ -58,20 +65,21 @@ def history(ledger: Ledger) -> Sheet:
         for each in reversed(ledger.releases)
         if each.digest
     ]
-    return Sheet("Releases", rows)
+    return DataTable("Releases", rows)
 
 
-def all_figures(label: str, candidate: Evidence, earlier: Release | None) -> Sheet:
+def all_figures_table(label: str, candidate: JudgedArtifact, earlier: Release | None) -> DataTable:
+    """Return the table of every numeric metric of the candidate, beside those of an earlier release."""
     before = numbers(earlier.metrics) if earlier else {}
     rows = [
         {"figure": name, label: value} | ({f"v{earlier.version}": before.get(name)} if earlier else {})
         for name, value in numbers(candidate.metrics).items()
     ]
-    return Sheet("All figures", rows)
+    return DataTable("All figures", rows)
 
 
 class Change(str):
-    """A signed percentage, which is set as a number is."""
+    """A relative change such as "+3.2%". It is text, but the page aligns it as a number."""
 
 
 def _change(ours: float, theirs: float | None) -> Change | None:

@@ -1,4 +1,4 @@
-"""Putting the sections into one page that needs nothing else."""
+"""Rendering the report as one HTML file that loads nothing else."""
 
 import re
 from datetime import UTC, datetime
@@ -18,21 +18,20 @@ from tidemill.engine.sources.live_state import LiveState
 from tidemill.report import plots
 from tidemill.report.figures import Change
 from tidemill.report.headline import Headline, headline
-from tidemill.report.sections import of_answering, of_documents, of_product
+from tidemill.report.sections import answering_section, documents_section, product_section
 
-# Control codes, halves of characters, and the marks that would turn "fdp.exe" round.
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control codes, lone surrogates, and the bidirectional marks that can make a file name read as another.
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def render(project: Project) -> tuple[str, Headline]:
-    """The page, and its first lines."""
+    """Return the report's HTML, and its headline for the terminal."""
     live, graph = LiveState.of(project), Graph.of(project.settings)
-    products = [of_product(live, product, graph.steps[product.key]) for product in graph.products.values()]
-    makers = {MEASURE.key: of_answering, CORPUS.key: of_documents}
-    others = [
-        section for key, make in makers.items() if key in graph.steps and (section := make(live, graph.steps[key]))
-    ]
-    sections = [*products, *others]
+    sections = [product_section(live, product, graph.steps[product.key]) for product in graph.products.values()]
+    if MEASURE.key in graph.steps:
+        sections.append(answering_section(live, graph.steps[MEASURE.key]))
+    if CORPUS.key in graph.steps:
+        sections += filter(None, [documents_section(live, graph.steps[CORPUS.key])])
     first_lines = headline(sections)
 
     environment = Environment(
@@ -54,10 +53,12 @@ def render(project: Project) -> tuple[str, Headline]:
 
 
 def _as_text(value: Any) -> Any:
+    """Return a value with its secrets redacted and its invisible characters spelt out, if it is plain text."""
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
-    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], redact(value))
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], redact(value))
 
 
 def _with_commands(text: str) -> Markup:
+    """Return the text as HTML, with each `tidemill` command in it set as code."""
     return Markup(re.sub(r"`(tidemill [\w .-]+)`", r"<code>\1</code>", str(escape(_as_text(text)))))

@@ -9,58 +9,65 @@ from tidemill.core.release.ledger import Release
 from tidemill.core.store import Manifest
 from tidemill.core.views import Table
 from tidemill.report.plots import Plot, plot
-from tidemill.report.standing import Standing
+from tidemill.report.readiness import Readiness
 
-_MOST_ROWS_UNFOLDED = 8
+_MOST_ROWS_EXPANDED = 8
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DataTable:
+    """A titled table on the page, which is collapsed until it is clicked unless it is `expanded`."""
+
     title: str
     rows: Sequence[Mapping[str, Any]]
-    unfolded: bool = False
+    expanded: bool = False
 
     @property
     def columns(self) -> list[str]:
-        """Those with something in them."""
+        """The names of the columns that have a value in at least one row."""
         named = dict.fromkeys(column for row in self.rows for column in row)
         return [column for column in named if any(row.get(column) not in (None, "") for row in self.rows)]
 
 
 @dataclass(frozen=True)
-class Gates:
+class GateTable:
+    """A titled table on the page with a row for each gate's verdict."""
+
     title: str
     verdicts: Sequence[Verdict]
-    unfolded: bool = True
+    expanded: bool = True
     earlier: Release | None = None
-    """Its figures stand beside these."""
+    """An earlier release, whose figures get a column beside these."""
 
     def earlier_figure(self, gate: str) -> float | None:
-        return next(
-            (each.figure for each in (self.earlier.verdicts if self.earlier else ()) if each.gate == gate), None
-        )
+        """Return the figure that the earlier release had at this gate, if it had one."""
+        verdicts = self.earlier.verdicts if self.earlier else ()
+        return next((each.figure for each in verdicts if each.gate == gate), None)
 
 
 @dataclass
 class Section:
+    """All that the report shows about one product, about answering, or about the documents."""
+
     name: str
     description: str
-    standing: Standing | None = None
+    readiness: Readiness | None = None
     lead: str = ""
-    """Its line in the overview."""
+    """The section's line in the overview at the top of the page."""
     summaries: list[tuple[str, str]] = field(default_factory=list)
+    """The key and the one-line summary of each artifact."""
     notes: list[str] = field(default_factory=list)
-    comparison: Sheet | None = None
-    gates: list[Gates] = field(default_factory=list)
+    comparison: DataTable | None = None
+    gates: list[GateTable] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     trends: list[Plot] = field(default_factory=list)
-    sheets: list[Sheet] = field(default_factory=list)
+    tables: list[DataTable] = field(default_factory=list)
     proven: list[str] = field(default_factory=list)
     warnings: list[Verdict] = field(default_factory=list)
     unmeasured: list[str] = field(default_factory=list)
 
-    def tally(self, verdicts: Sequence[Verdict]) -> None:
-        """Sort gates for the page's first lines. Those that failed are in the standing."""
+    def add_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        """Sort verdicts into proven, warned and never measured, for the headline. Failures are in `readiness`."""
         for each in verdicts:
             if each.status == "passed":
                 self.proven.append(each.gate)
@@ -69,27 +76,29 @@ class Section:
             elif each.status == "warned":
                 self.warnings.append(each)
 
-    def show(self, manifest: Manifest, *, unfolded: bool) -> None:
-        """Its summary and whatever views it has."""
+    def add_artifact(self, manifest: Manifest, *, expanded: bool) -> None:
+        """Add an artifact's summary, tables and charts to the section."""
         self.summaries.append((manifest.key, manifest.metrics.get("summary", "")))
         self.lead = self.lead or self.summaries[-1][1]
         for name, view in manifest.views.items():
             if not isinstance(view, Table):
                 self.plots += filter(None, [plot(title_of(name), view)])
-            elif unfolded:
-                first, rest = view.rows[:_MOST_ROWS_UNFOLDED], view.rows[_MOST_ROWS_UNFOLDED:]
-                self.sheets += [
-                    Sheet(title_of(name), first, unfolded=True),
-                    Sheet(f"{title_of(name)}, continued", rest),
+            elif expanded:
+                first, rest = view.rows[:_MOST_ROWS_EXPANDED], view.rows[_MOST_ROWS_EXPANDED:]
+                self.tables += [
+                    DataTable(title_of(name), first, expanded=True),
+                    DataTable(f"{title_of(name)}, continued", rest),
                 ]
             else:
-                self.sheets.append(Sheet(title_of(name), view.rows))
+                self.tables.append(DataTable(title_of(name), view.rows))
 
 
 def in_words(name: str) -> str:
+    """Return a metric's name as words: "hindi.tokens_per_word" becomes "hindi, tokens per word"."""
     return name.replace("ndcg", "nDCG@10").replace("_", " ").replace(".", ", ")
 
 
 def title_of(name: str) -> str:
+    """Return the name of a metric or a view as a title, with a capital letter."""
     words = in_words(name)
     return words if words[1:2].isupper() else words[:1].upper() + words[1:]

@@ -1,1 +1,1 @@
-"""What a run would do, why and where, worked out without building anything."""
+"""Working out what a run would do, why and where, without building anything."""

@@ -1,4 +1,4 @@
-"""Why a request's fingerprint is not that of the last artifact, in words."""
+"""Saying in words why a build cannot reuse its last artifact."""
 
 import json
 import re
@@ -21,28 +21,32 @@ from tidemill.engine.running.requests import settings_for
 _ABSENT: Any = object()
 _DIGEST = re.compile(r"[0-9a-f]{24,}")
 _LONGEST_VALUE, _MOST_NAMES = 40, 3
-_CALLED = {"unlocking": "the PDF passwords"}
+_DISPLAY_NAMES = {"unlocking": "the PDF passwords"}
 
 
 def changes_since(
     last: Manifest, project: Project, build: Build[Any], resolved: Mapping[str, Any], inputs: Inputs
 ) -> Iterator[str]:
+    """Yield a line for each setting, file, model or input that has changed since the last artifact was built."""
     if last.version != build.version:
         yield f"tidemill builds it differently now (version {last.version} → {build.version})"
     sections = {name: type(getattr(project.settings, name)).model_fields for name in build.sections}
-    for name, value in _counted_fields(settings_for(project, build)).items():
+    for name, value in _fingerprinted_fields(settings_for(project, build)).items():
         section = next(section for section, fields in sections.items() if name in fields)
         yield from _differences(f"{section}.{name}", last.settings.get(name, _ABSENT), value)
     for name, value in resolved.items():
-        yield from _differences(_CALLED.get(name, name), last.resolved.get(name, _ABSENT), value)
+        yield from _differences(_DISPLAY_NAMES.get(name, name), last.resolved.get(name, _ABSENT), value)
     for name, artifact in inputs.items():
         if name not in last.inputs or last.inputs[name].digest != artifact.manifest.digest:
-            called = artifact.manifest.key if name == "candidate" else name
-            yield f"its input {called} {'has changed' if name in last.inputs else 'is new'}"
+            shown_as = artifact.manifest.key if name == "candidate" else name
+            yield f"its input {shown_as} {'has changed' if name in last.inputs else 'is new'}"
 
 
 def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
-    """`old` is JSON from a manifest. `new` still has its types, which say what a fingerprint leaves out."""
+    """Yield a line for each difference between a value in a manifest and its value today.
+
+    `old` is JSON. `new` still has its types, which say what a fingerprint leaves out.
+    """
     if old is _ABSENT or new is _ABSENT:
         yield f"{name} is {'new' if old is _ABSENT else 'gone'}"
     elif isinstance(new, PinnedModel) and isinstance(old, dict):
@@ -51,24 +55,24 @@ def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
         elif old.get("revision") != new.revision:
             yield f"{name}: {new.name} has moved from {str(old.get('revision'))[:10]} to {new.revision[:10]}"
     elif isinstance(new, BaseModel) and isinstance(old, dict):
-        for field, value in _counted_fields(new).items():
+        for field, value in _fingerprinted_fields(new).items():
             yield from _differences(f"{name}.{field}", old.get(field, _ABSENT), value)
     elif isinstance(new, dict) and isinstance(old, dict):
         for key in old | new:
             yield from _differences(f"{name}.{key}", old.get(key, _ABSENT), new.get(key, _ABSENT))
     elif isinstance(new, list) and isinstance(old, list) and new and isinstance(new[0], BaseModel):
-        yield from _among_records(name, old, new)
-    elif old != (new := to_jsonable_python(new)):
-        texts = [json.dumps(each, ensure_ascii=False) for each in (old, new)]
+        yield from _list_differences(name, old, new)
+    elif old != to_jsonable_python(new):
+        texts = [json.dumps(each, ensure_ascii=False) for each in (old, to_jsonable_python(new))]
         readable = all(len(text) <= _LONGEST_VALUE and not _DIGEST.search(text) for text in texts)
         yield f"{name}: {texts[0]} → {texts[1]}" if readable else f"{name} changed"
 
 
-def _among_records(name: str, old: list[Any], new: list[Any]) -> Iterator[str]:
+def _list_differences(name: str, old: list[Any], new: list[Any]) -> Iterator[str]:
     if isinstance(new[0], Entry):
-        yield from _among_files("document", "", "source", old, new)
+        yield from _file_differences("document", "", "source", old, new)
     elif isinstance(new[0], SourceFile):
-        yield from _among_files("file", f"{name.removesuffix('.files')}: ", "name", old, new)
+        yield from _file_differences("file", f"{name.removesuffix('.files')}: ", "name", old, new)
     elif len(old) != len(new):
         yield f"{name}: {len(old)} → {len(new)} entries"
     else:
@@ -76,7 +80,8 @@ def _among_records(name: str, old: list[Any], new: list[Any]) -> Iterator[str]:
             yield from _differences(f"{name}[{at}]" if len(new) > 1 else name, was, now)
 
 
-def _among_files(noun: str, prefix: str, key: str, old: list[Any], new: list[Any]) -> Iterator[str]:
+def _file_differences(noun: str, prefix: str, key: str, old: list[Any], new: list[Any]) -> Iterator[str]:
+    """Yield a line each for the files that were added, changed and removed. `key` is the field with a file's name."""
     before, now = {each[key]: each for each in old}, {each[key]: each for each in identity(new)}
     kinds = {
         "added": now.keys() - before.keys(),
@@ -89,5 +94,5 @@ def _among_files(noun: str, prefix: str, key: str, old: list[Any], new: list[Any
             yield f"{prefix}{counted(len(names), noun)} {kind} ({listed})"
 
 
-def _counted_fields(record: BaseModel) -> dict[str, Any]:
+def _fingerprinted_fields(record: BaseModel) -> dict[str, Any]:
     return {name: getattr(record, name) for name in identity(record)}

@@ -20,11 +20,12 @@ def estimate_of(
     inputs: Inputs,
     place: Place,
 ) -> Estimate:
-    """`resolved` is JSON by key: this build's, and that of each release which the step reads, where that is known.
+    """Return the build's own estimate of what it will need at this place, such as its memory or its teacher's cost.
 
-    The function may be annotated with settings of the steps before it too, which shape its inputs.
+    `resolved` has the resolved versions by key: this build's, and those of each release that the step reads.
     """
     function = pkgutil.resolve_name(str(build.estimate))
+    # The function's first parameter says which settings it wants. They may include those of the steps before it.
     before = (name for each in with_upstream([step]).values() for name in each.build.sections)
     declared = next(iter(get_type_hints(function).values()))
     wanted = replace(build, settings=declared, sections=(*build.sections, *before))

@@ -11,17 +11,24 @@ from tidemill.core.views import counted
 
 
 class Place(Record):
+    """Where a build would run, and the GPUs and memory that it would have there."""
+
     on: str
+    """The executor: `local`, `ray` or `kubernetes`."""
     gpus: int
     memory_gb: float
-    """Of each GPU, or else of the machine; 0 when that is not known."""
+    """The memory of each GPU, or else of the machine; 0 when that is not known."""
     text: str
+    """The place as `tidemill plan` prints it."""
     lack: str = ""
-    """What this machine lacks of it, and the remedy."""
+    """A warning with its remedy, if the build is placed on this machine and needs GPUs that it lacks."""
 
 
 def place_of(execution: ExecutionSettings, group: str, settings: Section, find_gpus: Callable[[], list[Gpu]]) -> Place:
-    """What this machine lacks is taken as the placement states it, so that one can plan for another."""
+    """Return where the builds of an asset group would run.
+
+    GPUs that this machine lacks are assumed to be as the placement states, so that one can plan for another machine.
+    """
     placement = execution.placement(group)
     local = placement.on == "local"
     found = find_gpus() if local and device_of(settings) != "cpu" else []

@@ -1,1 +1,1 @@
-"""What a run does for each step, and the records that it leaves."""
+"""Running a step (reusing or building, judging and releasing it), and the records that a run leaves."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from tidemill.core.release.ledger import Ledger
 from tidemill.core.step import Comparison
 from tidemill.core.store import Artifact, Store
-from tidemill.engine.running.requests import with_inputs
+from tidemill.engine.running.requests import artifact_with_inputs
 
 
 @dataclass(frozen=True)
 class EarlierReleases:
-    """The releases that a comparison gets, or the reason that it gets none."""
+    """The earlier releases to compare a candidate with, or the reason that there are none."""
 
     inputs: dict[str, Artifact] = field(default_factory=dict)
     """Each release as `vN`, and what it was built from as `vN.KEY`."""
@@ -21,7 +21,10 @@ class EarlierReleases:
 def earlier_releases(
     comparison: Comparison, candidate: Artifact, documents: Container[str], ledger: Ledger, store: Store
 ) -> EarlierReleases:
-    """Return the current release and the best one so far, unless they saw a document that is not among `documents`."""
+    """Return the releases to compare the candidate with: the current one, and the best one so far.
+
+    A release is left out if it was built from a document whose id is not in `documents`.
+    """
     current = ledger.release(ledger.current)
     if not current:
         return EarlierReleases(reason="there is no earlier release")
@@ -33,7 +36,7 @@ def earlier_releases(
         if release is None or release.state != "released" or release.pruned:
             continue
         name = f"v{release.version}"
-        lineage = with_inputs(store, name, candidate.manifest.key, release.fingerprint)
+        lineage = artifact_with_inputs(store, name, candidate.manifest.key, release.fingerprint)
         if not lineage:
             reasons.append(f"{name} or its data has left the store")
         elif any(id not in documents for id in lineage[name].manifest.documents):

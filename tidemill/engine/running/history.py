@@ -1,6 +1,6 @@
-"""What the last run to reach each asset made of it: how its step ended, and what its gates said.
+"""Recording, for each asset, how its last step ended and what its gates said.
 
-A run may have limits of its own, from the Launchpad, so the settings file cannot tell this afterwards.
+A run from the Launchpad may have thresholds of its own, so the verdicts cannot be derived from the settings later.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,28 +12,32 @@ from tidemill.core.errors import Refused, TidemillError
 from tidemill.core.gates import Verdict
 from tidemill.core.redaction import redact
 from tidemill.core.store import Garbled, Manifest, Store
-from tidemill.core.store.locks import is_held
 from tidemill.core.store.versioned import Versioned
+from tidemill.engine.running.liveness import is_alive
 
 V = TypeVar("V", bound=Versioned)
 
 
 class Attempt(Versioned):
+    """One run's attempt at one asset, and how it ended."""
+
     run: str
     state: Literal["running", "done", "refused", "failed"]
     cause: str = ""
-    """It may name a document."""
+    """The message of the refusal or the failure. It may name a document."""
 
 
 class _Verdicts(Versioned):
+    """The stored verdicts on the artifact of a key that was judged last."""
+
     digest: str
-    """Of the artifact that was judged."""
+    """The content digest of the artifact that was judged."""
     verdicts: list[Verdict]
 
 
 @contextmanager
-def attempting(store: Store, run_id: str, key: str) -> Iterator[None]:
-    """Record that the run is at the asset, and then how that ended."""
+def recording_attempt(store: Store, run_id: str, key: str) -> Iterator[None]:
+    """Record that the run is working on the asset while the block runs, and afterwards how the block ended."""
     path = attempts_folder(store) / f"{key}.json"
     Attempt(run=run_id, state="running").write(path)
     try:
@@ -47,28 +51,32 @@ def attempting(store: Store, run_id: str, key: str) -> Iterator[None]:
 
 
 def last_attempt(store: Store, key: str) -> Attempt | None:
+    """Return the latest attempt at the asset, if there was one. One whose process was killed counts as failed."""
     attempt = _read(Attempt, attempts_folder(store) / f"{key}.json")
-    if attempt and attempt.state == "running" and not is_held(store.refs.run_folder(attempt.run) / "alive"):
+    if attempt and attempt.state == "running" and not is_alive(store, attempt.run):
         return Attempt(run=attempt.run, state="failed", cause="Its process was stopped.")
     return attempt
 
 
 def forget_cause(path: Path) -> None:
-    """Keep of a stored attempt only how it ended."""
-    if attempt := _read(Attempt, path):
+    """Erase the error message from a stored attempt, since it may name a document that is being erased."""
+    attempt = _read(Attempt, path)
+    if attempt:
         attempt.model_copy(update={"cause": ""}).write(path)
 
 
 def attempts_folder(store: Store) -> Path:
+    """Return the folder that holds the last attempt at each asset, as `KEY.json`."""
     return store.root / "attempts"
 
 
 def record_verdicts(store: Store, judged: Manifest, verdicts: Sequence[Verdict]) -> None:
+    """Store what the gates said of an artifact, in place of the verdicts on the previous artifact of its key."""
     _Verdicts(digest=judged.digest, verdicts=list(verdicts)).write(store.root / "verdicts" / f"{judged.key}.json")
 
 
 def last_verdicts(store: Store, judged: Manifest) -> list[Verdict] | None:
-    """None if no run has finished judging this artifact since another of its key was judged."""
+    """Return what the gates said of this artifact, or None unless it is the last of its key to have been judged."""
     stored = _read(_Verdicts, store.root / "verdicts" / f"{judged.key}.json")
     return stored.verdicts if stored and stored.digest == judged.digest else None
 

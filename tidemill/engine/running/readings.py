@@ -1,4 +1,4 @@
-"""Numbering the readings of sources, so that candidates are ordered without the wall clock."""
+"""Numbering each time that a source is read, so that candidates can be ordered without the wall clock."""
 
 from contextlib import suppress
 
@@ -13,13 +13,13 @@ class _Counter(Versioned):
     last: int
 
 
-def next_reading(project: Project) -> int:
-    """Return a number above all given before, even if a restore has put the counter back."""
+def next_reading_number(project: Project) -> int:
+    """Return a number higher than that of any earlier reading of a source, even if a restore has reset the counter."""
     path, store = project.home / "readings.json", project.store
     references = filter(None, map(store.refs.latest, store.refs.materialized_keys()))
     numbers = [reading.number for each in references for reading in each.sources.values()]
     for key in RELEASED_KEYS:
-        with suppress(Garbled):  # which its own release step refuses
+        with suppress(Garbled):  # that product's release step reports the damaged ledger
             releases = project.release_dir(key).read().releases
             numbers += (reading.number for each in releases for reading in each.sources.values())
     with locked(project.home / "locks" / "readings"):

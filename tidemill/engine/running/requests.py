@@ -1,4 +1,4 @@
-"""What a build would be asked today, and whether the store has the answer. Nothing here starts a worker."""
+"""Making the request for a build, and finding whether the store has its result already. No worker starts here."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,21 +23,24 @@ def resolved_for(project: Project, build: Build[Any], lookup: Lookup) -> Mapping
     return build.resolve(settings_for(project, build), lookup) if build.resolve else {}
 
 
-def models_among(step: Step, build: Build[Any], inputs: Inputs) -> dict[str, Artifact]:
-    """Return the inputs that stand in for the build's models, by setting."""
+def model_inputs(step: Step, build: Build[Any], inputs: Inputs) -> dict[str, Artifact]:
+    """Return the input artifacts that serve as the build's models, each by the setting that it replaces."""
     return {setting: inputs[key] for setting, key in step.models.items() if build is step.build and key in inputs}
 
 
 def request_for(
     project: Project, step: Step, build: Build[Any], inputs: Inputs, resolved: Mapping[str, Any]
 ) -> BuildRequest:
-    """Return what a worker would be asked for one of the step's builds. Its fingerprint names the result."""
+    """Return the request that a worker would get for one of the step's builds. Its fingerprint names the result."""
     request = BuildRequest.of(build, settings_for(project, build), resolved, inputs, project.store, project.settings.s3)
     return request.model_copy(update={"group": step.group})
 
 
 def released_inputs(project: Project, step: Step) -> dict[str, Artifact]:
-    """Return the current releases that the step reads, from the store: a worker may not see the folder of releases."""
+    """Return the current releases that the step reads, by name.
+
+    They are taken from the store, since a worker may have no access to the folder of releases.
+    """
     inputs = {}
     for name in step.releases:
         key, _, part = name.partition(".")
@@ -54,22 +57,24 @@ def released_inputs(project: Project, step: Step) -> dict[str, Artifact]:
 def find_reusable(
     project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs
 ) -> tuple[BuildRequest, Artifact | None]:
-    """Return the request to perform, and the stored artifact that answers it already, if there is one.
+    """Return the request to perform, and the stored artifact that is its result already, if there is one.
 
-    The request changes if its artifact was started from a release that saw a document which has since been deleted.
+    If that artifact was warm-started from a release that saw a document since deleted, it is not reused, and the
+    request gets a new fingerprint.
     """
     while True:
-        stored = _stored(project, build, request, inputs)
+        stored = _find_stored(project, build, request, inputs)
         if not stored or build.keep or not stored.manifest.parent:
             return request, stored
-        deleted = set(stored.manifest.documents).difference(*(each.manifest.documents for each in inputs.values()))
+        deleted = stored.manifest.documents.keys() - _document_ids(inputs)
         if not deleted:
             return request, stored
         fingerprint = digest_of([request.fingerprint, sorted(deleted)])[:FINGERPRINT_LENGTH]
         request = request.model_copy(update={"fingerprint": fingerprint})
 
 
-def _stored(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> Artifact | None:
+def _find_stored(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> Artifact | None:
+    """Return the last artifact if the build's `keep` accepts it, else the one with the request's fingerprint."""
     store = project.store
     if build.keep:
         last = store.find_latest(build.key)
@@ -78,22 +83,22 @@ def _stored(project: Project, build: Build[Any], request: BuildRequest, inputs: 
     return store.find(build.key, request.fingerprint)
 
 
-def with_start(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> BuildRequest:
-    """Return the request with the current release to start from, or else with the reason for a cold start.
+def with_warm_start(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> BuildRequest:
+    """Return the request with the current release as its parent, or else with the reason for starting from scratch.
 
     The parent is no part of the fingerprint, or every release would call for another run.
     """
     if not build.warm_start:
         return request
     ledger = project.release_dir(build.key).read()
-    if not (current := ledger.release(ledger.current)):
+    current = ledger.release(ledger.current)
+    if not current:
         return request.model_copy(update={"cold_because": "there is no release to start from"})
     name = f"v{current.version}"
-    lineage = with_inputs(project.store, "parent", build.key, current.fingerprint)
-    documents = {id for each in inputs.values() for id in each.manifest.documents}
+    lineage = artifact_with_inputs(project.store, "parent", build.key, current.fingerprint)
     if not lineage:
         obstacle: str | None = "or its data has left the store"
-    elif not documents >= lineage["parent"].manifest.documents.keys():
+    elif lineage["parent"].manifest.documents.keys() - _document_ids(inputs):
         obstacle = "saw a document that has since been deleted or changed"
     else:
         obstacle = build.warm_start(settings_for(project, build), {**inputs, **lineage})
@@ -102,7 +107,11 @@ def with_start(project: Project, build: Build[Any], request: BuildRequest, input
     return request.model_copy(update={"lineage": {name: each.as_input() for name, each in lineage.items()}})
 
 
-def with_inputs(store: Store, name: str, key: str, fingerprint: str) -> dict[str, Artifact]:
+def _document_ids(inputs: Inputs) -> set[str]:
+    return {id for each in inputs.values() for id in each.manifest.documents}
+
+
+def artifact_with_inputs(store: Store, name: str, key: str, fingerprint: str) -> dict[str, Artifact]:
     """Return an artifact under the name, and each of its inputs as `NAME.INPUT`; nothing if any has left the store."""
     artifact = store.find(key, fingerprint)
     if not artifact:

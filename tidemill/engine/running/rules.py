@@ -1,4 +1,4 @@
-"""The rules that a run applies and a plan foresees: how an artifact is judged, and what may be built or released."""
+"""The rules that a run and a plan share: how an artifact is judged, and what may be built or released."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -17,9 +17,9 @@ T = TypeVar("T")
 def judgement_of(
     project: Project, step: Step, candidate: Artifact, evaluations: Sequence[Artifact], not_compared: str
 ) -> Judgement:
-    """Hold the metrics of an artifact and its evaluations to the project's thresholds.
+    """Return the gates' verdicts on the metrics of an artifact and its evaluations, under the project's thresholds.
 
-    `not_compared` is why the step's comparison with earlier releases did not run, if it did not.
+    `not_compared` is the reason that the step's comparison with earlier releases did not run, if it did not.
     """
     metrics = dict(candidate.metrics) | ({"not_compared": not_compared} if not_compared else {})
     for evaluation in evaluations:
@@ -56,6 +56,6 @@ def require_releasable(source: Source, candidate: Manifest, corpus: Artifact | N
 
 
 def comparison_inputs(evaluations: Sequence[T], step: Step) -> dict[str, T]:
-    """Name a step's evaluations as its comparison expects them: the first as `evaluation`, the others by key."""
+    """Return a step's evaluations by the names that its comparison expects: `evaluation`, and then their keys."""
     names = ["evaluation", *(build.key for build in step.evaluations[1:])]
     return dict(zip(names, evaluations, strict=True))

@@ -22,15 +22,16 @@ from tidemill.engine.registry import RELEASED_KEYS
 from tidemill.engine.running import journal
 from tidemill.engine.running.comparisons import EarlierReleases, earlier_releases
 from tidemill.engine.running.history import record_verdicts
-from tidemill.engine.running.pins import claim_store, note_use, shared_gc_lock
-from tidemill.engine.running.readings import next_reading
+from tidemill.engine.running.ownership import claim_store
+from tidemill.engine.running.pins import note_use, shared_gc_lock
+from tidemill.engine.running.readings import next_reading_number
 from tidemill.engine.running.requests import (
     find_reusable,
-    models_among,
+    model_inputs,
     released_inputs,
     request_for,
     resolved_for,
-    with_start,
+    with_warm_start,
 )
 from tidemill.engine.running.rules import (
     comparison_inputs,
@@ -46,47 +47,56 @@ T = TypeVar("T")
 
 
 class Executor(Protocol):
+    """Runs a build in a worker: a local process, a Ray job or a Kubernetes pod."""
+
     def __call__(self, request: BuildRequest, lock: int) -> str:
         """Have a worker perform the request, and return the fingerprint that it committed."""
 
 
 @dataclass(frozen=True)
-class Made:
+class BuildResult:
+    """A step's artifact, and whether it was reused from the store instead of being built."""
+
     artifact: Artifact
     reused: bool
 
 
 @dataclass(frozen=True)
 class Run:
+    """One Dagster run of a project. It builds, judges and releases steps, and keeps to the artifacts that it chose."""
+
     project: Project
     id: str
     execute: Executor
     s3: Callable[[], Any]
     log: logging.Logger
     retry_of: str | None = None
+    """The id of the run that this one re-executes, whose artifacts it goes on with."""
 
     @property
     def store(self) -> Store:
         return self.project.store
 
-    def materialize(self, step: Step) -> Made:
+    def materialize(self, step: Step) -> BuildResult:
         """Return the step's artifact for today's settings and this run's inputs, building it if need be."""
-        started, number = datetime.now(UTC), 0 if step.inputs else next_reading(self.project)
+        started = datetime.now(UTC)
+        number = 0 if step.inputs else next_reading_number(self.project)
         inputs, sources = self._inputs(step)
         # Dagster forgets a failed check when the next asset is launched alone, so the inputs are judged again here.
         judged = {each.key: self.judge(each) for each in gated_inputs(step)}
-        require_buildable(self.project, step, judged, self._corpus(sources), (e.manifest for e in inputs.values()))
-        made = self._make(step, step.build, inputs)
+        manifests = [each.manifest for each in inputs.values()]
+        require_buildable(self.project, step, judged, self._corpus(sources), manifests)
+        result = self._reuse_or_build(step, step.build, inputs)
         if not step.inputs:
             claim_store(self.project)
-            sources = {step.key: Reading(fingerprint=made.artifact.manifest.fingerprint, at=started, number=number)}
-        self._remember(made, sources)
-        return made
+            sources = {step.key: Reading(fingerprint=result.artifact.manifest.fingerprint, at=started, number=number)}
+        self._record(result, sources)
+        return result
 
     def judge(self, step: Step) -> Judgement:
-        """Evaluate the step's artifact, unless that has been done, and hold it to this run's thresholds."""
-        candidate, reference = self._read(step.key)
-        inputs = {"candidate": candidate} | {data.key: self._read(data.key)[0] for data in step.test_data}
+        """Return the gates' verdicts on the step's artifact under this run's thresholds, evaluating it if need be."""
+        candidate, reference = self._pinned_artifact(step.key)
+        inputs = {"candidate": candidate} | {data.key: self._pinned_artifact(data.key)[0] for data in step.test_data}
         evaluations = [self._evaluate(step, build, inputs) for build in step.evaluations]
         earlier = self._earlier_releases(step, candidate, reference)
         if step.comparison and earlier.inputs:
@@ -99,9 +109,9 @@ class Run:
         return judgement
 
     def release(self, step: Step, releaser: Releaser) -> Decision:
-        """Offer the step's artifact to the releaser, which has it judged again."""
-        candidate, reference = self._read(step.key)
-        self._require_whole([candidate])
+        """Offer the step's artifact for release, judging its gates again, and return what the releaser decided."""
+        candidate, reference = self._pinned_artifact(step.key)
+        self._require_intact([candidate])
 
         def judge() -> Judgement:
             judgement = self.judge(step)
@@ -110,35 +120,37 @@ class Run:
 
         decision = releaser.offer(candidate, reference.sources, judge)
         for name, fault in decision.repaired.items():
-            self._say("warning", release_of(step.key), f"{name}: {fault}. It now holds the current release.")
+            self._report("warning", release_of(step.key), f"{name}: {fault}. It now holds the current release.")
         return decision
 
     def _inputs(self, step: Step) -> tuple[Inputs, dict[str, Reading]]:
         """Return the step's inputs, and the earliest reading of each source behind them."""
         with shared_gc_lock(self.store):
-            inputs = self._mending(released_inputs, self.project, step)
-            self._use(each.id for each in inputs.values())
+            inputs = self._with_repair(released_inputs, self.project, step)
+            self._keep_from_gc(each.id for each in inputs.values())
         sources: dict[str, Reading] = {}
         for upstream in step.inputs:
-            inputs[upstream.key], reference = self._read(upstream.key)
+            inputs[upstream.key], reference = self._pinned_artifact(upstream.key)
             for key, reading in reference.sources.items():
                 sources[key] = min(reading, sources.get(key, reading), key=lambda each: each.order)
         return inputs, sources
 
-    def _read(self, key: str) -> tuple[Artifact, ArtifactRef]:
-        """What this run made of the key; else what was last materialized, from now on pinned."""
+    def _pinned_artifact(self, key: str) -> tuple[Artifact, ArtifactRef]:
+        """Return this run's artifact for the key. If the run has none yet, pin the latest one to it."""
         reference = self.store.refs.pinned(self.id, key)
         if not reference:
             with shared_gc_lock(self.store):
                 retried = self.store.refs.pinned(self.retry_of, key) if self.retry_of else None
-                if reference := retried or self.store.refs.latest(key):
+                reference = retried or self.store.refs.latest(key)
+                if reference:
                     self.store.refs.pin(self.id, reference)
-        if not reference or not (artifact := self._mending(self.store.find, key, reference.fingerprint)):
+        artifact = self._with_repair(self.store.find, key, reference.fingerprint) if reference else None
+        if not reference or not artifact:
             raise TidemillError(f"{key} has not been built yet. Run `tidemill build {key}`.")
         return artifact, reference
 
     def _corpus(self, sources: dict[str, Reading]) -> Artifact | None:
-        return self._mending(corpus_behind, self.store, sources)
+        return self._with_repair(corpus_behind, self.store, sources)
 
     def _earlier_releases(self, step: Step, candidate: Artifact, reference: ArtifactRef) -> EarlierReleases:
         if not step.comparison:
@@ -146,85 +158,93 @@ class Run:
         documents = (self._corpus(reference.sources) or candidate).manifest.documents
         with shared_gc_lock(self.store):
             ledger = self.project.release_dir(step.key).read()
-            earlier = self._mending(earlier_releases, step.comparison, candidate, documents, ledger, self.store)
-            self._use(each.id for each in earlier.inputs.values())
+            earlier = self._with_repair(earlier_releases, step.comparison, candidate, documents, ledger, self.store)
+            self._keep_from_gc(each.id for each in earlier.inputs.values())
         return earlier
 
     def _evaluate(self, step: Step, build: Build[Any], inputs: Inputs) -> Artifact:
-        made = self._make(step, build, inputs)
-        self._remember(made, {})
-        return made.artifact
+        result = self._reuse_or_build(step, build, inputs)
+        self._record(result, {})
+        return result.artifact
 
-    def _make(self, step: Step, build: Build[Any], inputs: Inputs) -> Made:
-        lookup = Lookup(
-            self.store, self.s3, partial(self._say, "warning", build.key), models_among(step, build, inputs)
-        )
+    def _reuse_or_build(self, step: Step, build: Build[Any], inputs: Inputs) -> BuildResult:
+        warn = partial(self._report, "warning", build.key)
+        lookup = Lookup(self.store, self.s3, warn, model_inputs(step, build, inputs))
         request = request_for(self.project, step, build, inputs, resolved_for(self.project, build, lookup))
-        request, known = self._reusable(build, request, inputs)
-        if known:
-            return Made(known, reused=True)
-        self._require_whole(inputs.values())
+        request, stored = self._find_intact(build, request, inputs)
+        if stored:
+            return BuildResult(stored, reused=True)
+        self._require_intact(inputs.values())
         waiting = "Another run is building the same thing; waiting for it."
         lock_file = self.store.local.lock_file(build.key, request.fingerprint)
-        with locked(lock_file, lambda: self._say("note", build.key, waiting)) as lock:
-            if known := self.store.find(build.key, request.fingerprint):
-                return Made(known, reused=True)
-            built = self.store.find(build.key, self.execute(self._with_start(build, request, inputs), lock))
+        with locked(lock_file, lambda: self._report("note", build.key, waiting)) as lock:
+            if stored := self.store.find(build.key, request.fingerprint):
+                return BuildResult(stored, reused=True)
+            fingerprint = self.execute(self._with_verified_parent(build, request, inputs), lock)
+            built = self.store.find(build.key, fingerprint)
         if not built:
             raise TidemillError(f"{build.key}: the worker's artifact is not in the store at {self.store.root}.")
-        return Made(built, reused=False)
+        return BuildResult(built, reused=False)
 
-    def _reusable(
+    def _find_intact(
         self, build: Build[Any], request: BuildRequest, inputs: Inputs
     ) -> tuple[BuildRequest, Artifact | None]:
-        """Return the request to perform, and an undamaged artifact that answers it already, if there is one."""
+        """Return the request to perform, and an undamaged artifact that is its result already, if there is one."""
         while True:
             with shared_gc_lock(self.store):
-                request, known = self._mending(find_reusable, self.project, build, request, inputs)
-                self._use([known.id if known else (build.key, request.fingerprint)])
-            whole = known and self._sound(known.id)
-            if whole or not known:
-                return request, whole
+                request, stored = self._with_repair(find_reusable, self.project, build, request, inputs)
+                self._keep_from_gc([stored.id if stored else (build.key, request.fingerprint)])
+            if not stored:
+                return request, None
+            if intact := self._verified(stored.id):
+                return request, intact
 
-    def _with_start(self, build: Build[Any], request: BuildRequest, inputs: Inputs) -> BuildRequest:
+    def _with_verified_parent(self, build: Build[Any], request: BuildRequest, inputs: Inputs) -> BuildRequest:
+        """Return the request with the release to warm-start from, once that release's files have been verified."""
         while True:
             with shared_gc_lock(self.store):
-                started = self._mending(with_start, self.project, build, request, inputs)
+                started = self._with_repair(with_warm_start, self.project, build, request, inputs)
                 lineage = [(each.key, each.fingerprint) for each in started.lineage.values()]
-                self._use(lineage)
-            if all(map(self._sound, lineage)):
+                self._keep_from_gc(lineage)
+            if all(map(self._verified, lineage)):
                 return started
 
-    def _require_whole(self, artifacts: Iterable[Artifact]) -> None:
-        for key, fingerprint in (each.id for each in artifacts):
-            if not self._sound((key, fingerprint)):
+    def _require_intact(self, artifacts: Iterable[Artifact]) -> None:
+        """Hash these artifacts, and raise if one is damaged. It is then removed, so that a retry builds it again."""
+        for artifact in artifacts:
+            if not self._verified(artifact.id):
+                key = artifact.manifest.key
                 raise Outage(f"{key} was damaged in the store, and has been removed. Run `tidemill build {key}`.")
 
-    def _sound(self, name: ArtifactId) -> Artifact | None:
-        return verify_or_remove(self.store, *name, self._tell_of_damage)
+    def _verified(self, id: ArtifactId) -> Artifact | None:
+        """Return the artifact if its files match their digests. Remove it if they do not, and return None."""
+        return verify_or_remove(self.store, *id, self._report_damage)
 
-    def _mending(self, look_up: Callable[..., T], *arguments: Any) -> T:
-        return retry_after_repair(self.store, partial(look_up, *arguments), self._tell_of_damage)
+    def _with_repair(self, look_up: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that reads the store, and call it again after removing any garbled artifact that it met."""
+        return retry_after_repair(self.store, partial(look_up, *arguments), self._report_damage)
 
-    def _tell_of_damage(self, key: str, fingerprint: str, text: str) -> None:
-        self._say("warning", key, f"{key} {fingerprint}: {text}.")
+    def _report_damage(self, key: str, fingerprint: str, text: str) -> None:
+        self._report("warning", key, f"{key} {fingerprint}: {text}.")
 
-    def _use(self, names: Iterable[ArtifactId]) -> None:
-        note_use(self.store, self.id, names)
+    def _keep_from_gc(self, ids: Iterable[ArtifactId]) -> None:
+        note_use(self.store, self.id, ids)
 
-    def _remember(self, made: Made, sources: dict[str, Reading]) -> None:
-        """Pin the artifact for this run, make it the latest of its key, and tell of it."""
-        manifest = made.artifact.manifest
+    def _record(self, result: BuildResult, sources: dict[str, Reading]) -> None:
+        """Pin the artifact for this run, make it the latest of its key, and log it."""
+        manifest = result.artifact.manifest
         reference = ArtifactRef(key=manifest.key, fingerprint=manifest.fingerprint, sources=sources)
         self.store.refs.pin(self.id, reference)
-        # A slow run must not bring back into the index what a later one saw deleted. Its candidate still shows.
+        # A slow run must not replace the latest corpus or index with one that has documents which a later run saw
+        # deleted. A product's artifact always becomes the latest, so that the report can show it as superseded.
         latest = self.store.refs.latest(manifest.key)
         if manifest.key in RELEASED_KEYS or not (latest and read_earlier(sources, latest.sources)):
             self.store.refs.set_latest(reference)
         summary = manifest.metrics.get("summary", "")
-        self.log.info(f"{'Reused' if made.reused else 'Built'} {manifest.key} {manifest.fingerprint}. {summary}")
-        journal.record("artifact", manifest.key, summary, reused=made.reused, seconds=manifest.seconds)
+        self.log.info(f"{'Reused' if result.reused else 'Built'} {manifest.key} {manifest.fingerprint}. {summary}")
+        journal.record("artifact", manifest.key, summary, reused=result.reused, seconds=manifest.seconds)
 
-    def _say(self, kind: journal.Kind, key: str, text: str) -> None:
+    def _report(self, kind: journal.Kind, key: str, text: str) -> None:
+        """Write a message to Dagster's log and to the terminal's journal."""
         self.log.log(logging.WARNING if kind == "warning" else logging.INFO, text)
         journal.record(kind, key, text)

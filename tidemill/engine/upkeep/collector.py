@@ -14,7 +14,8 @@ from tidemill.core.release.pruning import prunable_at, prunable_locally, prune_a
 from tidemill.data.documents import CORPUS
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
-from tidemill.engine.running.pins import exclusive_gc_lock, owns_store
+from tidemill.engine.running.ownership import owns_store
+from tidemill.engine.running.pins import exclusive_gc_lock
 from tidemill.engine.sources.deletions import Source, seen_by_release
 from tidemill.engine.sources.losses import documents_of, require_confirmed
 from tidemill.engine.sources.shrinkage import corpus_losses
