@@ -176,7 +176,7 @@ class Gitea(Server):
     def api(self, method, path, **body):
         response = requests.request(method, f"{self.url}/api/v1{path}", auth=self.auth, json=body or None, timeout=60)
         response.raise_for_status()
-        return response.json()
+        return response.json() if response.content else None
 
     def clone(self, repository, folder, *options):
         """As a consumer would, with git and git-lfs. Returns a function that runs git there."""
