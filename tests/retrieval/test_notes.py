@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tidemill.core.errors import UsageError
 from tidemill.data.retrieval.notes import list_notes, texts_of
 from tidemill.data.sources.formats import BadRow
 
@@ -107,8 +108,17 @@ def test_a_note_is_left_out_by_name_path_or_glob(tmp_path, exclusion):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text(PERSON)
 
-    notes, warnings = list_notes(tmp_path, [exclusion, "hom"])
+    notes, warnings = list_notes(tmp_path, [exclusion, "payroll"])
 
     assert list(notes) == ["places/home.yaml"]
     assert len(warnings) == 1
-    assert "hom matches no note" in warnings[0]
+    assert "payroll matches no note" in warnings[0]
+
+
+@pytest.mark.parametrize(("slip", "meant"), [("notes/persons/me.yml", "persons/me.yml"), ("persns", "persons")])
+def test_a_slip_in_an_exclusion_stops_the_build_and_gives_the_right_spelling(tmp_path, slip, meant):
+    (tmp_path / "notes/persons").mkdir(parents=True)
+    (tmp_path / "notes/persons/me.yml").write_text(PERSON)
+
+    with pytest.raises(UsageError, match=f'Write "{meant}"'):
+        list_notes(tmp_path / "notes", [slip])

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from tidemill.core.errors import TidemillError, nearest
+from tidemill.core.errors import TidemillError, UsageError
 from tidemill.core.files import files_below, read_text
-from tidemill.data.documents.globs import matches
+from tidemill.data.documents.globs import matches, respelt
 from tidemill.data.sources.formats import DEEPEST_NESTING, BadRow
 
 _FIELDS = ("name", "topic", "short_description", "details", "suggestions", "words")
@@ -55,7 +55,10 @@ class _BoundedLoader(yaml.SafeLoader):
 
 
 def list_notes(folder: Path, exclude: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
-    """The notes by their path below the folder, and a warning for each exclusion that matches none."""
+    """Return the notes by their path below the folder, and a warning for each exclusion that matches none.
+
+    An exclusion that would match but for a slip raises, or the note that it was meant for would be used.
+    """
     notes = {
         name: path
         for name, path in files_below(folder).items()
@@ -64,13 +67,14 @@ def list_notes(folder: Path, exclude: Sequence[str]) -> tuple[dict[str, Path], l
     if not notes:
         raise TidemillError(f"calibration.notes.folder: {folder} is missing or holds no .yaml file. Check the path.")
     excluded = {pattern: {name for name in notes if _matches(name, pattern)} for pattern in exclude}
-    idle = [
-        f"calibration.notes.exclude: {pattern} matches no note. {nearest(pattern, list(notes)[:20])}"
-        for pattern, names in excluded.items()
-        if not names
-    ]
     gone = set[str]().union(*excluded.values())
-    return {name: path for name, path in notes.items() if name not in gone}, idle
+    kept = {name: path for name, path in notes.items() if name not in gone}
+    idle = [pattern for pattern, names in excluded.items() if not names]
+    spellings = [*kept, *(name.rpartition(".")[0] for name in kept)]
+    for pattern in idle:
+        if meant := respelt(pattern, str(folder), spellings):
+            raise UsageError(f'calibration.notes.exclude: "{pattern}" matches no note. Write "{meant}", or remove it.')
+    return kept, [f"calibration.notes.exclude: {pattern} matches no note." for pattern in idle]
 
 
 def texts_of(path: Path) -> list[str]:
