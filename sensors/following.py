@@ -1,4 +1,4 @@
-"""The sensor that rebuilds the index when a release that it is built from changes, as by a rollback or an approval."""
+"""The sensor that rebuilds the index when a release that it reads changes outside its run, as by a rollback."""
 
 import dagster as dg
 
