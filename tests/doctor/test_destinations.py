@@ -1,4 +1,5 @@
 import json
+import shutil
 import uuid
 
 import pytest
@@ -72,7 +73,7 @@ def test_gitea_is_asked_for_the_right_to_create_and_then_to_push(probe, healthy,
     assert "403 when asked to accept a push" in as_reader()
     assert len(gitea.api("GET", f"/repos/{owner}/{name}/commits")) == 1
 
-    (healthy.load().release_dir(KEY).folder / "ledger.json").unlink()
+    shutil.rmtree(healthy.load().home)
     assert "belongs to another tidemill project" in probe(target)
 
 
