@@ -74,10 +74,10 @@ def main() -> None:
             {"adapter": name, "run": adapter.metrics["run"], "tokens": adapter.metrics["training_tokens"]}
             | {"of a full run's": f"{adapter.metrics['training_tokens'] / full.metrics['training_tokens']:.1%}"}
             | {
-                f"loss on {side} ({scores[name][f'{side} tokens']:,} tokens)": (
-                    f"{scores[name][side]:.3f} ({scores[name][side] / scores['all, in full'][side] - 1:+.1%})"
+                f"loss on {part} ({scores[name][f'{part} tokens']:,} tokens)": (
+                    f"{scores[name][part]:.3f} ({scores[name][part] / scores['all, in full'][part] - 1:+.1%})"
                 )
-                for side in TEXTS
+                for part in TEXTS
             }
             for name, adapter in adapters.items()
         ]

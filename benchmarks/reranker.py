@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import reranker_rivals as rivals
+from benchmarks import reranker_baselines as baselines
 from benchmarks.harness import RESULTS, build, print_table, remembered
 from tidemill.core.files import digest_of
 from tidemill.core.processes.parallel import cores
@@ -36,7 +36,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--candidates", type=int, default=12)
     parser.add_argument("--queries", type=int, default=1000, help="the most that fp32 and tidemill's model rerank")
-    parser.add_argument("--rival-queries", type=int, default=20, help="the first of those, for the other models")
+    parser.add_argument("--baseline-queries", type=int, default=20, help="the first of those, for the other models")
     parser.add_argument("--threads", type=int, default=0, help="for building and for quality; 0 for every core")
     parser.add_argument("--optimum", type=Path, help="optimum-cli, which needs an environment of its own")
     parser.add_argument("--only", choices=["quality", "speed"])
@@ -52,11 +52,11 @@ def main() -> None:
     models = {
         "fp32": fp32,
         OURS: folders["int8_onnx"] / MODEL,
-        DYNAMIC: rivals.dynamic(fp32, _HERE / "dynamic"),
-        RECIPE: rivals.recipe(fp32, tokenizer, shortlists(10).sample(10), _HERE / "recipe"),
+        DYNAMIC: baselines.dynamic(fp32, _HERE / "dynamic"),
+        RECIPE: baselines.recipe(fp32, tokenizer, shortlists(10).sample(10), _HERE / "recipe"),
     }
     if arguments.optimum:
-        models["Optimum"] = rivals.optimum(arguments.optimum, CROSS_ENCODER, _HERE / "optimum")
+        models["Optimum"] = baselines.optimum(arguments.optimum, CROSS_ENCODER, _HERE / "optimum")
     if arguments.only != "speed":
         print_table([quality(name, models, tokenizer, shortlists, arguments) for name in models])
     if arguments.only != "quality":
@@ -87,7 +87,7 @@ def quality(
     arguments: Any,
 ) -> dict[str, Any]:
     def scores(name: str) -> np.ndarray:
-        lists = shortlists(arguments.queries if name in ("fp32", OURS) else arguments.rival_queries)
+        lists = shortlists(arguments.queries if name in ("fp32", OURS) else arguments.baseline_queries)
         session, rows = Session(models[name], arguments.threads), []
         for query, ids in lists.candidates.items():
             file = _HERE / "scores" / models[name].parent.name / f"{digest_of([query, ids])[:16]}.json"
@@ -124,7 +124,7 @@ def speeds(models: dict[str, Path], tokenizer: PairTokenizer, lists: Shortlists)
     rows = []
     for threads in sorted({1, cores()}):
         runners = {name: Session(path, threads).run for name, path in models.items()}
-        runners[PYTORCH] = rivals.pytorch(CROSS_ENCODER, threads)
+        runners[PYTORCH] = baselines.pytorch(CROSS_ENCODER, threads)
         for load, batches in loads.items():
             file = _HERE / f"seconds-{models[OURS].parent.name}-{len(runners)}-{size}-{threads}-{len(batches)}.json"
             seconds = remembered(file, partial(race, runners, batches))

@@ -15,7 +15,7 @@ from tests.support.project import failure
 from tidemill.core.errors import TidemillError
 from tidemill.data.instructions.chat import IGNORED, Chat
 from tidemill.products.adapter.attention import boundaries, keep_samples_apart
-from tidemill.products.adapter.checkpoints import Milestones
+from tidemill.products.adapter.checkpoints import ProgressCallback
 from tidemill.products.adapter.model import load_base
 from tidemill.products.adapter.settings import TrainingSettings
 
@@ -41,7 +41,7 @@ def stop_at_the_first_checkpoint(project, monkeypatch):
         raise TidemillError("Stopped.")
 
     with monkeypatch.context() as patched:
-        patched.setattr(Milestones, "on_save", stop)
+        patched.setattr(ProgressCallback, "on_save", stop)
         assert "Stopped." in failure(project.materialize("*qlora_adapter"))
 
 

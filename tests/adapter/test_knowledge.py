@@ -16,7 +16,7 @@ LOOKS = "grey amber copper upper lower old new dry wet tall".split()  # noqa: SI
 
 
 def verdict(trained, control, releases=None):
-    """Each side is the number of questions, and of right answers by the base model and by the adapter."""
+    """Each group is the number of questions, and of right answers by the base model and by the adapter."""
 
     def scores(count, base, adapter):
         return _scores([{"base_right": at < base, "adapter_right": at < adapter} for at in range(count)])

@@ -70,7 +70,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(adapter_project,
             raise RuntimeError("power cut")
 
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints.Milestones, "on_save", break_while_saving)
+        patch.setattr(checkpoints.ProgressCallback, "on_save", break_while_saving)
         assert not adapter_project.materialize("qlora_adapter", adapter={"save_steps": 4}).success
     resumed = train(adapter_project, save_steps=4)
 

@@ -25,10 +25,10 @@ class Workshop:
     def __init__(self, folder):
         self.folder, self.project = folder, Project(folder)
         (folder / "beir/qrels").mkdir(parents=True)
-        passages = [prose(f"passage {at}", 1) for at in range(18)]
+        passages = [prose(f"passage {at}", 1) for at in range(30)]
         write_jsonl(folder / "beir/corpus.jsonl", ({"_id": at, "text": text} for at, text in enumerate(passages)))
         write_jsonl(folder / "beir/queries.jsonl", ({"_id": at, "text": t[9:]} for at, t in enumerate(passages)))
-        (folder / "beir/qrels/test.tsv").write_text("".join(f"{at}\t{at}\t1\n" for at in range(18)))
+        (folder / "beir/qrels/test.tsv").write_text("".join(f"{at}\t{at}\t1\n" for at in range(30)))
         (folder / "lines.txt").write_text("\n".join(prose(at, 6) for at in range(8)))
         self.project.configure(
             products=["embedder"],

@@ -45,4 +45,4 @@ def test_too_few_queries_fail_and_say_how_many_are_needed():
     verdict = keeps_ndcg.verdict({"queries": 3, "passages": 100}, LIMITS)
 
     assert verdict.status == "failed"
-    assert "3 queries, and it needs 20" in verdict.text
+    assert "3 test queries, and it needs 20" in verdict.text

@@ -59,7 +59,7 @@ def test_text_that_two_documents_share_is_never_in_both_splits(adapter_project):
     assert adapter_project.artifact("instruction_dataset").metrics["dropped"]["validation_sentences_also_in_training"]
 
 
-def test_passages_keep_their_side_when_documents_come_and_go(adapter_project):
+def test_passages_keep_their_split_when_documents_come_and_go(adapter_project):
     def of_survivors(splits):
         return [answers(row for row in rows if row["source"] in ("doc-1.pdf", "doc-2.pdf")) for rows in splits]
 

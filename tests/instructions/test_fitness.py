@@ -9,7 +9,7 @@ from tidemill.data.documents.corpus import Document, write_documents
 from tidemill.data.documents.sections import find_sections
 from tidemill.data.instructions import versions
 from tidemill.data.instructions.passages import passages_of
-from tidemill.data.instructions.versions import Sketch, smallest_runs, superseded
+from tidemill.data.instructions.versions import Sketch, minhash, superseded
 
 CONTENTS = "# Contents\n\nStringing 1\n\nCombing 2\n\nLowering 3"
 REFERENCES = "# References\n\n" + "\n\n".join(f"[{n}] Works, Q. Marsh Letters, {n}(2), 200{n}." for n in range(1, 6))
@@ -50,7 +50,7 @@ def test_the_latest_version_stands_for_the_others_in_any_script(spelling):
         document("small", "A rope."),
     ]
 
-    sketches = [Sketch(each.id, (each.modified, len(each.text)), smallest_runs(each.text)) for each in documents]
+    sketches = [Sketch(each.id, (each.modified, len(each.text)), minhash(each.text)) for each in documents]
 
     assert superseded(sketches, 0.75) == {"draft": "final"}
 
@@ -61,7 +61,7 @@ def test_shared_boilerplate_neither_compares_all_with_all_nor_hides_a_version(mo
     compared, similarity = [], versions._similarity
     monkeypatch.setattr(versions, "_similarity", lambda *pair: compared.append(pair) or similarity(*pair))
 
-    sketches = [Sketch(id, ("" if id == "draft" else "2024", 0), smallest_runs(text)) for id, text in texts.items()]
+    sketches = [Sketch(id, ("" if id == "draft" else "2024", 0), minhash(text)) for id, text in texts.items()]
 
     assert superseded(sketches, 0.75) == {"draft": "299"}
     assert len(compared) < len(texts) ** 2 / 10

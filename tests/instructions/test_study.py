@@ -11,7 +11,7 @@ from tests.support.pdfs import prose, write_pdf
 from tests.support.project import failure
 from tidemill.core.errors import TidemillError, UsageError
 from tidemill.core.files import read_jsonl
-from tidemill.data.instructions.overlap import LEAK_RUN, prints_of
+from tidemill.data.instructions.overlap import LEAK_RUN, fingerprints_of
 from tidemill.data.instructions.questions import contains, read_questions
 from tidemill.data.instructions.rules import BLANK, facts_by_rule
 from tidemill.data.instructions.statements import statements_of
@@ -163,11 +163,13 @@ def test_a_pair_is_held_to_its_passage(question, answer, fault):
 
 @given(st.integers(0, 40), st.integers(0, 40), st.integers(1, 30), st.integers(1, 30))
 def test_texts_that_share_a_long_run_share_a_print(first, second, first_size, second_size):
-    def prints(name, before, size):
+    def fingerprints(name, before, size):
         words = [*(f"{name}{n}" for n in range(before)), *(f"w{n}" for n in range(LEAK_RUN)), f"{name}end"]
-        return set(prints_of([[" ".join(words[at : at + size])] for at in range(0, len(words), size)])[0].tolist())
+        return set(
+            fingerprints_of([[" ".join(words[at : at + size])] for at in range(0, len(words), size)])[0].tolist()
+        )
 
-    assert prints("a", first, first_size) & prints("b", second, second_size)
+    assert fingerprints("a", first, first_size) & fingerprints("b", second, second_size)
 
 
 def test_questions_are_read_as_people_save_them_and_answers_compared_by_whole_words(tmp_path):

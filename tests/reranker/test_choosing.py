@@ -13,9 +13,9 @@ from scipy.stats import spearmanr
 from tidemill.data.retrieval.beir import Beir
 from tidemill.data.retrieval.gates import keeps_ndcg
 from tidemill.products.reranker import gates
-from tidemill.products.reranker.prepare import Site
+from tidemill.products.reranker.prepare import QuantizationSite
 from tidemill.products.reranker.ranking import Shortlists, spearman, top1_agreement
-from tidemill.products.reranker.sensitivity import ladder
+from tidemill.products.reranker.sensitivity import float_layer_sets
 from tidemill.products.reranker.settings import RerankerSettings
 from tidemill.products.reranker.trials import Trial, choose
 
@@ -66,9 +66,9 @@ def test_the_fastest_within_the_tolerance_wins_and_dynamic_only_when_allowed():
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=40), st.floats(0, 0.9))
 def test_the_ladder_climbs_to_the_share_and_no_further(weights, share):
-    sites = [Site(str(number), (), each) for number, each in enumerate(weights)]
+    sites = [QuantizationSite(str(number), (), each) for number, each in enumerate(weights)]
 
-    counts = [len(rung) for rung in ladder(sites, share)]
+    counts = [len(rung) for rung in float_layer_sets(sites, share)]
 
     most = max(counts, default=0)
     assert counts == sorted(set(counts))

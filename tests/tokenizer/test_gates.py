@@ -70,7 +70,7 @@ def test_tokens_per_word_warn_up_to_the_margin_and_fail_beyond(either_mode, exce
     languages = dict(either_mode.settings.languages)
     languages["hindi"] = languages["hindi"].model_copy(update={"max_tokens_per_word": figure - excess})
 
-    assert either_mode.judge(gates.few_tokens_per_word, languages=languages).status == status
+    assert either_mode.judge(gates.few_tokens_per_word, languages=languages, warning_margin=0.3).status == status
 
 
 def test_a_script_without_spaces_is_judged_by_bytes_per_token(builds):

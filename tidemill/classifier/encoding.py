@@ -1,4 +1,4 @@
-"""From a text and its tasks to token ids and markers, with only the saved tokenizer."""
+"""Turning a text and its tasks into token ids and markers, with only the saved tokenizer."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _CHARACTERS_A_TOKEN = 128  # more than any token has, so that a huge text is ref
 
 @dataclass(frozen=True)
 class Encoder:
+    """Tokenises texts and tasks as the source model does, using the `tokenizer.json` beside the packages."""
+
     tokenizer: Tokenizer
 
     @classmethod
@@ -31,9 +33,9 @@ class Encoder:
         return cls(tokenizer)
 
     def encode(self, text: str, tasks: Sequence[Task], length: int) -> tuple[Encoded, bool]:
-        """The input with its text cut to fit `length`, and whether any was cut. Tasks are never cut.
+        """Return the tokenised input, with its text cut to fit `length`, and whether any text was cut.
 
-        With tasks it is GLiNER2's input; without, a sequence classifier's.
+        Tasks are never cut. With tasks it is GLiNER2's input; without, a sequence classifier's.
         """
         head = text[: length * _CHARACTERS_A_TOKEN]
         try:

@@ -23,14 +23,18 @@ _TYPES = {"fp16": torch.float16, "fp32": torch.float32}
 
 @dataclass(frozen=True)
 class _Step:
+    """One operation of a MIL program, with the names of its arguments and of the values that can be freed after it."""
+
     kind: str
     arguments: dict[str, str | tuple[str, ...]]
     results: dict[str, tuple[Any, tuple[int, ...]]]
-    """The declared type and shape of each."""
+    """The declared type and shape of each result, by its name."""
     last_use_of: frozenset[str]
 
 
 class Evaluator:
+    """Runs one function of a Core ML package in PyTorch, for machines that have no Core ML."""
+
     def __init__(self, package: Path, function: str = "main") -> None:
         self.name = package.name
         program = _read_function(package, function)
@@ -55,7 +59,10 @@ class Evaluator:
         return self._run(inputs, lambda *_: None)
 
     def first_overflow(self, inputs: Arrays) -> str | None:
-        """The first operation whose result is not finite, even if a later one hides that."""
+        """Return the kind of the first operation that gives NaN or infinity on these inputs, or None.
+
+        A later operation may hide it from the outputs.
+        """
         found = []
 
         def watch(step: _Step, value: Any) -> None:
@@ -67,7 +74,8 @@ class Evaluator:
 
     @torch.inference_mode()
     def _run(self, inputs: Arrays, watch: Callable[[_Step, Any], None]) -> Arrays:
-        if (given := {name: array.shape for name, array in inputs.items()}) != self.inputs:
+        given = {name: array.shape for name, array in inputs.items()}
+        if given != self.inputs:
             raise TidemillError(f"{self.name} takes {self.inputs}, and was given {given}.")
         values = self.constants | {name: _widened(torch.tensor(array)) for name, array in inputs.items()}
         for step in self.steps:

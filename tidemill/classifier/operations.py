@@ -133,7 +133,7 @@ REARRANGING: dict[str, Callable[..., Any]] = {
     "tile": lambda x, reps: x.repeat(reps.tolist()),
     "transpose": lambda x, perm: x.permute(perm.tolist()),
 }
-"""These make no new values, so their results need no rounding."""
+"""The operations that only move or select values, so that their results need no rounding."""
 
 OPERATIONS: dict[str, Callable[..., Any]] = REARRANGING | {
     "abs": _unary(torch.abs),

@@ -22,7 +22,7 @@ Predict = Callable[[Arrays], Arrays]
 
 
 class Contract(Record):
-    """The package's user-defined metadata. In the package, each value is a text or JSON."""
+    """What a package says of itself in its metadata: its source model, precision, buckets and labels."""
 
     format: int = FORMAT
     kind: Literal["gliner2", "sequence_classifier"]
@@ -31,16 +31,18 @@ class Contract(Record):
     scope: str
     precision: Precision
     buckets: dict[str, Bucket]
-    """By the name of the function; `main` in a package that has one."""
+    """The input shape of each function, by its name, which is `main` if there is only one."""
     pad_token_id: int
     labels: list[str] = []
     multi_label: bool = False
 
     @property
     def fixed_task(self) -> Task | None:
+        """The one task of a sequence classifier, or None for GLiNER2, whose tasks come with each call."""
         return fixed_task(self.labels, self.multi_label) if self.kind == "sequence_classifier" else None
 
     def as_metadata(self) -> dict[str, str]:
+        """Return the contract as Core ML's user-defined metadata, in which each value is a text or JSON."""
         values = self.model_dump(mode="json")
         return {key: value if isinstance(value, str) else json.dumps(value) for key, value in values.items()}
 
@@ -51,6 +53,8 @@ class Contract(Record):
 
 @dataclass(frozen=True)
 class Package:
+    """A saved `.mlpackage` that tidemill wrote, with the contract from its metadata."""
+
     path: Path
     contract: Contract
 
@@ -70,10 +74,11 @@ class Package:
 
     @property
     def size(self) -> int:
+        """The bytes of all the package's files."""
         return sum(file.stat().st_size for file in files_below(self.path).values())
 
     def load(self, function: str) -> Predict:
-        """The function, as Core ML runs it on a Mac, and as the MIL evaluator does elsewhere."""
+        """Return a callable for one function of the package, run by Core ML on a Mac and by `Evaluator` elsewhere."""
         if runtime() == "Core ML":
             return self._core_ml(function)
         from tidemill.classifier.evaluator import Evaluator
@@ -96,15 +101,19 @@ class Package:
 
 
 def runtime() -> Literal["Core ML", "MIL evaluator"]:
+    """Return the name of what runs packages on this machine."""
     return "Core ML" if sys.platform == "darwin" else "MIL evaluator"
 
 
 def fixed_task(labels: list[str], multi_label: bool) -> Task:
+    """Return the only task of a sequence classifier with these labels."""
     return Task(name=FIXED_TASK, labels=tuple(labels), multi_label=multi_label, allow_none=True)
 
 
 def packages_in(folder: Path) -> list[Package]:
-    if not (paths := sorted(folder.glob("*.mlpackage"))):
+    """Open every `.mlpackage` in the folder, or raise if there is none."""
+    paths = sorted(folder.glob("*.mlpackage"))
+    if not paths:
         raise TidemillError(
             f"{folder} holds no .mlpackage. Name the folder that `tidemill path coreml_packages_release` prints."
         )
@@ -112,6 +121,7 @@ def packages_in(folder: Path) -> list[Package]:
 
 
 def read_spec(package: Path) -> Any:
+    """Read a package's protobuf specification, without loading its weights."""
     from google.protobuf.message import DecodeError
 
     with quietly():

@@ -11,7 +11,7 @@ _LIBRARIES = ("coremltools", "gliner2", "transformers")
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """They print banners and progress bars, and on Linux warn of each Mac library that they cannot load."""
+    """Silence the output and the warnings of coremltools, GLiNER2 and transformers inside the `with` block."""
     loggers = {logger: logger.level for logger in map(logging.getLogger, _LIBRARIES)}
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         try:

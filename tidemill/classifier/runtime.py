@@ -17,11 +17,13 @@ _PREFERRED = ("fp16", "fp32", "int8", "lut6")
 
 
 class DoesNotFit(TidemillError, ValueError):
-    """The text or its tasks are too large for every bucket."""
+    """The text or its tasks are too large for every input shape that the packages were converted for."""
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A text that is ready for the model: the chosen bucket, the padded input arrays and the tasks."""
+
     bucket: Bucket
     inputs: Arrays
     tasks: list[Task]
@@ -30,18 +32,24 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Result:
+    """What the classifier decided about one text, with the bucket used and whether anything was cut to fit."""
+
     decisions: dict[str, Decision]
-    """By task. A sequence classifier has one, named `label`."""
+    """The decision of each task, by its name. A sequence classifier has one, named `label`."""
     bucket: Bucket
     truncated: bool
 
     @property
     def labels(self) -> dict[str, list[str]]:
+        """The chosen labels of each task, by its name."""
         return {name: decision.labels for name, decision in self.decisions.items()}
 
 
 class Classifier:
-    """Each bucket is loaded when it is first needed. Without a `precision`, fp16 is taken if it is there."""
+    """Classifies texts with a released folder of Core ML packages.
+
+    Without a `precision`, fp16 is taken if it is there. Each bucket is loaded when it is first needed.
+    """
 
     def __init__(self, folder: str | PathLike[str], precision: str | None = None) -> None:
         packages = packages_in(Path(folder))
@@ -61,7 +69,10 @@ class Classifier:
         self._loaded: dict[Bucket, Predict] = {}
 
     def classify(self, text: str, tasks: Any = None, *, truncate: bool = False) -> Result:
-        """With `truncate`, the last heads, labels and words that do not fit are left out, and the result says so."""
+        """Return the labels and probabilities of the text for each task.
+
+        With `truncate`, the last tasks, labels and words that do not fit are left out, and the result says so.
+        """
         prepared = self.prepare(text, tasks, truncate=truncate)
         package, function = self._functions[prepared.bucket]
         if prepared.bucket not in self._loaded:
@@ -73,7 +84,7 @@ class Classifier:
         return Result({task.name: task.decide(row) for task, row in rows}, prepared.bucket, prepared.truncated)
 
     def prepare(self, text: str, tasks: Any = None, *, truncate: bool = False) -> Prepared:
-        """The smallest bucket that fits, and its inputs."""
+        """Return the smallest bucket that the text fits and the input arrays for it, without running the model."""
         fixed = self._contract.fixed_task
         if fixed and tasks:
             raise TidemillError(f"{self._contract.source_model} has fixed labels, and takes no tasks.")

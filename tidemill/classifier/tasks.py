@@ -19,12 +19,16 @@ _OTHER_NAMES = {"task": "name", "cls_threshold": "threshold", "label_description
 
 @dataclass(frozen=True)
 class Decision:
+    """The labels that were chosen for one task, and the probability of every label."""
+
     labels: list[str]
-    """One label, unless the task is multi-label."""
+    """The chosen labels: exactly one, unless the task is multi-label."""
     probabilities: dict[str, float]
 
 
 class Task(Record):
+    """One question to classify a text by: its labels, and the rule that chooses among them."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     name: str = Field(min_length=1)
@@ -37,7 +41,7 @@ class Task(Record):
     descriptions: dict[str, str] = {}
     examples: tuple[tuple[str, str], ...] = ()
     allow_none: bool = False
-    """With no label at the threshold, a sequence classifier chooses none; GLiNER2, the likeliest."""
+    """Whether a multi-label task may choose nothing when no label reaches the threshold. GLiNER2's may not."""
 
     @field_validator("labels")
     @classmethod
@@ -58,11 +62,13 @@ class Task(Record):
         return self.multi_label if self.class_act == "auto" else self.class_act == "sigmoid"
 
     def probabilities(self, logits: Any) -> np.ndarray:
+        """Return the probability of each of the task's labels, ignoring any logits of padding."""
         own = np.asarray(logits, np.float64)[: len(self.labels)]
         with np.errstate(invalid="ignore"):
             return expit(own) if self.independent else softmax(own)
 
     def decide(self, logits: Any) -> Decision:
+        """Choose the task's labels from the model's logits."""
         probabilities = self.probabilities(logits)
         chosen = [int(probabilities.argmax())]
         if self.multi_label:
@@ -74,7 +80,7 @@ class Task(Record):
 
 
 def parse_tasks(written: Any) -> list[Task]:
-    """Tasks as GLiNER2 takes them: a table from name to labels or to options, or a list of tables."""
+    """Parse tasks in the forms that GLiNER2 takes: a mapping from name to labels or options, or a list."""
     if isinstance(written, Mapping):
         written = [
             {"name": name, **(each if _has_labels(each) else {"labels": each})} for name, each in written.items()

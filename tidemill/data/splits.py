@@ -1,7 +1,7 @@
-"""Which side (training, validation, calibration, tuning, test) a place in a document is on.
+"""Which split (training, validation, calibration, tuning, test) a place in a document belongs to.
 
-The side follows from the PDF's digest and the place alone. It survives other documents coming and
-going, and a better extractor moves only the text at the edge of a place.
+The split follows from the document's digest and the place alone. It survives other documents coming and going, and a
+better extractor moves only the text at the edge of a place.
 """
 
 import hashlib
@@ -13,12 +13,12 @@ from tidemill.data.documents.corpus import Document
 
 
 def splits_of(document: Document, starts: Sequence[int], shares: Mapping[str, float], purpose: str) -> list[str]:
-    """The side of each piece of the document, given where in its text the pieces start.
+    """Return the split of each piece of the document, given where in its text the pieces start.
 
-    A place is a page; in a document too short for every side to get a page, it is an equal part of a
-    page's pieces. Places are dealt out in a cycle that starts at a hash, so that every document gives
-    each side its share, where a hash for each place would leave a small corpus without some side.
-    `purpose` makes one split independent of another.
+    A place is a page; in a document too short for every split to get a page, it is an equal part of a page's pieces.
+    Places are dealt out in a cycle that starts at a hash, so that every document gives each split its share, where a
+    hash for each place would leave a small corpus without some split. Calls with another `purpose` divide the document
+    independently.
     """
     total = sum(shares.values())
     cycle = math.ceil(round(total / min(share for share in shares.values() if share > 0), 9))

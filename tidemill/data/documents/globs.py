@@ -1,4 +1,4 @@
-"""Globs over a document's path, read as `.gitignore` reads them, in any letter case."""
+"""Matching paths against globs as `.gitignore` reads them, in any letter case, and correcting mistyped ones."""
 
 import re
 import unicodedata

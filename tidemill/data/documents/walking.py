@@ -35,22 +35,25 @@ class File:
 
 @dataclass
 class Tree:
+    """All the files below a folder, with what its links reveal about them."""
+
     files: list[File] = field(default_factory=list)
     aliases: dict[str, list[str]] = field(default_factory=dict)
-    """For each file that symbolic or hard links give several paths, all of them."""
+    """All the paths of each file that symbolic or hard links give more than one."""
     dangling: list[str] = field(default_factory=list)
     """The links that lead nowhere. They are among the files too."""
 
 
 def is_waste(path: str) -> bool:
-    """Whether a path lies in a recycle bin, a snapshot or a hidden folder, or is a file's resource fork."""
+    """Return whether a path lies in a recycle bin, a snapshot or a hidden folder, or is a resource fork."""
     return bool(_BINS.search(path) or _HIDDEN.search(path))
 
 
 def walk(top: Path, enter: Callable[[str], bool] = lambda _: True) -> Tree:
-    """List every file below a folder, but for waste. A folder with several paths is listed under the first alone.
+    """List every file below a folder, following links and skipping recycle bins and hidden folders.
 
-    `enter` is asked about each folder's path. A folder that cannot be listed raises `OSError`.
+    A folder with several paths is listed under the first alone. `enter` is asked whether to go into each folder. A
+    folder that cannot be listed raises `OSError`.
     """
 
     def stop(error: OSError) -> None:
@@ -101,13 +104,17 @@ def local_version(status: os.stat_result) -> str:
 
 
 def _leads_to_a_bin(link: Path, top: Path) -> bool:
-    """Other hidden folders do not count: git-annex and Kubernetes keep live files there, behind links."""
+    """Return whether the path is a link into a recycle bin or a snapshot.
+
+    Other hidden folders do not count: git-annex and Kubernetes keep live files there, behind links.
+    """
     if not link.is_symlink():
         return False
     return bool(_BINS.search(f"{os.path.relpath(os.path.realpath(link), top)}/"))
 
 
 def _aliases(files: list[File], same_folders: list[tuple[str, str]]) -> dict[str, list[str]]:
+    """Return all the paths of each file that has several, whether by links to it or to a folder above it."""
     by_inode = map_reduce(files, keyfunc=lambda file: file.inode or file.path, valuefunc=lambda file: file.path)
     aliases: dict[str, list[str]] = {}
     for paths in by_inode.values():

@@ -1,4 +1,4 @@
-"""A corpus to chat samples."""
+"""Turning the corpus into chat samples to train an adapter on."""
 
 from typing import Any
 
@@ -20,7 +20,10 @@ def _resolve(settings: DatasetSettings, lookup: Lookup) -> dict[str, Any]:
 
 
 def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str | None:
-    """A server counts by its model's name, and may be down for as long as nothing is new."""
+    """Return the teacher's pinned model, or the name of the model that its server runs, or None.
+
+    A server may be down for as long as there is nothing new to ask it.
+    """
     if not settings.teacher_is_server:
         return pin_model("instructions.teacher", settings.teacher, lookup) if settings.teacher else None
     from tidemill.data.instructions.teaching.server import served_model

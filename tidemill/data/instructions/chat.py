@@ -1,4 +1,4 @@
-"""Chat samples as the base model's tokens, with what people wrote kept as text."""
+"""Tokenising chat samples for a model, so that a special token typed in a message stays plain text."""
 
 import json
 import re
@@ -28,19 +28,23 @@ _SLOT = re.compile("\ue000(\\d+)\ue001")
 
 @dataclass(frozen=True)
 class Encoded:
+    """A tokenised chat sample, with the labels that the loss is computed on."""
+
     input_ids: list[int]
     labels: list[int]
     """The ids of the assistant's words and of the token that ends its turn; `IGNORED` elsewhere."""
 
 
 class Chat:
+    """A model's tokenizer and chat template, which together turn messages into token ids and labels."""
+
     def __init__(self, folder: Path, trust_remote_code: bool, setting: str = BASE_MODEL) -> None:
         self.tokenizer = load_tokenizer(setting, folder, trust_remote_code, opt_in_for(setting))
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
         self.tokenizer.padding_side = "right"
         self.tokenizer.chat_template = self.tokenizer.chat_template or _PLAIN_TEMPLATE
         self.template = aligned(self.tokenizer, setting) if setting == BASE_MODEL else None
-        """A teacher is only asked, so it keeps its own template, and may reason."""
+        """The amended template, or None for a teacher, which is never trained and so keeps its own."""
         if self.template:
             self.tokenizer.chat_template = self.template.text
         definition = json.loads(self.tokenizer.backend_tokenizer.to_str()) | {
@@ -49,7 +53,7 @@ class Chat:
         }
         self._whole = Tokenizer.from_str(json.dumps(definition))
         self.plain = Tokenizer.from_str(json.dumps(definition | {"added_tokens": []}))
-        """Knows no special token, so it spells out a marker that stands in a text."""
+        """The tokenizer without its special tokens, which encodes one that was typed in a message as plain text."""
         self._markers = {
             id: token.content
             for id, token in self._whole.get_added_tokens_decoder().items()
@@ -57,7 +61,7 @@ class Chat:
         }
 
     def encode(self, messages: Messages, *, to_answer: bool = False, with_opening: bool = False) -> Encoded:
-        """With `to_answer`, it ends where the assistant's next answer begins.
+        """Tokenise the messages with the chat template. With `to_answer`, end where the next answer would begin.
 
         `with_opening` labels the template's opening of the last answer too, for servers with a prompt of their own.
         """
@@ -81,16 +85,17 @@ class Chat:
         return Encoded(ids, labels)
 
     def lengths(self, texts: Sequence[str]) -> list[int]:
+        """Return the number of tokens in each text, without the template or any special token."""
         return [len(each) for each in self.plain.encode_batch_fast(list(texts), add_special_tokens=False)]
 
     @property
     def end_of_answer(self) -> int | None:
-        """The token that training puts after an answer, which need not be the tokenizer's EOS."""
+        """The id of the token that training puts after an answer, which need not be the tokenizer's EOS."""
         ending = self._whole.encode(self.template.after_answer if self.template else "", add_special_tokens=False)
         return next((id for id in ending.ids if id in self._markers), None)
 
     def frame(self, roles: Sequence[str], to_answer: bool) -> list[str]:
-        """The template's text around messages of these roles, with the number of each message where it goes.
+        """Return the template's text around messages of these roles, alternating with each message's number.
 
         The template sees only placeholders, so nothing in a message can steer it.
         """
@@ -113,12 +118,12 @@ class Chat:
             return str(self.tokenizer.apply_chat_template([merged, *messages[2:]], **options))
 
     def _opening_before(self, answer: int) -> range:
-        """The characters of the template's opening, given where the answer starts."""
+        """Return the range of characters that the template's opening takes, given where the answer starts."""
         end = answer - len(self.template.before_answer) if self.template else answer
         return range(end - len(self.template.opening if self.template else ""), end)
 
     def _render(self, messages: Messages, to_answer: bool) -> tuple[str, list[tuple[int, int, str]]]:
-        """The text, and where each message lies in it."""
+        """Return the templated conversation, and the start, end and role of each message in it."""
         text, spans = "", []
         for position, part in enumerate(self.frame([each["role"] for each in messages], to_answer)):
             if position % 2:
@@ -130,12 +135,12 @@ class Chat:
 
 
 def longest_input(folder: Path, max_length: int, trust_remote_code: bool) -> int:
-    """`max_length`, or the model's own limit if that is lower."""
+    """Return `max_length`, or the number of positions that the model has if that is lower."""
     with loading_errors(BASE_MODEL, folder, opt_in_for(BASE_MODEL)):
         config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code).get_text_config()
     return min(max_length, getattr(config, "max_position_embeddings", None) or max_length)
 
 
 def opt_in_for(setting: str) -> str:
-    """`adapter.trust_remote_code` speaks for the base model alone, and not for a teacher."""
+    """Return the setting that lets this model run its own code. Only the base model has one; a teacher gets ""."""
     return "adapter.trust_remote_code" if setting == BASE_MODEL else ""

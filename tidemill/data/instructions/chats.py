@@ -1,4 +1,4 @@
-"""Chat samples that the user brings."""
+"""Reading the chat samples that the user brings, in the common layouts."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,6 +18,7 @@ _SHAPE = 'Write rows such as {"messages": [{"role": "user", "content": "…"}, {
 
 
 def read_chats(source: PinnedSource, kind: str, work: Work) -> Iterator[Sample]:
+    """Yield each row of the source's files as a chat sample, or raise with the line of one that is malformed."""
     for file in source.files:
         row = None
         with located(address_of(source, file)) as place, open_file(source, file, work) as stream:
@@ -33,7 +34,8 @@ def _messages(line: int, row: Any, field: str) -> list[dict[str, str]]:
         (row[name] for name in (field.lower(), "messages", "conversations") if isinstance(row.get(name), list)), None
     )
     if turns is None:
-        if not (pair := next((names for names in _PAIRS if all(name in row for name in names)), None)):
+        pair = next((names for names in _PAIRS if all(name in row for name in names)), None)
+        if not pair:
             raise BadRow(line, f"no `messages`. {_SHAPE}")
         request = row[pair[0]] if not row.get("input") else f"{row[pair[0]]}\n\n{row['input']}"
         turns = [{"role": "user", "content": request}, {"role": "assistant", "content": row[pair[1]]}]

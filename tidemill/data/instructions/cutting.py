@@ -1,4 +1,4 @@
-"""Cutting each document once: its passages and their outline are cached."""
+"""Cutting each document into passages once, and caching them with an outline of the document."""
 
 import base64
 import hashlib
@@ -18,11 +18,11 @@ from tidemill.data.documents.corpus import Document
 from tidemill.data.documents.masking import Mask, masked_in
 from tidemill.data.documents.settings import MaskSettings
 from tidemill.data.instructions import DATASET
-from tidemill.data.instructions.overlap import prints_of
+from tidemill.data.instructions.overlap import fingerprints_of
 from tidemill.data.instructions.passages import DocumentInfo, Passage, passages_of
 from tidemill.data.instructions.samples import continuation_request, turns
 from tidemill.data.instructions.settings import BaseModelSettings, DatasetSettings, PassageSettings
-from tidemill.data.instructions.versions import Sketch, smallest_runs
+from tidemill.data.instructions.versions import Sketch, minhash
 from tidemill.data.text.duplicates import Hashes
 
 if TYPE_CHECKING:
@@ -36,21 +36,26 @@ _LONGEST_NAME = 80
 
 @dataclass(frozen=True)
 class Outline:
-    """All that is held of a document while the corpus is compared with itself."""
+    """A compact summary of a cut document: the hashes that find its duplicates, and counts of what was dropped.
+
+    Only outlines are held in memory while the documents are compared with each other.
+    """
 
     origin: DocumentInfo
     key: str
-    """Stands for its text and for how it was cut."""
+    """A digest of the document's text and of how it was cut, under which its passages are cached."""
     sketch: Sketch
-    prints: Hashes
-    print_counts: list[int]
-    """How many of them each passage has."""
+    fingerprints: Hashes
+    fingerprint_counts: list[int]
+    """How many of the fingerprints belong to each passage, in order."""
     dropped: dict[str, int]
     unfit_characters: dict[str, int]
     masked: dict[str, int]
 
 
 class Cutter:
+    """Cuts documents into passages that fit the base model, and caches the result for each document."""
+
     def __init__(self, settings: DatasetSettings, work: Work) -> None:
         self.settings, self.outlines, self._passages = settings, work.cache("outlines"), work.cache("passages")
         self.base = PinnedModel(**work.resolved["base_model"])
@@ -59,37 +64,44 @@ class Cutter:
         self._method = digest_of([DATASET.version, self.base.revision, chosen])
 
     def outline(self, document: Document) -> Outline:
+        """Return the document's outline, cutting the document first if it is not in the cache."""
         named = document.id, document.source, document.title, document.language
         about = repr((self._method, named, document.page_starts, document.sections))
         key = hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
         known = self.outlines.get(document.id, key) or self._cut(self.mask.document(document), key)
         origin = DocumentInfo(document.id, document.source, known["title"], document.language, known["name"])
-        smallest, prints = (np.frombuffer(base64.b64decode(known[name]), "<u8") for name in ("smallest", "prints"))
+        smallest, fingerprints = (
+            np.frombuffer(base64.b64decode(known[name]), "<u8") for name in ("smallest", "fingerprints")
+        )
         sketch = Sketch(document.id, (document.modified, len(document.text)), smallest)
-        counts = {name: known[name] for name in ("print_counts", "dropped", "unfit_characters", "masked")}
-        return Outline(origin, key, sketch, prints, **counts)
+        counts = {name: known[name] for name in ("fingerprint_counts", "dropped", "unfit_characters", "masked")}
+        return Outline(origin, key, sketch, fingerprints, **counts)
 
     def passages(self, outline: Outline) -> list[Passage]:
-        if (known := self._passages.get(outline.origin.id, outline.key)) is None:
+        """Return the cached passages of the document that has this outline."""
+        known = self._passages.get(outline.origin.id, outline.key)
+        if known is None:
             lost = self.outlines.documents().keys() - self._passages.documents().keys()
             self.outlines.forget({outline.origin.id, *lost})  # so that the next build cuts them anew
             raise Outage(f"instruction_dataset: {outline.origin.source} left the cache during the build. Build again.")
         return [Passage(*each) for each in known]
 
     def fits(self, messages: list[dict[str, str]]) -> bool:
+        """Return whether the messages, once tokenised, are within the longest input that training allows."""
         # No token is shorter than a byte, so most samples need not be tokenised.
         roomy = sum(len(each["content"].encode()) for each in messages) + self._frame <= self.limit
         return roomy or len(self.chat.encode(messages).input_ids) <= self.limit
 
     @cached_property
     def chat(self) -> "Chat":
-        """Loaded late: where every document is cached, its import would be most of the build."""
+        """The base model's tokenizer. It is loaded only when needed, since its import would dominate a cached build."""
         from tidemill.data.instructions.chat import Chat
 
         return Chat(self.base.fetch(weights=False), self.settings.trust_remote_code)
 
     @cached_property
     def limit(self) -> int:
+        """The most tokens that a sample may have."""
         from tidemill.data.instructions.chat import longest_input
 
         return longest_input(self.base.fetch(weights=False), self.settings.max_length, self.settings.trust_remote_code)
@@ -115,22 +127,23 @@ class Cutter:
                 dropped["short_passages"] += 1
             else:
                 passages.append(each)
-        prints, counts = prints_of([passage.sentences for passage in passages])
-        hashes = {"smallest": smallest_runs(document.text), "prints": prints}
+        fingerprints, counts = fingerprints_of([passage.sentences for passage in passages])
+        hashes = {"smallest": minhash(document.text), "fingerprints": fingerprints}
         outline = {kind: base64.b64encode(each.astype("<u8").tobytes()).decode() for kind, each in hashes.items()}
         rows = [[each.split, each.heading, each.before, each.sentences, each.tokens, each.pages] for each in passages]
         self._passages.put(document.id, key, rows)
-        known = outline | {"print_counts": counts, "dropped": dict(dropped), "unfit_characters": dict(unfit)}
+        known = outline | {"fingerprint_counts": counts, "dropped": dict(dropped), "unfit_characters": dict(unfit)}
         known |= {"title": document.title, "name": name, "masked": masked_in([document.text])}
         self.outlines.put(document.id, key, known)
         return known
 
     def _sizes(self, document: Document, name: str) -> tuple[int, int]:
-        """The most tokens in a passage, and in the text quoted before it."""
+        """Return the most tokens for a passage, and for the text quoted before it, that leave room for the request."""
         settings = self.settings
         requests = (continuation_request(name, document.pages, before) for before in ("", "x"))
         frame = max(len(self.chat.encode(turns(settings.system_prompt, each, "x")).input_ids) for each in requests)
-        if (room := self.limit - frame - _SLACK) < _SMALLEST_ROOM:
+        room = self.limit - frame - _SLACK
+        if room < _SMALLEST_ROOM:
             raise TidemillError(
                 f"adapter.max_length: {self.limit} tokens leave no room for a passage of {document.source} beside the "
                 f"request. It needs at least {self.limit - room + _SMALLEST_ROOM}."

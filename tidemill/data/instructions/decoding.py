@@ -19,12 +19,15 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 @dataclass(frozen=True)
 class Completion:
+    """The tokens and the text that a model generated for one prompt, and whether the limit cut it off."""
+
     ids: list[int]
     text: str
     cut_off: bool
 
 
 def load_model(setting: str, folder: Path, *, trust_remote_code: bool = False, **options: Any) -> Any:
+    """Load a causal language model from a folder. An error names the setting that chose the model."""
     with loading_errors(setting, folder, opt_in_for(setting)):
         model = AutoModelForCausalLM.from_pretrained(folder, trust_remote_code=trust_remote_code, **options)
     if model.device.type == "cpu":
@@ -36,7 +39,7 @@ def load_model(setting: str, folder: Path, *, trust_remote_code: bool = False, *
 def complete(
     model: Any, chat: Chat, prompts: Sequence[list[int]], max_new_tokens: int, temperature: float, seed: int = 0
 ) -> list[Completion]:
-    """All at once, since a step costs about the same for one row as for several. A temperature of 0 is greedy."""
+    """Generate a completion for each prompt, all in one batch. A temperature of 0 is greedy."""
     if not prompts:
         return []
     batch = chat.tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt").to(model.device)
@@ -63,7 +66,7 @@ def complete(
 
 @contextmanager
 def _quick_attention(model: Any) -> Iterator[None]:
-    """On a CPU, torch's fused attention in bfloat16 nearly doubles the time of a decoding step."""
+    """Use eager attention for a bfloat16 model on a CPU, where the fused kind nearly doubles a step's time."""
     usual = model.config._attn_implementation
     slow = usual == "sdpa" and model.device.type == "cpu" and model.dtype == torch.bfloat16
     model.set_attn_implementation("eager" if slow else usual)
@@ -74,7 +77,8 @@ def _quick_attention(model: Any) -> Iterator[None]:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor's pages back to the kernel, and faults them in again for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+    """Tell glibc to keep freed memory, or each large tensor's pages would be faulted in anew."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    if mallopt:
         mallopt(_M_MMAP_THRESHOLD, 2**28)
         mallopt(_M_TRIM_THRESHOLD, 2**30)

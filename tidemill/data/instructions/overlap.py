@@ -1,4 +1,4 @@
-"""Finding text that repeats: near-duplicate passages, and validation text that training also has."""
+"""Finding text that occurs twice: fingerprints of passages, and validation sentences that training also has."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,10 +12,10 @@ LEAK_RUN = 20
 _SHORTEST_TELLING_SENTENCE = 4  # "Introduction" or "See above." in both splits is no leak
 
 
-def prints_of(passages: Sequence[Sequence[str]]) -> tuple[Hashes, list[int]]:
-    """A sample of each passage's hashes, given its sentences, and how many each has.
+def fingerprints_of(passages: Sequence[Sequence[str]]) -> tuple[Hashes, list[int]]:
+    """Return the winnowing fingerprints of passages given as sentences, and how many each passage has.
 
-    The sample is by winnowing: two texts that share a sentence, or a run of `LEAK_RUN` words, share a print.
+    Two texts that share a sentence, or a run of `LEAK_RUN` words, share a fingerprint.
     """
     each = [[words(sentence) for sentence in passage] for passage in passages]
     texts = [[word for found in passage for word in found] for passage in each]
@@ -23,15 +23,15 @@ def prints_of(passages: Sequence[Sequence[str]]) -> tuple[Hashes, list[int]]:
     windows = np.lib.stride_tricks.sliding_window_view(hashes, min(LEAK_RUN - DUPLICATE_RUN + 1, hashes.size))
     chosen = np.unique(windows.argmin(axis=1) + np.arange(len(windows))) if hashes.size else np.zeros(0, np.intp)
     edges = np.searchsorted(chosen, np.cumsum([0, *map(len, texts)]))
-    prints = []
+    fingerprints = []
     for passage, text, start, end in zip(each, texts, edges, edges[1:], strict=False):
         whole = [text_hash(found) for found in passage if len(found) >= _SHORTEST_TELLING_SENTENCE]
-        prints.append(np.unique(np.concatenate([hashes[chosen[start:end]], *whole, text_hash(text)])))
-    return np.concatenate([np.zeros(0, np.uint64), *prints]), [each.size for each in prints]
+        fingerprints.append(np.unique(np.concatenate([hashes[chosen[start:end]], *whole, text_hash(text)])))
+    return np.concatenate([np.zeros(0, np.uint64), *fingerprints]), [each.size for each in fingerprints]
 
 
 class Leaks:
-    """Which validation sentences training has too, whole or as part of a run of `LEAK_RUN` words.
+    """Finds the validation sentences that training has too, whole or as part of a run of `LEAK_RUN` words.
 
     A text is given as its sentences. Only validation is indexed; training streams past.
     """
@@ -41,12 +41,13 @@ class Leaks:
         self._trained = np.zeros(self._index.size, bool)
 
     def train_on(self, sentences: Sequence[str]) -> None:
+        """Note that training has this text, given as its sentences."""
         hashes = self._hashes(sentences)
         at = self._positions(hashes)
         self._trained[at[self._index[at] == hashes]] = True
 
     def leaked(self, sentences: Sequence[str]) -> list[bool]:
-        """For each sentence of a validation text, whether training has it."""
+        """Return, for each sentence of a validation text, whether training has it too."""
         each = [words(sentence) for sentence in sentences]
         running = [word for found in each for word in found]
         covered = np.zeros(len(running), bool)

@@ -20,13 +20,15 @@ _PAGE_SPAN = regex.compile(r"([0-9]{1,5})(?:\.0|-([0-9]{1,5}))?")
 
 
 class Question(Record):
+    """A question with its known answers and, if the user gave them, the document and pages that hold them."""
+
     question: str
     answers: list[str]
-    """Any one of them is right."""
+    """The accepted answers. A reply with any one of them is right."""
     source: str = ""
     """The document's path below the folder or prefix."""
     pages: list[int] = []
-    """Those that hold the evidence, counted from 1."""
+    """The pages that hold the evidence, counted from 1."""
 
 
 def read_questions(setting: str, path: Path, warn: Callable[[str], None]) -> list[Question]:
@@ -46,26 +48,28 @@ def read_questions(setting: str, path: Path, warn: Callable[[str], None]) -> lis
 
 
 def plain_words(text: str) -> list[str]:
-    """The words that count when answers are compared: without letter case, punctuation or English articles."""
+    """Return the words by which answers are compared: without letter case, punctuation or English articles."""
     found = words(_NOT_OF_A_WORD.sub(" ", _THOUSANDS.sub("", unicodedata.normalize("NFKC", text))))
     return [word for word in found if word not in _ARTICLES] or found
 
 
 def contains(text: str, answers: Iterable[str]) -> bool:
-    """Whether the text has one of the answers as whole words, so that "1985" does not hold "85"."""
+    """Return whether the text has one of the answers as whole words, so that "1985" does not contain "85"."""
     spaced = f" {' '.join(plain_words(text))} "
     return any(found and f" {' '.join(found)} " in spaced for found in map(plain_words, answers))
 
 
 def _question(where: str, row: dict[str, Any]) -> Question:
-    if not isinstance(text := row.get("question"), str) or not text.strip():
+    text = row.get("question")
+    if not isinstance(text, str) or not text.strip():
         raise TidemillError(f'{where}: no `question`. Write rows such as {{"question": "…", "answer": "…"}}.')
     given = row.get("answers") or row.get("answer")
     if isinstance(given, dict):  # SQuAD's layout
         given = given.get("text")
     items = (each.get("text") if isinstance(each, dict) else each for each in _listed(given))
     answers = [str(each).strip() for each in items if isinstance(each, str | int | float)]
-    if not (answers := [each for each in answers if plain_words(each)]):
+    answers = [each for each in answers if plain_words(each)]
+    if not answers:
         raise TidemillError(f"{where}: no `answer` or `answers` with a word in it.")
     pages = _pages(where, "pages", row.get("pages")) | _pages(where, "page", row.get("page"))
     source = str(row.get("source") or "").strip()
@@ -73,7 +77,7 @@ def _question(where: str, row: dict[str, Any]) -> Question:
 
 
 def _pages(where: str, column: str, value: Any) -> set[int]:
-    """Read a number, a list, or a cell such as `3, 7-9`."""
+    """Return the page numbers in a cell, which may be a number, a list, or a text such as `3, 7-9`."""
     cell = " ".join(str(each) for each in _listed(value) if each is not None)
     pages: set[int] = set()
     for part in regex.findall(r"[^\s,;|\[\]]+", regex.sub(r"\s*[-–]\s*", "-", cell)):

@@ -1,4 +1,4 @@
-"""How many samples of each kind a passage gives. It follows from the passage and its document alone."""
+"""How many samples of each kind to make from a passage. That depends only on the passage and its document."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,24 +9,27 @@ from tidemill.data.instructions.passages import DocumentInfo, Passage
 from tidemill.data.instructions.settings import DatasetSettings, Kind
 
 _SHORTEST_STUDIED = 12  # tokens
-_TOKENS_A_FACT = 15  # a passage has no more facts than that
+_TOKENS_A_FACT = 15  # a passage is taken to hold at most one fact for this many tokens
 
 
 @dataclass(frozen=True)
-class Study:
-    """A passage, and what is wanted of it."""
+class Quota:
+    """A passage, with the number of samples of each kind that are to be made from it."""
 
     origin: DocumentInfo
     passage: Passage
     seed: int
     wanted: Mapping[Kind, int]
     taught_facts: int
-    """How many facts to ask a teacher for."""
+    """How many facts the teacher is asked to find in the passage."""
 
 
-def studies_of(origin: DocumentInfo, passages: Sequence[Passage], settings: DatasetSettings) -> list[Study]:
-    """A longer passage gives more. One that is held out gives only the knowledge gate's control questions."""
-    shares, studies = settings.shares, []
+def quotas_of(origin: DocumentInfo, passages: Sequence[Passage], settings: DatasetSettings) -> list[Quota]:
+    """Return the quota of each passage of a document. A longer passage gets more samples.
+
+    A validation passage gets none, and gives only control questions for the knowledge gate.
+    """
+    shares, quotas = settings.shares, []
     trained = [sum(passage.tokens) for passage in passages if passage.split == "train"]
     usual = sum(trained) / len(trained) if trained else 1
     for passage in passages:
@@ -39,5 +42,5 @@ def studies_of(origin: DocumentInfo, passages: Sequence[Passage], settings: Data
         facts = max(math.ceil(shares.get("qa", 0) * scale / settings.wordings), wanted.get("grounded", 0))
         facts = min(max(facts, settings.held_back_facts), settings.teacher_facts, math.ceil(tokens / _TOKENS_A_FACT))
         seed = rng.getrandbits(31)
-        studies.append(Study(origin, passage, seed, wanted if passage.split == "train" else {}, facts if scale else 0))
-    return studies
+        quotas.append(Quota(origin, passage, seed, wanted if passage.split == "train" else {}, facts if scale else 0))
+    return quotas

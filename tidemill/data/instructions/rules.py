@@ -30,6 +30,8 @@ _ARTICLES = ("a", "an", "the")
 
 @dataclass(frozen=True)
 class _Gap:
+    """A name, number or phrase of a statement that a question can ask for, with the words before and after it."""
+
     statement: str
     kind: str
     before: Sequence[str]
@@ -48,12 +50,14 @@ class _Gap:
 def facts_by_rule(
     statements: Sequence[str], subject: str, language: str, wordings: int, rng: Random, *, open_ended: bool = True
 ) -> Iterator[Fact]:
-    """Without end, unless there is nothing to ask: one fact of each statement in turn, names and numbers first.
+    """Yield fill-in-the-blank facts without end, from each statement in turn, names and numbers first.
 
-    `open_ended` allows questions that only the whole statement answers.
+    Nothing is yielded if no statement has anything to ask for. `open_ended` allows questions that only the whole
+    statement answers.
     """
     english = language == "en" or (language == "und" and all(statement.isascii() for statement in statements))
-    gaps = [found for statement in statements if (found := _gaps(statement, english, rng))]
+    gaps = [_gaps(statement, english, rng) for statement in statements]
+    gaps = [found for found in gaps if found]
     rng.shuffle(gaps)
     for turn in count() if gaps else ():
         for choices in gaps:
@@ -70,7 +74,7 @@ def facts_by_rule(
 
 
 def keywords_of(text: str, rng: Random) -> list[str]:
-    """Three of its longer words, in their order, by which to ask for it."""
+    """Return three of the text's longer words at random, in the text's order, for a request to refer to it by."""
     found = [token for token in dict.fromkeys(_TOKEN.findall(text)) if token.lower() not in FUNCTION_WORDS]
     longer = sorted(found, key=len)[len(found) // 2 :]
     return sorted(rng.sample(longer, min(3, len(longer))), key=found.index)
@@ -114,7 +118,7 @@ def _blanked(gap: _Gap, subject: str, english: bool) -> list[str]:
 
 
 def _on_topics(gaps: Sequence[_Gap], subject: str) -> list[str]:
-    """Names, years and what follows an article are most likely things that one can ask about."""
+    """Return open questions about two things that the statement names, or none if it names fewer."""
     things = [
         gap
         for gap in gaps
@@ -134,6 +138,7 @@ def _ends_phrase(gap: _Gap) -> bool:
 
 
 def _loose(gap: _Gap, subject: str, english: bool, rng: Random) -> str:
+    """Return an ungrammatical question for the gap, made by thinning and reordering the words around it."""
     reach = rng.randint(6, 12)
     taken = max(min(rng.randint(0, reach), len(gap.before)), reach - len(gap.after))
     before, after = list(gap.before[max(len(gap.before) - taken, 0) :]), list(gap.after[: reach - taken])

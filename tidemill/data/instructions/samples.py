@@ -1,4 +1,4 @@
-"""The wording of a sample."""
+"""The wording of the requests in samples, and the layout of a sample's row."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,37 +10,43 @@ Sample = dict[str, Any]
 
 
 def turns(system: str, request: str, answer: str) -> list[dict[str, str]]:
+    """Return the system, user and assistant messages of one exchange, leaving out any whose text is empty."""
     said = (("system", system), ("user", request), ("assistant", answer))
     return [{"role": role, "content": content} for role, content in said if content]
 
 
 def system_turns(dataset: Artifact) -> list[dict[str, str]]:
-    """What the dataset's samples open with."""
+    """Return the system message that the dataset's samples open with, as a list that is empty if there is none."""
     return turns(dataset.manifest.settings["system_prompt"], "", "")
 
 
 def sample(system: str, origin: DocumentInfo, passage: Passage, kind: str, request: str, answer: str) -> Sample:
+    """Return one row of the dataset: the messages, the kind of sample, and where its passage comes from."""
     return {"messages": turns(system, request, answer), "kind": kind} | place(origin, passage)
 
 
 def place(origin: DocumentInfo, passage: Passage) -> dict[str, Any]:
+    """Return the fields of a row that say which document, pages and heading its passage comes from."""
     pages = list(range(passage.pages[0][0], passage.pages[-1][1] + 1))
     return {"source": origin.source, "document": origin.id, "pages": pages, "heading": passage.heading}
 
 
 def continuation_request(name: str, page: int, before: str) -> str:
+    """Return the request to continue the quoted text, or to say what is on the page if none is quoted."""
     return f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
 
 
 def restatement_request(origin: DocumentInfo, passage: Passage, keywords: Sequence[str]) -> str:
+    """Return the request that a restatement of the passage answers."""
     return f'What does "{passage.subject(origin) or origin.name}" say about {", ".join(keywords)}?'
 
 
 def summary_request(origin: DocumentInfo, passage: Passage, keywords: Sequence[str]) -> str:
+    """Return the request that a summary of the passage answers."""
     return f'Summarise the part of "{passage.subject(origin) or origin.name}" on {", ".join(keywords)}.'
 
 
 def grounded_request(question: str, passages: Sequence[str]) -> str:
-    """The user's turn when the answer is to come from the passages, in training and in `tidemill ask` alike."""
+    """Return the request to answer a question from the given passages, in training and in `tidemill ask`."""
     quoted = "\n\n".join(f"Passage: {passage.strip()}" for passage in passages)
     return f"{quoted}\n\nAnswer from the text above. {question.strip()}"

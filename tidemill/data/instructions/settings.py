@@ -23,7 +23,8 @@ _MOST_SAMPLES_A_PASSAGE = 1000
 
 
 def _teacher(name: str, info: ValidationInfo) -> str:
-    if not (name := name.strip()):
+    name = name.strip()
+    if not name:
         return name
     kind: Any = ServerUrl if "://" in name else ModelName
     try:
@@ -33,6 +34,8 @@ def _teacher(name: str, info: ValidationInfo) -> str:
 
 
 class PassageSettings(Section):
+    """The settings that decide how documents are cut into passages, and which are held out or dropped."""
+
     passage_tokens: int = setting(192, "The most tokens in a sample's answer.", production=700, ge=16, le=100_000)
     overlap_tokens: int = setting(
         40, "The most tokens of the text before it that the request quotes.", production=90, ge=0, le=100_000
@@ -61,6 +64,8 @@ class PassageSettings(Section):
 
 
 class StudySettings(Section):
+    """The settings that decide which samples are made from each passage, and which teacher helps."""
+
     mix: dict[Kind, NonNegativeFloat] = setting(
         {},
         "The share of the samples that each kind gets. Empty is {continuation = 0.5, qa = 0.4, grounded = 0.1}, or "
@@ -102,12 +107,14 @@ class StudySettings(Section):
                 "mix counts the other kinds from the one continuation of each passage, so continuation needs at "
                 f"least {1 / _MOST_SAMPLES_A_PASSAGE:g} of it."
             )
-        if not self.teacher and (taught := [kind for kind in ("restatement", "summary") if self.mix.get(kind)]):
+        taught = [kind for kind in ("restatement", "summary") if self.mix.get(kind)]
+        if taught and not self.teacher:
             raise ValueError(f"mix has {taught[0]}, which only a teacher can write. Name one, or remove that share.")
         return self
 
     @property
     def shares(self) -> dict[Kind, float]:
+        """The share of the samples that each kind gets, adding up to 1, without the kinds that get none."""
         mix = self.mix or (_MIX_TAUGHT if self.teacher else _MIX_BY_RULES)
         return {kind: share / sum(mix.values()) for kind, share in mix.items() if share}
 
@@ -117,6 +124,8 @@ class StudySettings(Section):
 
 
 class InstructionSettings(StudySettings, PassageSettings):
+    """The `[instructions]` table: how the corpus becomes chat samples."""
+
     teacher_token_budget: int = setting(
         0, "The most tokens that one build may spend on the teacher; the next goes on. 0 for no limit.",
         ge=0, incidental=True,
@@ -139,6 +148,8 @@ class InstructionSettings(StudySettings, PassageSettings):
 
 
 class BaseModelSettings(Section):
+    """The settings of `[adapter]` that name the base model and its longest input."""
+
     # Incidental, because the fingerprint counts the revision that the name resolves to.
     base_model: ModelName = setting(
         "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -151,12 +162,17 @@ class BaseModelSettings(Section):
 
 
 class DeviceSettings(Section):
+    """The setting of `[adapter]` that chooses between the CPU and a GPU."""
+
     device: Literal["auto", "cpu", "gpu"] = setting(
         "auto", '"gpu" is CUDA or ROCm, and an error where there is none.', production="gpu", incidental=True
     )
 
 
 class DatasetSettings(InstructionSettings, BaseModelSettings, DeviceSettings, MaskSettings):
+    """The settings that the `instruction_dataset` build reads."""
+
     @property
     def uses_device(self) -> bool:
+        """Whether the build loads a teacher model itself, and so needs room on a CPU or GPU."""
         return bool(self.teacher) and not self.teacher_is_server

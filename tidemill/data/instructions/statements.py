@@ -1,4 +1,4 @@
-"""A passage as statements: sentences, or their clauses, short enough to be an answer."""
+"""Splitting a passage into statements: sentences, or their clauses, that are short enough to be an answer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,15 +29,17 @@ _BREAKS = [
 
 @dataclass(frozen=True)
 class Fact:
+    """One question about a passage, in several wordings, with its short answer and the statement that holds it."""
+
     questions: list[str]
-    """Its wordings."""
+    """The different wordings of the question."""
     answer: str
     statement: str
-    """The one that holds the answer; empty if none does."""
+    """The sentence or clause that holds the answer; empty if none does."""
 
 
 def statements_of(passage: str) -> list[str]:
-    """Headings, tables and code have none."""
+    """Return the passage's sentences, with long ones split into clauses. Headings, tables and code give none."""
     prose = _NOT_PROSE.sub("\n\n", passage)
     sentences = (_LIST_MARK.sub("", " ".join(each.split())) for each in sentences_of(prose))
     clauses = (clause.strip(" ,;:，、；–—") for sentence in sentences for clause in _clauses(sentence))
@@ -48,7 +50,8 @@ def _clauses(sentence: str) -> Iterator[str]:
     if len(words(sentence)) > _LONGEST:
         low, high = len(sentence) // 4, len(sentence) * 3 // 4
         for kind in _BREAKS:
-            if places := [found.end() for found in kind.finditer(sentence) if low <= found.end() <= high]:
+            places = [found.end() for found in kind.finditer(sentence) if low <= found.end() <= high]
+            if places:
                 at = min(places, key=lambda place: abs(2 * place - len(sentence)))
                 yield from _clauses(sentence[:at])
                 yield from _clauses(sentence[at:])

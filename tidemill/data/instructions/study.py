@@ -1,66 +1,98 @@
-"""A passage's samples of every kind: what the teacher wrote first, and then what rules can make."""
+"""Making a passage's samples of every kind: first from what the teacher wrote, and then by rules."""
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from random import Random
+from typing import NamedTuple
 
 from tidemill.data.instructions import samples
 from tidemill.data.instructions.questions import contains, plain_words
-from tidemill.data.instructions.quotas import Study
+from tidemill.data.instructions.quotas import Quota
 from tidemill.data.instructions.rules import facts_by_rule, keywords_of
 from tidemill.data.instructions.samples import Sample
 from tidemill.data.instructions.settings import DatasetSettings, Kind
 from tidemill.data.instructions.statements import Fact
-from tidemill.data.instructions.teaching.lessons import Lesson
+from tidemill.data.instructions.teaching.material import StudyMaterial
 
 _UNANSWERABLE_SHARE = 0.2
 _REQUESTS = {"restatement": samples.restatement_request, "summary": samples.summary_request}
 
 
+class _Exchange(NamedTuple):
+    """The request and the answer of one sample, with its kind and whether rules or the teacher wrote it."""
+
+    kind: Kind
+    request: str
+    answer: str
+    author: str
+
+
 def samples_of(
-    studies: Sequence[Study], lessons: Sequence[Lesson], settings: DatasetSettings
-) -> Iterator[tuple[Study, Sample]]:
-    """For the passages of one document. One that is held out gives only its continuation."""
-    facts = [_facts(study, lesson, settings) for study, lesson in zip(studies, lessons, strict=True)]
+    quotas: Sequence[Quota], materials: Sequence[StudyMaterial], settings: DatasetSettings
+) -> Iterator[tuple[Quota, Sample]]:
+    """Yield the samples of one document's passages. A validation passage gives only its continuation."""
+    facts = [_facts(quota, material, settings) for quota, material in zip(quotas, materials, strict=True)]
     askable = [fact for each in facts for fact, _ in each]
-    held_back = {tuple(plain_words(fact.questions[0])) for lesson in lessons for fact in lesson.held_back}
-    for study, lesson, known in zip(studies, lessons, facts, strict=True):
-        origin, passage, rng = study.origin, study.passage, Random(study.seed)
+    held_back = {tuple(plain_words(fact.questions[0])) for material in materials for fact in material.held_back}
+    for quota, material, own_facts in zip(quotas, materials, facts, strict=True):
+        origin, passage, rng = quota.origin, quota.passage, Random(quota.seed)
         request = samples.continuation_request(origin.name, passage.pages[0][0], "".join(passage.before).strip())
-        made: list[tuple[Kind, str, str, str]] = [("continuation", request, passage.text, "rules")]
-        questions = {
-            question: (_answer(fact, settings), author)
-            for fact, author in known
-            for question in fact.questions[: settings.wordings]
-            if not held_back or tuple(plain_words(question)) not in held_back
-        }
-        made += [("qa", question, *rest) for question, rest in islice(questions.items(), study.wanted.get("qa", 0))]
-        for kind in ("restatement", "summary"):
-            for text in islice(cycle(lesson.texts.get(kind, ())), study.wanted.get(kind, 0)):
-                made.append((kind, _REQUESTS[kind](origin, passage, keywords_of(passage.text, rng)), text, "teacher"))
-        for fact, author in known[: study.wanted.get("grounded", 0)]:
-            answer = _answer(fact, settings)
-            if rng.random() < _UNANSWERABLE_SHARE and not contains(
-                passage.text, [(other := rng.choice(askable)).answer]
-            ):
+        exchanges = [
+            _Exchange("continuation", request, passage.text, "rules"),
+            *_closed_book(quota, own_facts, held_back, settings),
+            *_retellings(quota, material, rng),
+            *_grounded(quota, own_facts, askable, settings, rng),
+        ]
+        for kind, request, answer, author in exchanges:
+            yield quota, samples.sample(settings.system_prompt, origin, passage, kind, request, answer) | {"by": author}
+
+
+def _closed_book(
+    quota: Quota, facts: Sequence[tuple[Fact, str]], held_back: set[tuple[str, ...]], settings: DatasetSettings
+) -> list[_Exchange]:
+    """Return questions that come without their passage, in any wording that the knowledge gate does not use."""
+    by_question = {
+        question: _Exchange("qa", question, _answer(fact, settings), author)
+        for fact, author in facts
+        for question in fact.questions[: settings.wordings]
+        if not held_back or tuple(plain_words(question)) not in held_back
+    }
+    return list(by_question.values())[: quota.wanted.get("qa", 0)]
+
+
+def _retellings(quota: Quota, material: StudyMaterial, rng: Random) -> Iterator[_Exchange]:
+    """Yield the teacher's restatements and summaries, repeated under other requests if it wrote too few."""
+    for kind in ("restatement", "summary"):
+        for text in islice(cycle(material.texts.get(kind, ())), quota.wanted.get(kind, 0)):
+            request = _REQUESTS[kind](quota.origin, quota.passage, keywords_of(quota.passage.text, rng))
+            yield _Exchange(kind, request, text, "teacher")
+
+
+def _grounded(
+    quota: Quota, facts: Sequence[tuple[Fact, str]], askable: Sequence[Fact], settings: DatasetSettings, rng: Random
+) -> Iterator[_Exchange]:
+    """Yield questions that come with the passage. Some are about another passage, and teach the model to decline."""
+    text = quota.passage.text
+    for fact, author in facts[: quota.wanted.get("grounded", 0)]:
+        answer = _answer(fact, settings)
+        if rng.random() < _UNANSWERABLE_SHARE:
+            other = rng.choice(askable)
+            if not contains(text, [other.answer]):
                 fact, answer = other, settings.no_answer
-            made.append(
-                ("grounded", samples.grounded_request(rng.choice(fact.questions), [passage.text]), answer, author)
-            )
-        for kind, request, answer, author in made:
-            yield study, samples.sample(settings.system_prompt, origin, passage, kind, request, answer) | {"by": author}
+        yield _Exchange("grounded", samples.grounded_request(rng.choice(fact.questions), [text]), answer, author)
 
 
-def _facts(study: Study, lesson: Lesson, settings: DatasetSettings) -> list[tuple[Fact, str]]:
-    """Enough for what is wanted, each with who made it."""
-    origin, passage = study.origin, study.passage
-    facts = [(fact, "teacher") for fact in lesson.facts if fact.questions]
-    short = study.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact, _ in facts)
-    if short > 0 or len(facts) < study.wanted.get("grounded", 0):
-        about = passage.statements, passage.subject(origin), origin.language, settings.wordings, Random(study.seed)
+def _facts(quota: Quota, material: StudyMaterial, settings: DatasetSettings) -> list[tuple[Fact, str]]:
+    """Return enough facts to fill the quota, the teacher's first, each with its author: "teacher" or "rules"."""
+    origin, passage = quota.origin, quota.passage
+    facts = [(fact, "teacher") for fact in material.facts if fact.questions]
+    short = quota.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact, _ in facts)
+    if short > 0 or len(facts) < quota.wanted.get("grounded", 0):
+        about = passage.statements, passage.subject(origin), origin.language, settings.wordings, Random(quota.seed)
         for fact in facts_by_rule(*about, open_ended=settings.answer_with == "statement"):
             facts.append((fact, "rules"))
-            if (short := short - len(fact.questions)) <= 0 and len(facts) >= study.wanted.get("grounded", 0):
+            short -= len(fact.questions)
+            if short <= 0 and len(facts) >= quota.wanted.get("grounded", 0):
                 break
     return facts
 

@@ -22,17 +22,19 @@ _REQUEST, _ANSWER = "\ue002", "\ue003"
 
 @dataclass(frozen=True)
 class Template:
+    """A chat template amended to prompt exactly as it trains, with the text that it puts around an answer."""
+
     text: str
-    """In Jinja. Its prompt ends where the answer begins, with no reasoning between."""
+    """The template in Jinja. Its prompt ends where the answer begins, with no reasoning between."""
     opening: str
-    """What was added to the end of the model's own prompt, which leaves the model to write it."""
+    """The text that was added to the end of the model's own prompt, which the model would otherwise write."""
     before_answer: str
-    """Spaces after the prompt. They belong to the answer's first token, so the prompt cannot end with them."""
+    """The spaces between the prompt and the answer. They belong to the answer's first token."""
     after_answer: str
 
 
 def aligned(tokenizer: Any, what: str) -> Template:
-    """The tokenizer's template, with thinking turned off and its prompt completed up to the answer."""
+    """Return the tokenizer's chat template, with thinking turned off and its prompt completed up to the answer."""
     text = tokenizer.get_chat_template()
     if "enable_thinking" in text and not text.startswith(_NO_THINKING):
         text = _NO_THINKING + text
@@ -50,7 +52,10 @@ def aligned(tokenizer: Any, what: str) -> Template:
 
 
 def _what_the_prompt_lacks(asked: str, trained: str, what: str) -> tuple[str, str]:
-    """The text and then the spaces that lead from the prompt's end to the answer. Both are what follows a request."""
+    """Return the text, and then the spaces, that training puts between the prompt's end and the answer.
+
+    `asked` and `trained` are what the template puts after a request when it prompts and when it trains.
+    """
     shared = sum(1 for _ in takewhile(bool, map(eq, asked, trained)))
     only_asked, only_trained = asked[shared:], trained[shared:]
     if not only_asked:

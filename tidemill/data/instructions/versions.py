@@ -1,4 +1,4 @@
-"""Documents that are versions of one another, by MinHash over their runs of words."""
+"""Finding documents that are versions of one another, by MinHash over their runs of words."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,24 +17,32 @@ _COMMON = 16  # a run in so many different documents is boilerplate, and followi
 
 @dataclass(frozen=True)
 class Sketch:
+    """A document's MinHash sketch, with what decides which of two versions is kept."""
+
     id: str
     preference: tuple[str, int]
+    """The document's date and its length. Of two versions, the one with the greater pair is kept."""
     smallest: Hashes
 
 
-def smallest_runs(text: str) -> Hashes:
+def minhash(text: str) -> Hashes:
+    """Return the smallest hashes of the text's 5-word runs, which are its MinHash sketch."""
     return np.unique(ngram_hashes(words(text), _RUN))[:_SKETCH]
 
 
 def superseded(sketches: Iterable[Sketch], share: float) -> dict[str, str]:
-    """The id of each document that another stands for, with the other's: the latest, or else the longest."""
+    """Return the id of each document that is an older version of another, with the id of the one that is kept.
+
+    The latest version is kept, or else the longest.
+    """
     kept: defaultdict[int, list[Sketch]] = defaultdict(list)
     replaced = {}
     for sketch in sorted(sketches, key=lambda each: each.preference, reverse=True):
         keys = [key for key in sketch.smallest[:_INDEXED].tolist() if len(kept[key]) < _COMMON]
-        rivals = {rival.id: rival for key in keys for rival in kept[key]}
-        if twin := next((id for id, rival in rivals.items() if _similarity(sketch, rival) >= share), None):
-            replaced[sketch.id] = twin
+        candidates = {other.id: other for key in keys for other in kept[key]}
+        preferred = next((id for id, other in candidates.items() if _similarity(sketch, other) >= share), None)
+        if preferred:
+            replaced[sketch.id] = preferred
         else:
             for key in keys:
                 kept[key].append(sketch)
@@ -42,6 +50,6 @@ def superseded(sketches: Iterable[Sketch], share: float) -> dict[str, str]:
 
 
 def _similarity(one: Sketch, other: Sketch) -> float:
-    """An estimate of the share of their runs that both have."""
+    """Estimate the Jaccard similarity of two documents' runs of words from their sketches."""
     either, counts = np.unique(np.concatenate([one.smallest, other.smallest]), return_counts=True)
     return float((counts[:_SKETCH] == 2).mean()) if either.size else 0.0

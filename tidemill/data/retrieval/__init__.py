@@ -44,8 +44,11 @@ def _pin_benchmark(settings: PartSettings, lookup: Lookup) -> dict[str, Any]:
     return {name: pin_source("benchmark.source", TextSource(path=str(path)), lookup) for name, path in files}
 
 
-def _still_stands(settings: RedrawSettings, inputs: Inputs, last: Artifact) -> bool:
-    """A draw outlives new documents, or each PDF would quantise everything again."""
+def _can_be_kept(settings: RedrawSettings, inputs: Inputs, last: Artifact) -> bool:
+    """Return whether the last draw still serves: its documents remain, and the corpus has not doubled.
+
+    Otherwise each new document would quantise every model again.
+    """
     others = {key: each.manifest.digest for key, each in inputs.items() if key != CORPUS.key}
     drawn_with = {key: each.digest for key, each in last.manifest.inputs.items() if key != CORPUS.key}
     if settings.redraw or CORPUS.key not in inputs or others != drawn_with:
@@ -62,7 +65,7 @@ CALIBRATION = Build(
     settings=CalibrationDrawSettings,
     sections=("calibration", "documents"),
     resolve=_pin_calibration,
-    keep=_still_stands,
+    keep=_can_be_kept,
 )
 
 TUNING = Build(
@@ -73,7 +76,7 @@ TUNING = Build(
     settings=TuningPartSettings,
     sections=("benchmark", "calibration", "documents"),
     resolve=_pin_benchmark,
-    keep=_still_stands,
+    keep=_can_be_kept,
 )
 
 BENCHMARK = Build(

@@ -8,23 +8,26 @@ from more_itertools import chunked
 from numpy.typing import NDArray
 
 Progress = Callable[[int, int], None]
-"""Takes how many texts are finished, and how many there are."""
+"""A callback that takes how many texts are finished, and how many there are."""
 
 
-def unwatched(done: int, total: int) -> None:
-    pass
+def no_progress(done: int, total: int) -> None:
+    """Ignore a report of progress."""
 
 
-def like_lengths(lengths: Mapping[int, int], size: int) -> list[list[int]]:
-    """Batches of the places whose lengths are given. The longest come first, so a lack of memory shows at once."""
+def batches_by_length(lengths: Mapping[int, int], size: int) -> list[list[int]]:
+    """Group texts of similar length into batches, given each one's length by its index.
+
+    The longest come first, so that a lack of memory shows at once.
+    """
     order = sorted(lengths, key=lambda place: -lengths[place])
     return list(chunked(order, size))
 
 
-def in_order(
+def run_batches(
     batches: Sequence[list[int]], run: Callable[[list[int]], Iterable[Any]], progress: Progress
 ) -> NDArray[np.float32]:
-    """What `run` gives for each place of each batch, as one array by place."""
+    """Call `run` on each batch of indices, and return all its results as one array in the order of the indices."""
     rows: dict[int, Any] = {}
     total = sum(map(len, batches))
     for places in batches:

@@ -1,4 +1,4 @@
-"""The BEIR layout: `corpus.jsonl`, `queries.jsonl` and `qrels/SPLIT.tsv`."""
+"""Reading and writing retrieval benchmarks in BEIR's layout: `corpus.jsonl`, `queries.jsonl`, `qrels/SPLIT.tsv`."""
 
 import csv
 import re
@@ -23,16 +23,18 @@ _WHOLE_NUMBER = re.compile(r"([-+]?\d{1,9})([.,]0*)?([eE]\+?0+)?")
 
 @dataclass(frozen=True)
 class Beir:
+    """A retrieval benchmark in memory: passages, queries, and labels of which passages are relevant to which query."""
+
     corpus: dict[str, str]
     """Each passage's title and text together, by its id."""
     queries: dict[str, str]
-    """Those that have labels."""
+    """The text of each query that has labels, by its id."""
     qrels: Qrels
-    """By query id and passage id. Above 0 is relevant."""
+    """The relevance labels, by query id and passage id. A label above 0 means relevant."""
 
 
 def read_beir(folder: Path, split: str = "test") -> Beir:
-    """A whole benchmark, in memory. Both benchmark artifacts keep their labels under `test`."""
+    """Read a whole BEIR folder into memory. Both benchmark artifacts keep their labels under `test`."""
     files = layout(folder)
     qrels = read_qrels(files[f"qrels/{split}.tsv"])
     queries = {id: text for id, text in read_entries(files["queries.jsonl"]) if id in qrels}
@@ -40,7 +42,7 @@ def read_beir(folder: Path, split: str = "test") -> Beir:
 
 
 def write_beir(folder: Path, beir: Beir, notes: Mapping[str, Mapping[str, Any]]) -> None:
-    """`notes` become the `metadata` of the passages and queries with those ids."""
+    """Write a benchmark as a BEIR folder. `notes` become the `metadata` of the passages and queries, by id."""
 
     def rows(entries: Mapping[str, str], **more: str) -> Iterator[dict[str, Any]]:
         return ({"_id": id, **more, "text": text, "metadata": notes.get(id, {})} for id, text in entries.items())
@@ -55,7 +57,7 @@ def write_beir(folder: Path, beir: Beir, notes: Mapping[str, Mapping[str, Any]])
 
 
 def layout(folder: Path) -> dict[str, Path]:
-    """The folder's BEIR files, by their usual names in lower case."""
+    """Return the paths of the folder's BEIR files by their usual names, or raise if a needed one is missing."""
     found = {path.relative_to(folder).as_posix().lower(): path for path in (*folder.glob("*"), *folder.glob("*/*"))}
     names = ("corpus.jsonl", "queries.jsonl", "qrels/test.tsv", "qrels/dev.tsv", "qrels/train.tsv")
     files = {name: found[name] for name in names if name in found}
@@ -69,27 +71,29 @@ def layout(folder: Path) -> dict[str, Path]:
 
 
 def read_entries(path: Path) -> Iterator[tuple[str, str]]:
-    """The id and the text of each passage or query."""
+    """Yield the id and the text of each passage or query in a BEIR file. A title is put before its text."""
     seen = set()
     for line, row in read_records(path):
         id = row.get("_id", row.get("id"))
         parts = [row.get("title"), row.get("text")]
         if not isinstance(id, str | int) or "text" not in row or any(isinstance(part, dict | list) for part in parts):
             raise TidemillError(f"{path}, line {line}: a row needs `_id` and `text`, and may have `title`.")
-        if (id := str(id).strip()) in seen:
+        id = str(id).strip()
+        if id in seen:
             raise TidemillError(f"{path}, line {line}: the id {id} is used twice. Give each row its own.")
         seen.add(id)
         yield id, " ".join(str(part) for part in parts if part is not None).strip()
 
 
 def read_qrels(path: Path) -> Qrels:
-    """BEIR's three columns, with their header or without, or TREC's four."""
+    """Read relevance labels from a file with BEIR's three columns, with or without a header, or TREC's four."""
     qrels: Qrels = {}
     with located(str(path)) as place, path.open("rb") as stream:
         if path.stat().st_size > _LARGEST_QRELS:
             raise TidemillError(f"{path} is larger than the limit of {_LARGEST_QRELS:,} bytes. Keep fewer queries.")
         for place.line, (query, passage, score) in _labels(lines_of(stream)):
-            if not (query and passage and (whole := _WHOLE_NUMBER.fullmatch(score))):
+            whole = _WHOLE_NUMBER.fullmatch(score)
+            if not (query and passage and whole):
                 found = ", ".join(repr(cell[:40]) for cell in (query, passage, score))
                 raise BadRow(place.line, f"expected a query id, a passage id and a whole number, not {found}.")
             if qrels.setdefault(query, {}).setdefault(passage, int(whole[1])) != int(whole[1]):
@@ -98,7 +102,7 @@ def read_qrels(path: Path) -> Qrels:
 
 
 def _labels(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-    """The line and the three cells of each row below the title and the header, if there are any."""
+    """Yield the line number and the query, passage and score cells of each row below any title and header."""
     lines = ("\n" if line.startswith("#") else line.strip(" \n") + "\n" for line in lines)
     head, _ = first_lines(lines)
     separator = next((each for each in "\t,;" if any(line.count(each) >= 2 for line in head)), " ")
@@ -116,7 +120,7 @@ def _labels(lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
                 continue
             if len(cells) == 4 and all(cells):
                 order = [0, 2, 3]
-            if not headed and not any(map(str.isdigit, "".join(cells))):  # a header in other words
+            if not headed and not any(map(str.isdigit, "".join(cells))):  # a header with other names for the columns
                 headed = True
                 continue
             begun = True

@@ -31,6 +31,8 @@ _SPARE = 2  # passages drawn for each that is wanted, since some will repeat oth
 
 @dataclass
 class _Part:
+    """One part of the benchmark while it is being built: the tuning part, or the one for the gates."""
+
     beir: Beir = field(default_factory=lambda: Beir({}, {}, {}))
     notes: dict[str, dict[str, Any]] = field(default_factory=dict)
     documents: dict[str, str] = field(default_factory=dict)
@@ -38,28 +40,32 @@ class _Part:
 
 
 def build_tuning(settings: TuningPartSettings, work: Work) -> Outcome:
+    """Write the queries and passages on which a build chooses among its recipes."""
     make = _derived if settings.source == "corpus" else _labelled
     return _write(make(settings, work, "tuning", settings.tuning_queries, settings.tuning_passages), work)
 
 
 def build_benchmark(settings: GatePartSettings, work: Work) -> Outcome:
+    """Write the queries and passages that the gates use, without any text that calibration or tuning has."""
     if settings.source == "corpus":
         return _write(_derived(settings, work, "test", settings.max_queries, settings.derived_passages), work)
     return _write(_labelled(settings, work, "test", settings.max_queries, settings.max_passages), work)
 
 
 def _calibrated_on(work: Work) -> Iterator[str]:
+    """Yield every text, query and passage of the calibration set."""
     folder = work.inputs["calibration_set"].path
     yield from (row["text"] for row in read_jsonl(folder / "texts.jsonl"))
     yield from (row[name] for row in read_jsonl(folder / "pairs.jsonl") for name in ("query", "passage"))
 
 
 def _derived(settings: _Settings, work: Work, split: Split, most_queries: int, most_passages: int) -> _Part:
+    """Return a benchmark made from the corpus's passages in one split, with their headings and sentences as queries."""
     part, taken = _Part(), list(_calibrated_on(work))
     if split == "test":
         tuning = read_beir(work.inputs["retrieval_tuning"].path)
         taken += [*tuning.corpus.values(), *tuning.queries.values()]
-    # The sides keep the places apart, but two documents may hold the same text.
+    # The splits keep the pages apart, but two documents may hold the same text.
     elsewhere, mask = filter_of(taken), Mask.for_training(settings.mask)
     drawn = draw(work, split, most_passages * _SPARE, settings.passage_words, settings.seed, mask)
     if len(drawn) < min(most_passages, _TOO_FEW_TO_RANK) and settings.passage_words > _SHORT_PASSAGE:
@@ -93,7 +99,10 @@ def _derived(settings: _Settings, work: Work, split: Split, most_queries: int, m
 
 
 def _fill_with_phrases(part: _Part, most_queries: int, seed: int, elsewhere: DuplicateFilter) -> None:
-    """A small corpus has too few sentences to decide a gate: on 25 queries, one changed rank moves nDCG by 0.015."""
+    """Add short phrases from the passages as queries, until there are `most_queries`.
+
+    A small corpus has too few sentences to decide a gate: on 25 queries, one changed rank moves nDCG by 0.015.
+    """
     beir = part.beir
     if len(beir.queries) >= most_queries:
         return
@@ -108,7 +117,7 @@ def _fill_with_phrases(part: _Part, most_queries: int, seed: int, elsewhere: Dup
 
 
 def _labelled(settings: _Settings, work: Work, split: Split, most_queries: int, most_passages: int) -> _Part:
-    """The side's queries, the passages labelled for them, and as many others as there is room for."""
+    """Return a sample of the user's BEIR folder: the split's queries, their labelled passages, and others to fill."""
     files, part, seen = layout(Path(settings.source)), _Part(), filter_of(list(_calibrated_on(work)))
     qrels, mask = _labels_of(split, files, settings.seed), Mask.for_training(settings.mask)
     texts = {id: mask(text) for id, text in read_entries(files["queries.jsonl"]) if id in qrels and text}
@@ -127,7 +136,8 @@ def _labelled(settings: _Settings, work: Work, split: Split, most_queries: int, 
     room = max(most_passages, len(labelled))
     kept = heapq.nsmallest(room, passages(), key=lambda each: (each[0] not in labelled, rank(settings.seed, each[0])))
     kept = [(id, mask(text)) for id, text in kept]
-    part.beir.corpus.update(each for each in sorted(kept, key=lambda e: rank(0, e[0])) if each[1] not in seen)
+    kept.sort(key=lambda each: rank(0, each[0]))
+    part.beir.corpus.update((id, text) for id, text in kept if text not in seen)
     for id in chosen:
         labels = {passage: label for passage, label in qrels[id].items() if passage in part.beir.corpus}
         if any(label > 0 for label in labels.values()):
@@ -151,11 +161,13 @@ def _labelled(settings: _Settings, work: Work, split: Split, most_queries: int, 
 
 
 def _labels_of(split: Split, files: dict[str, Path], seed: int) -> Qrels:
-    """The folder's own splits if it has two; else its only one, divided by query."""
-    test, *others = (read_qrels(path) for path in [path for name, path in files.items() if "qrels" in name][:2])
+    """Return the split's labels: from the folder's own splits if it has two, else by dividing its queries."""
+    paths = [path for name, path in files.items() if "qrels" in name]
+    test, *others = map(read_qrels, paths[:2])
     if not test:
         raise TidemillError('benchmark.source: its qrels hold no label. Add some, or use "corpus".')
-    if others and (tuning := {id: labels for id, labels in others[0].items() if id not in test}):
+    tuning = {id: labels for id, labels in others[0].items() if id not in test} if others else {}
+    if tuning:
         return test if split == "test" else tuning
     order = sorted(test, key=lambda id: rank(seed, f"side {id}"))
     boundary = round(len(order) * _TUNING_SHARE)

@@ -14,7 +14,7 @@ _K1, _B = 1.2, 0.75
 
 
 def terms(text: str) -> list[str]:
-    """Words in one case and form, with their combining marks; pairs of characters in scripts without spaces."""
+    """Return the text's search terms: normalised words, or pairs of characters in scripts without spaces."""
     found = []
     for unspaced, word in _RUN.findall(unicodedata.normalize("NFKC", text).casefold()):
         found += [word] if word else [unspaced[at : at + 2] for at in range(max(len(unspaced) - 1, 1))]
@@ -22,7 +22,7 @@ def terms(text: str) -> list[str]:
 
 
 def top_k(corpus: Mapping[str, str], queries: Mapping[str, str], k: int) -> dict[str, list[str]]:
-    """For each query id, the ids of its `k` best passages, best first. Ties keep the corpus's order."""
+    """Return the ids of each query's `k` best passages by BM25, best first. Ties keep the corpus's order."""
     ids = list(corpus)
     asked = {id: terms(text) for id, text in queries.items()}
     wanted = {term for found in asked.values() for term in found}

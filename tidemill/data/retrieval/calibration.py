@@ -28,7 +28,7 @@ _SPARE = 2  # texts drawn for each that is wanted, since some will repeat others
 
 
 def build_calibration(settings: CalibrationDrawSettings, work: Work) -> Outcome:
-    """Draw from each part, drop the repeats, and give each its share of what is left."""
+    """Write the texts and pairs to calibrate on, drawn from each part of the mix by its share."""
     shares = {name: part.share for name, part in settings.parts.items()}
     drawn = {name: _draw(name, settings, work) for name in shares}
     seen, pools = duplicate_filter(each.text for part in drawn.values() for each in part), {}
@@ -93,7 +93,10 @@ def build_calibration(settings: CalibrationDrawSettings, work: Work) -> Outcome:
 
 
 def apportion(total: int, shares: Mapping[str, float], available: Mapping[str, int]) -> dict[str, int]:
-    """Sainte-Laguë's method. What a part cannot fill goes to the others, by their shares."""
+    """Divide `total` among the parts in proportion to their shares, by Sainte-Laguë's method.
+
+    No part gets more than it has available; the rest goes to the others.
+    """
     counts = dict.fromkeys(shares, 0)
     for _ in range(min(total, sum(available.values()))):
         open_parts = (name for name in shares if counts[name] < available[name])
@@ -102,7 +105,7 @@ def apportion(total: int, shares: Mapping[str, float], available: Mapping[str, i
 
 
 def _draw(name: str, settings: CalibrationDrawSettings, work: Work) -> list[Passage]:
-    """More than the part can need, from each of its sources in turn."""
+    """Draw more passages than one part of the mix can need, from each of its sources in turn."""
     most, size, seed = settings.samples * _SPARE, settings.text_words, settings.seed
 
     def of(source: PinnedSource) -> list[Passage]:
@@ -116,6 +119,7 @@ def _draw(name: str, settings: CalibrationDrawSettings, work: Work) -> list[Pass
 
 
 def _notes(settings: CalibrationDrawSettings, work: Work) -> tuple[list[Passage], list[dict[str, Any]]]:
+    """Return the passages of the YAML notes, from each file in turn, and a row for each file that cannot be read."""
     notes, unreadable, mask = [], [], Mask.for_training(settings.mask)
     for name in sorted(work.resolved["notes"], key=lambda name: rank(settings.seed, name)):
         try:
@@ -132,7 +136,7 @@ def _notes(settings: CalibrationDrawSettings, work: Work) -> tuple[list[Passage]
 def _pairs(
     settings: CalibrationDrawSettings, work: Work, texts: list[Passage]
 ) -> tuple[list[dict[str, Any]], list[Passage]]:
-    """The pairs, and the passages that they were derived from."""
+    """Return the query–passage pairs to calibrate on, and the passages that they were derived from."""
     mask = Mask.for_training(settings.mask)
     if settings.pairs_source == "corpus":
         texts = draw(work, "calibration", settings.pairs, settings.text_words, settings.seed, mask)

@@ -7,6 +7,8 @@ from tidemill.core.views import shown
 
 
 class RankingLimits(Protocol):
+    """The thresholds that a product's settings must have for the `keeps_ndcg` gate."""
+
     @property
     def min_queries(self) -> int: ...
 
@@ -28,6 +30,7 @@ def keeps_ndcg(metrics: Metrics, limits: RankingLimits) -> Finding:
 
 
 def too_few_queries(metrics: Metrics, limits: RankingLimits) -> Finding | None:
+    """Return a failed finding if the benchmark has fewer queries than the gates need, and otherwise None."""
     if metrics["queries"] >= limits.min_queries:
         return None
     remedy = "Add documents, or name a larger BEIR folder in benchmark.source."

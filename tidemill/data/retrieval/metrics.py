@@ -1,4 +1,4 @@
-"""Ranking quality, and how sure a difference between two models is."""
+"""Measures of ranking quality, and confidence intervals for the difference between two models."""
 
 import math
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
@@ -10,18 +10,23 @@ _RESAMPLES = 2000
 
 
 class Interval(NamedTuple):
+    """A mean with the ends of its 95% confidence interval."""
+
     mean: float
     low: float
     high: float
 
 
 def mean(values: Collection[float]) -> float:
-    """NaN for no values, which a manifest stores as null and no gate accepts."""
+    """Return the mean of the values, or NaN if there are none.
+
+    A manifest stores that as null, which no gate accepts.
+    """
     return math.fsum(values) / len(values) if len(values) else math.nan
 
 
 def ndcg(ranking: Sequence[str], labels: Mapping[str, int], k: int = 10) -> float:
-    """As trec_eval and BEIR have it: the label is the gain, and the ideal ranking holds every labelled passage."""
+    """Return the nDCG@k of one ranking, as trec_eval and BEIR compute it: each passage's gain is its label."""
 
     def discounted(gains: Iterable[int]) -> float:
         return sum(max(gain, 0) / math.log2(rank + 2) for rank, gain in enumerate(gains))
@@ -31,12 +36,12 @@ def ndcg(ranking: Sequence[str], labels: Mapping[str, int], k: int = 10) -> floa
 
 
 def overlap(ranking: Sequence[Hashable], reference: Sequence[Hashable], k: int = 10) -> float:
-    """The share of the reference's first `k` that are among the ranking's first `k`."""
+    """Return the share of the reference's first `k` results that are also among the ranking's first `k`."""
     return len(set(ranking[:k]) & set(reference[:k])) / len(reference[:k]) if reference else 1.0
 
 
 def paired_interval(candidate: Sequence[float], baseline: Sequence[float], seed: int = 0) -> Interval:
-    """The mean of candidate less baseline over the same queries, with its 95% bootstrap interval."""
+    """Return the mean of candidate minus baseline over the same queries, with its 95% bootstrap interval."""
     differences = np.array([ours - theirs for ours, theirs in zip(candidate, baseline, strict=True)])
     if differences.size < 2:
         return Interval(*[mean(differences)] * 3)

@@ -11,9 +11,10 @@ _QUERIES_AT_ONCE, _PASSAGES_AT_ONCE = 256, 8192
 
 
 def nearest(queries: Vectors, passages: Vectors) -> Iterator[NDArray[np.intp]]:
-    """For each query, the rows of all passages, best first. An embedding that is not finite finds nothing.
+    """Yield, for each query vector, the row numbers of all passage vectors from the most similar to the least.
 
-    The passages may be a file of 16-bit floats, of which only a part is ever widened.
+    A vector that is not finite matches nothing. The passages may be a memory-mapped file of 16-bit floats, of which
+    only a part is ever widened.
     """
     for first in range(0, len(queries), _QUERIES_AT_ONCE):
         some = queries[first : first + _QUERIES_AT_ONCE]

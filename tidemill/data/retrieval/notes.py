@@ -18,7 +18,7 @@ _MOST_VALUES, _MOST_CHARACTERS = 50_000, 2**23
 
 
 class _BoundedLoader(yaml.SafeLoader):
-    """Counts an alias as all that it stands for, since aliases can make a small file a huge one."""
+    """A YAML loader that limits size and depth, and counts each alias as the whole value that it stands for."""
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
@@ -78,7 +78,10 @@ def list_notes(folder: Path, exclude: Sequence[str]) -> tuple[dict[str, Path], l
 
 
 def texts_of(path: Path) -> list[str]:
-    """Each note of the file as a whole, and then its parts."""
+    """Return the texts in a file of notes: each note as a whole, and then each of its parts.
+
+    A file that cannot be read raises `BadRow`.
+    """
     try:
         # Nodes, not values: `no`, `007` and `1:30` stay as they were written, and each knows its line.
         written = read_text(path).replace("\xa0", " ")  # as pasted from a web page
@@ -143,7 +146,7 @@ def _fields(node: yaml.Node) -> dict[str, yaml.Node]:
 
 
 def _items(node: yaml.Node | None) -> list[yaml.Node]:
-    """A single value stands for a list of one."""
+    """Return the items of a YAML list. A single value counts as a list of one."""
     if node is None:
         return []
     return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]

@@ -15,7 +15,10 @@ _LABELS = {"true": True, "yes": True, "false": False, "no": False, "": None, "no
 
 
 def derived(passages: Sequence[Passage], most: int, seed: int) -> list[dict[str, Any]]:
-    """Each query with its own passage, and with a near miss or any other passage, by turns."""
+    """Make up to `most` query–passage pairs from the passages, half of them relevant.
+
+    Each query is paired with its own passage and with another: by turns BM25's best wrong one, or a random one.
+    """
     made = [derive(passage, seed) for passage in passages]
     corpus = {str(number): each.passage for number, each in enumerate(made)}
     answers = {query: str(number) for number, each in enumerate(made) for query in each.queries}
@@ -35,18 +38,20 @@ def derived(passages: Sequence[Passage], most: int, seed: int) -> list[dict[str,
 
 
 def read(files: Sequence[Path], most: int, seed: int) -> list[dict[str, Any]]:
-    """A seeded sample of the user's pairs. `relevant` is null where a row does not say."""
+    """Return a seeded sample of the pairs in the user's files. `relevant` is None where a row does not say."""
 
     def rows() -> Iterator[tuple[bytes, dict[str, Any]]]:
         seen = set()
         for path in files:
             for line, row in read_records(path):
                 pair = _pair(row, f"calibration.pairs_source: {path}, line {line}")
-                if (place := rank(seed, f"{pair['query']}\n{pair['passage']}")) not in seen:
+                place = rank(seed, f"{pair['query']}\n{pair['passage']}")
+                if place not in seen:
                     seen.add(place)
                     yield place, pair
 
-    if not (sample := heapq.nsmallest(most, rows(), key=lambda each: each[0])):
+    sample = heapq.nsmallest(most, rows(), key=lambda each: each[0])
+    if not sample:
         raise TidemillError(f"calibration.pairs_source: {files[0]} has no rows. Add some with `query` and `passage`.")
     return [pair for _, pair in sample]
 

@@ -28,21 +28,26 @@ _DUPLICATE_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Passage:
+    """A short run of text to embed or rank, with the document and page that it comes from, if any."""
+
     text: str
     heading: str = ""
-    """Of the section that it opens. It is no part of the text."""
+    """The section's heading if the passage is the first under it. It is no part of the text."""
     document: str = ""
     source: str = ""
     page: int = 0
 
 
 def rank(seed: int, text: str) -> bytes:
-    """A place in a seeded order that does not depend on what else is in it."""
+    """Return a sort key that shuffles texts by the seed. A text's key does not depend on the other texts."""
     return hashlib.blake2b(f"{seed}:{text}".encode(errors="replace"), digest_size=8).digest()
 
 
 def draw(work: Work, split: Split, most: int, size: int, seed: int, mask: Mask) -> list[Passage]:
-    """One passage of each document in turn, so that a long document does not crowd out the others."""
+    """Return up to `most` masked passages from one split of the corpus, taking one from each document in turn.
+
+    That keeps a long document from crowding out the others.
+    """
     corpus = work.inputs["pdf_corpus"]
     everything = corpus.manifest.documents
     chosen = set(heapq.nsmallest(most * _DOCUMENTS_PER_PASSAGE, everything, key=lambda id: rank(seed, id)))

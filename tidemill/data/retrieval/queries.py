@@ -1,4 +1,4 @@
-"""Queries with a known answer and no labelling: headings, sentences taken out of their passages, and phrases."""
+"""Making queries that need no labelling from passages: their headings, their sentences and their phrases."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,15 +21,20 @@ _PHRASE_WORDS = 5
 
 
 @dataclass(frozen=True)
-class Derived:
+class DerivedQueries:
+    """The queries that were made from one passage, and the passage as it is to be searched."""
+
     passage: str
-    """What is left of it."""
+    """The passage's text without the sentences that became queries."""
     queries: dict[str, str]
-    """Each query's text, and its kind."""
+    """The kind of each query, "sentence" or "heading", by its text."""
 
 
-def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
-    """A sentence leaves the passage that it asks for, or finding it would be mere string matching."""
+def derive(passage: Passage, seed: int, most_sentences: int = 1) -> DerivedQueries:
+    """Make queries from a passage's heading and some of its sentences.
+
+    Those sentences are taken out of the passage, or finding it would be mere string matching.
+    """
     sentences = sentences_of(passage.text)
     fit = [each for each in dict.fromkeys(sentences) if as_query(each)]
     count = min(most_sentences, max(len(sentences) // _SENTENCES_FOR_A_QUERY, 1))
@@ -42,7 +47,7 @@ def derive(passage: Passage, seed: int, most_sentences: int = 1) -> Derived:
     heading = _plain(passage.heading)
     if _is_prose(heading, _HEADING_WORDS):
         queries[heading] = "heading"
-    return Derived(_GAPS.sub("", rest).strip(), queries)
+    return DerivedQueries(_GAPS.sub("", rest).strip(), queries)
 
 
 def phrases(passage: str, seed: int) -> list[str]:
@@ -57,7 +62,7 @@ def phrases(passage: str, seed: int) -> list[str]:
 
 
 def as_query(sentence: str) -> str:
-    """The sentence without its markup; empty if it is not prose."""
+    """Return the sentence without its markup, or "" if it is not prose that could serve as a query."""
     plain = _plain(sentence)
     return plain if _is_prose(plain, _SENTENCE_WORDS) else ""
 
@@ -67,7 +72,7 @@ def _plain(text: str) -> str:
 
 
 def _is_prose(text: str, lengths: range) -> bool:
-    """Table rows, formulas and lines of a table of contents are nothing that anyone would ask."""
+    """Return whether the text reads as prose of that many words, and not as a table's row or a formula."""
     letters = len(regex.findall(r"[\p{L}\p{M}]", text))
     dense = letters >= _LEAST_SHARE_OF_LETTERS * len(text.replace(" ", ""))
     return len(words(text)) in lengths and dense and "|" not in text

@@ -25,12 +25,16 @@ def _word_or_path(*words: str) -> AfterValidator:
 
 
 class MixPart(Section):
+    """One named part of the calibration mix: its sources, its weight and its language."""
+
     share: float = setting(1, "Its weight among the parts; 0 leaves it out.", ge=0, le=1_000_000)
     sources: list[TextSource] = setting(..., "Where its texts come from.", min_length=1)
     language: str = setting("", "The language of its texts; empty to tell it from each text.")
 
 
 class NoteSettings(Section):
+    """The `[calibration.notes]` table: a folder of YAML notes to calibrate on."""
+
     folder: Annotated[PathOrName, _word_or_path("")] = setting(
         "", "A folder of YAML notes; empty for none.", incidental=True
     )
@@ -39,14 +43,18 @@ class NoteSettings(Section):
 
 
 class RedrawSettings(Section):
+    """The setting that forces a new draw of the calibration set and the tuning part."""
+
     redraw: bool = setting(
         False, "Draw the calibration set and the tuning part again from today's corpus.", incidental=True
     )
 
 
 class CalibrationSettings(RedrawSettings):
+    """The `[calibration]` table: how many texts and pairs are drawn to calibrate on, and from where."""
+
     samples: int = setting(128, "Texts to draw.", production=512, ge=1, le=65_536)
-    text_words: int = setting(120, "Longer texts are cut to about this many words.", production=380, ge=16, le=32_768)
+    text_words: int = setting(120, "Longer texts are cut to at most this many words.", production=380, ge=16, le=32_768)
     mix: dict[str, MixPart] = setting(
         {"documents": {"sources": ["corpus"]}},
         "Named parts, each with `sources`, a `share` and, if you wish, a `language`. Yours replace the preset's.",
@@ -73,6 +81,7 @@ class CalibrationSettings(RedrawSettings):
 
     @property
     def parts(self) -> dict[str, MixPart]:
+        """The parts of the mix whose share is above 0, by name."""
         return {name: part for name, part in sorted(self.mix.items()) if part.share}
 
     @property
@@ -82,10 +91,12 @@ class CalibrationSettings(RedrawSettings):
 
 
 class CalibrationDrawSettings(CalibrationSettings, MaskSettings):
-    """All that drawing the calibration set reads: `[calibration]`, and `documents.mask`."""
+    """The settings that the `calibration_set` build reads: `[calibration]`, and `documents.mask`."""
 
 
 class PartSettings(Section):
+    """The settings that the benchmark's tuning part and its gates' part have in common."""
+
     source: Annotated[PathOrName, _word_or_path("corpus")] = setting(
         "corpus", 'A folder in BEIR layout, or "corpus" to derive queries from the documents.', incidental=True
     )
@@ -94,6 +105,8 @@ class PartSettings(Section):
 
 
 class TuningSizeSettings(PartSettings):
+    """How many queries and passages the benchmark's tuning part has."""
+
     tuning_queries: int = setting(48, "The most queries in the tuning part.", production=200, ge=1, le=100_000)
     tuning_passages: int = setting(
         64, "The most passages in it, unless its labels name more.", production=512, ge=1, le=1_000_000
@@ -101,10 +114,12 @@ class TuningSizeSettings(PartSettings):
 
 
 class TuningPartSettings(TuningSizeSettings, RedrawSettings, MaskSettings):
-    """All that drawing the tuning part reads."""
+    """The settings that the `retrieval_tuning` build reads."""
 
 
 class GateSizeSettings(PartSettings):
+    """How many queries and passages the gates' part of the benchmark has."""
+
     max_queries: int = setting(200, "The most queries in the gates' part.", production=1000, ge=1, le=100_000)
     derived_passages: int = setting(200, "The most passages derived for it.", production=4000, ge=1, le=100_000)
     max_passages: int = setting(
@@ -113,8 +128,8 @@ class GateSizeSettings(PartSettings):
 
 
 class GatePartSettings(GateSizeSettings, MaskSettings):
-    """All that drawing the gates' part reads."""
+    """The settings that the `retrieval_benchmark` build reads."""
 
 
 class BenchmarkSettings(TuningSizeSettings, GateSizeSettings):
-    pass
+    """The `[benchmark]` table: the source and the size of both parts of the retrieval benchmark."""

@@ -9,7 +9,10 @@ from tidemill.data.sources.formats import BadRow, Row
 
 
 def texts_in(line: int, row: Row, field: str) -> list[str]:
-    """The row's texts, without blank ones and nulls. A list that the path gives no index for yields every item."""
+    """Return the texts that the field path finds in a row, leaving out blank ones and nulls.
+
+    Where the path gives no index for a list, every item counts.
+    """
     value = row if isinstance(row, str) else row.get(field)
     if isinstance(value, str):
         return [value] if value and not value.isspace() else []
@@ -17,8 +20,9 @@ def texts_in(line: int, row: Row, field: str) -> list[str]:
 
 
 def column_of(field: str, columns: Collection[str]) -> str:
-    """The column that a path starts in."""
-    if not (column := _key(field, columns) or _key(_steps(field)[0], columns)):
+    """Return the name of the column that a field path starts in, or raise `BadRow` if there is none."""
+    column = _key(field, columns) or _key(_steps(field)[0], columns)
+    if not column:
         raise _missing(1, field, columns)
     return column
 
@@ -37,8 +41,10 @@ def _follow(line: int, value: Any, steps: tuple[str, ...], field: str) -> list[s
             inner = f", such as {field}.{next(iter(value))}" if isinstance(value, dict) and value else ""
             raise BadRow(line, f"the field {field!r} is not text. Set `field` to one that is{inner}.")
         return [value] if value.strip() else []
-    if not isinstance(value, dict) or (key := _key(steps[0], value)) is None:
-        raise _missing(line, field, value if isinstance(value, dict) else ())
+    keys = value if isinstance(value, dict) else ()
+    key = _key(steps[0], keys)
+    if key is None:
+        raise _missing(line, field, keys)
     return _follow(line, value[key], steps[1:], field)
 
 

@@ -1,4 +1,4 @@
-"""The rows of JSONL, JSON, Parquet, CSV, TSV and text files, as people really save them."""
+"""Reading the rows of JSONL, JSON, Parquet, CSV, TSV and text files, in the forms that people really save them in."""
 
 import csv
 import io
@@ -17,8 +17,9 @@ from tidemill.data.sources.selection import Format
 from tidemill.data.sources.streams import unpacked
 
 Row = dict[str, Any] | str
-"""A line of a text file, or a bare JSON string, is a row too."""
+"""One row of a data file: its fields by name, or a plain text for a line of a text file or a bare JSON string."""
 Rows = Iterator[tuple[int, Row]]
+"""A file's rows, each with the number of the line that it starts on."""
 
 LONGEST_LINE = 2**24
 DEEPEST_NESTING = 64
@@ -35,13 +36,15 @@ csv.field_size_limit(sys.maxsize)  # rows have a limit of their own
 
 
 class BadRow(Exception):
+    """A row of a user's file cannot be read. It carries the line's number and the problem, but not the file's name."""
+
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(line, problem)
         self.line, self.problem = line, problem
 
 
 def head_of(stream: BinaryIO) -> tuple[str, str]:
-    """The encoding of a text file, and how it begins."""
+    """Return the encoding of a text file and its first few thousand characters, and rewind the stream."""
     head = unpacked(stream).read(_HEAD)
     stream.seek(0)
     encoding = encoding_of(head)
@@ -49,10 +52,12 @@ def head_of(stream: BinaryIO) -> tuple[str, str]:
 
 
 def has_a_row_a_line(format: Format, head: str) -> bool:
+    """Return whether each line of the file is one row, given how the file begins."""
     return format == "text" or (format == "json" and not _NOT_ONE_A_LINE.match(head))
 
 
 def rows_of(stream: BinaryIO, format: Format) -> Rows:
+    """Yield each row of a file with its line number, after undoing any compression."""
     if format == "parquet":
         yield from parquet_rows(open_parquet(stream))
         return
@@ -64,6 +69,7 @@ def rows_of(stream: BinaryIO, format: Format) -> Rows:
 
 
 def lines_of(stream: BinaryIO) -> Iterator[str]:
+    """Yield the lines of a text file, decompressed and decoded."""
     with _decoded(stream) as (text, _):
         yield from _lines(text)
 
@@ -88,6 +94,7 @@ def _decoded(stream: BinaryIO) -> Iterator[tuple[TextIO, str]]:
 
 
 def checked_lines(lines: Iterable[str]) -> Iterator[str]:
+    """Yield the lines, and raise `BadRow` at the first that is too long, badly encoded or binary."""
     for number, line in enumerate(lines, start=1):
         if len(line) > LONGEST_LINE:
             raise _too_long(number)
@@ -99,6 +106,7 @@ def checked_lines(lines: Iterable[str]) -> Iterator[str]:
 
 
 def line_rows(lines: Iterable[str], format: Format) -> Rows:
+    """Yield each line that is not blank as a numbered row: parsed for JSON, and as it stands for text."""
     for number, line in enumerate(lines, start=1):
         if not line.strip("\x1a \t\n\xa0"):
             continue
@@ -113,6 +121,7 @@ def line_rows(lines: Iterable[str], format: Format) -> Rows:
 
 
 def open_parquet(stream: BinaryIO) -> Any:
+    """Open a Parquet file for reading page by page."""
     import pyarrow.parquet as pq
 
     # With a buffer it reads page by page, where it would otherwise hold a whole row group.
@@ -120,6 +129,7 @@ def open_parquet(stream: BinaryIO) -> Any:
 
 
 def parquet_rows(file: Any, columns: Sequence[str] | None = None, groups: Sequence[int] | None = None) -> Rows:
+    """Yield the numbered rows of an open Parquet file, limited to these columns and row groups if any are given."""
     first_rows = [1]
     for group in range(file.num_row_groups):
         first_rows.append(first_rows[-1] + file.metadata.row_group(group).num_rows)
@@ -128,7 +138,7 @@ def parquet_rows(file: Any, columns: Sequence[str] | None = None, groups: Sequen
         chunks = (about.column(index) for index in range(about.num_columns))
         read = (each for each in chunks if not columns or each.path_in_schema.partition(".")[0] in columns)
         if sum(each.total_uncompressed_size for each in read) > 4 * LONGEST_LINE * max(about.num_rows, 1):
-            raise _too_long(first_rows[group])  # by the index alone, since a page is unpacked whole
+            raise _too_long(first_rows[group])  # told from the file's metadata, since a page is unpacked whole
         size = min(max(2**20 * about.num_rows // max(about.total_byte_size, 1), 1), 1024)
         batches = file.iter_batches(size, row_groups=[group], columns=columns, use_threads=False)
         for number, row in enumerate(chain.from_iterable(each.to_pylist() for each in batches), first_rows[group]):
@@ -138,7 +148,7 @@ def parquet_rows(file: Any, columns: Sequence[str] | None = None, groups: Sequen
 
 
 def _json_values(text: TextIO) -> Rows:
-    """The items of one array, or objects that each span several lines."""
+    """Yield the items of one JSON array, or JSON objects that each span several lines, without holding the file."""
     decoder, buffer = json.JSONDecoder(), text.read(_HEAD)
     unclosed = buffer.lstrip().startswith("[")
     position = buffer.index("[") + 1 if unclosed else 0
@@ -154,7 +164,8 @@ def _json_values(text: TextIO) -> Rows:
             value, end = decoder.raw_decode(buffer, position)
         except json.JSONDecodeError as error:
             held = len(buffer) - position
-            if more := text.read(min(max(held, 2**16), LONGEST_LINE + 1 - held)) if held <= LONGEST_LINE else "":
+            room = max(LONGEST_LINE + 1 - held, 0)
+            if more := text.read(min(max(held, 2**16), room)):
                 buffer, position = buffer[position:] + more, 0
                 continue
             cut_off = error.msg.startswith("Unterminated") or error.pos > len(buffer) - _LONGEST_LITERAL
@@ -165,7 +176,8 @@ def _json_values(text: TextIO) -> Rows:
             return
         except (ValueError, RecursionError) as error:
             raise _bad_json(line, error) from None
-        if not _is_text(written := buffer[position:end]):
+        written = buffer[position:end]
+        if not _is_text(written):
             raise BadRow(line, _NOT_TEXT)
         yield line, _checked(line, value, written)
         line, position = line + written.count("\n"), end
@@ -209,23 +221,25 @@ def _is_text(line: str) -> bool:
 
 
 def first_lines(lines: Iterator[str]) -> tuple[list[str], bool]:
-    """Enough of a table to tell how it is written, and whether more may follow."""
+    """Return enough of a table's first lines to tell its delimiter, and whether more lines may follow."""
     head, size = [], 0
     for line in lines:
         head.append(line)
-        if len(head) == _LINES_SNIFFED or (size := size + len(line)) > _CHARACTERS_SNIFFED:
+        size += len(line)
+        if len(head) == _LINES_SNIFFED or size > _CHARACTERS_SNIFFED:
             return head, True
     return head, False
 
 
 def cells_of(lines: Iterable[str], delimiter: str, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Each row of a table, with the line that it starts on. A row of several lines has the limit of one."""
+    """Yield the cells of each row of a CSV or TSV table, with the number of the line that the row starts on."""
     number, size = 1, 0
 
     def limited() -> Iterator[str]:
         nonlocal size
         for line in lines:
-            if (size := size + len(line)) > LONGEST_LINE:
+            size += len(line)
+            if size > LONGEST_LINE:
                 raise _too_long(number, "Check its quotes.")
             yield line
 
@@ -241,8 +255,10 @@ def cells_of(lines: Iterable[str], delimiter: str, quoted: bool = True) -> Itera
 
 
 def _table_rows(lines: Iterator[str], format: Format) -> Rows:
+    """Yield a CSV or TSV table's rows by column name, after finding its delimiter and skipping any title."""
     head, more = first_lines(lines)
-    if head and (stated := re.fullmatch(r'"?sep=(.)"?\n', head[0], re.IGNORECASE)):  # Excel's hint
+    stated = re.fullmatch(r'"?sep=(.)"?\n', head[0], re.IGNORECASE) if head else None  # Excel's hint
+    if stated:
         head[0], delimiters = "\n", stated[1]
     elif format == "tsv":  # with no tab, but another mark among its headings, it is a CSV file by another name
         heading = "" if any("\t" in line for line in head) else next(filter(str.strip, head), "")
@@ -267,17 +283,20 @@ def _table_rows(lines: Iterator[str], format: Format) -> Rows:
 
 
 def _filled(cells: list[str]) -> int:
-    """The position of the last cell that is not blank."""
+    """Return the number of cells in a row, not counting blank ones at its end."""
     return next((len(cells) - index for index, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
 
 def _is_title(cells: list[str]) -> bool:
-    """A lone cell above a table, unless it is written as the name of a column."""
+    """Return whether the row is a lone cell above the table that does not look like a column's name."""
     return _filled(cells) == 1 and not (len(cells) == 1 and cells[0].isidentifier() and cells[0].islower())
 
 
 def _shape(head: list[str], delimiter: str) -> tuple[int, int]:
-    """How many rows have the usual number of cells, and that number; no rows if the table has one column."""
+    """Return how many rows have the commonest number of cells with this delimiter, and that number.
+
+    If the delimiter does not make a table of the lines, the count is 0.
+    """
     rows = [cells for cells in csv.reader(head, delimiter=delimiter, skipinitialspace=True) if _filled(cells)]
     if not rows:
         return 0, 0
@@ -287,7 +306,7 @@ def _shape(head: list[str], delimiter: str) -> tuple[int, int]:
 
 
 def _quotes_enclose(head: list[str], more: bool) -> bool:
-    """Spreadsheets and pandas quote the cells of a TSV file; in most other ones a quote is a character."""
+    """Return whether quotes in a TSV file enclose cells, as spreadsheets write them, or are just characters."""
     try:
         list(csv.reader(head, delimiter="\t", strict=True))
     except csv.Error as error:

@@ -1,4 +1,4 @@
-"""What lies at a source's address: each file, with an id that changes when its bytes do."""
+"""Listing the files at a text source's address, each with an id that changes when its bytes do."""
 
 from contextlib import suppress
 from itertools import takewhile
@@ -16,24 +16,29 @@ from tidemill.data.sources.settings import hub_address
 
 
 class SourceFile(Record):
+    """One file of a text source, as it was when it was listed."""
+
     name: str
     """The path below the listing's root."""
     size: int
     content: str
-    """A digest, an ETag or a Git blob id."""
+    """An id of the file's bytes: a digest, an ETag or a Git blob id."""
     times: str = incidental("")
-    """A local file's, by which a change after the listing is noticed."""
+    """A local file's modification and change times, by which a change after the listing is noticed."""
 
 
 class Listing(Record):
+    """The files found at a source's address, and the folder or URL that their names are relative to."""
+
     root: str
     files: list[SourceFile]
     named: bool = False
-    """The address is that of one file, which is then data whatever it is called."""
+    """True if the address names one file, which is then read even if it is called README or the like."""
     commit: str = ""
 
 
 def local_file(root: Path, name: str) -> SourceFile:
+    """Return the entry of one local file, or raise `OSError` if it is missing or is no ordinary file."""
     file = walking.local_file(name, (root / name).stat())
     if not file.version:
         raise OSError(0, "not an ordinary file", str(root / name))
@@ -41,6 +46,7 @@ def local_file(root: Path, name: str) -> SourceFile:
 
 
 def list_local(setting: str, address: str) -> Listing:
+    """Return the files at a local path, which may be a file, a folder or a glob."""
     path = Path(address)
     try:
         if path.exists() and not path.is_dir():
@@ -63,6 +69,7 @@ def list_local(setting: str, address: str) -> Listing:
 
 
 def list_bucket(url: str, client: Any) -> Listing:
+    """Return the files at an s3:// URL, which may be an object, a prefix or a glob."""
     bucket, key = s3.split_url(url)
     prefix = split_glob(key)[0]
     with s3.explained(url):
@@ -72,6 +79,7 @@ def list_bucket(url: str, client: Any) -> Listing:
 
 
 def list_hub(setting: str, url: str, revision: str) -> Listing:
+    """Return the files at an hf://datasets/ URL, with the commit that the revision stands for."""
     from huggingface_hub import HfApi, RepoFile
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
@@ -95,7 +103,7 @@ def list_hub(setting: str, url: str, revision: str) -> Listing:
 
 
 def _narrowed(listing: Listing, path: str) -> Listing:
-    """The file, the folder or the glob at a path inside a bucket or a repository."""
+    """Return the listing cut down to the file, the folder or the glob at `path`."""
     files = [file for file in listing.files if file.name == path]
     named = bool(files)
     if named:
@@ -113,6 +121,6 @@ def _narrowed(listing: Listing, path: str) -> Listing:
 
 
 def _may_hold(folder: Path, glob: str) -> bool:
-    """Whether the glob can match below the folder, so that a walk leaves unrelated trees alone."""
+    """Return whether the glob can match anything below the folder, so that a walk can skip unrelated trees."""
     fixed = list(takewhile(lambda part: part != "**", glob.split("/")))
     return matches_from_top(folder.as_posix(), "/".join(fixed[: len(folder.parts)]))

@@ -19,7 +19,10 @@ _MOST_BYTES_HASHED = 2**30  # a larger local source counts by its files' sizes a
 
 
 class PinnedSource(Record):
-    """Counts by its data files alone, so a commit that adds anything else rebuilds nothing."""
+    """A text source resolved to the exact files that a build will read.
+
+    Only its data files count in a fingerprint, so a commit that adds anything else rebuilds nothing.
+    """
 
     is_corpus: bool = False
     field: str = "text"
@@ -30,7 +33,10 @@ class PinnedSource(Record):
 
 
 def pin_source(setting: str, source: TextSource, lookup: Lookup) -> PinnedSource:
-    """For `Build.resolve`. When the Hub is down, the listing last resolved stands, with a warning."""
+    """Return the exact files that a source names today, for a build's `resolve`.
+
+    When the Hub is down, the last listing is used, with a warning.
+    """
     if source.is_corpus:
         return PinnedSource(is_corpus=True, name=source.name)
     if source.path.startswith("hf://"):
@@ -46,6 +52,7 @@ def pin_source(setting: str, source: TextSource, lookup: Lookup) -> PinnedSource
 
 
 def _data_files(setting: str, source: TextSource, listing: Listing, lookup: Lookup) -> list[SourceFile]:
+    """Return the listed files that hold the source's data, and warn of those in formats that are not read."""
     files = {file.name: file for file in listing.files}
     found = sorted(files if listing.named else without_housekeeping(files))
     names = [name for name in found if format_of(name)]

@@ -20,7 +20,7 @@ from tidemill.data.sources.streams import address_of, open_file
 
 
 def read_texts(source: PinnedSource, work: Work) -> Iterator[str]:
-    """Every text, file by file. The corpus gives one for each document."""
+    """Yield every text of the source, file by file. The corpus gives one text for each document."""
     source = with_files(source, work)
     for file in source.files:
         with located(address_of(source, file)) as place, open_file(source, file, work) as stream:
@@ -28,8 +28,12 @@ def read_texts(source: PinnedSource, work: Work) -> Iterator[str]:
 
 
 def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Line number and row of a local file, with its keys in lower case. A line of plain text is under `text`."""
-    if not (format := format_of(path.name)):
+    """Yield the line number and the fields of each row of a local file, with the field names in lower case.
+
+    A line of plain text is under `text`.
+    """
+    format = format_of(path.name)
+    if not format:
         raise TidemillError(f"{path} is not named as a {KNOWN_FORMATS} file. Give it the right extension.")
     with located(str(path)) as place, path.open("rb") as stream:
         for place.line, row in rows_of(stream, format):
@@ -39,7 +43,7 @@ def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def with_files(source: PinnedSource, work: Work) -> PinnedSource:
-    """The corpus as the Parquet files that it is; any other source as it stands."""
+    """Return the source with its files filled in if it is the corpus, and any other source unchanged."""
     if not source.is_corpus:
         return source
     folder = work.inputs[CORPUS.key].path / "documents"
@@ -48,28 +52,32 @@ def with_files(source: PinnedSource, work: Work) -> PinnedSource:
 
 
 def all_rows(stream: BinaryIO, file: SourceFile, field: str) -> Rows:
-    if (format := format_of(file.name) or "text") != "parquet":
+    """Yield every row of an open file. Of a Parquet file, only the column that holds the field is read."""
+    format = format_of(file.name) or "text"
+    if format != "parquet":
         return rows_of(stream, format)
     table = open_parquet(stream)
     return parquet_rows(table, [column_of(field, table.schema_arrow.names)])
 
 
 @dataclass
-class Place:
-    """How far a file has been read."""
+class ReadPosition:
+    """How far a file has been read, so that an error can name the line."""
 
     line: int = 0
     after_byte: int = 0
-    """Where lines are counted from, when the start of the file was skipped."""
+    """The offset that lines are counted from, when the start of the file was skipped."""
 
     def texts(self, rows: Rows, field: str) -> Iterator[str]:
+        """Yield the texts under the field in each row, and keep `line` up to date."""
         for self.line, row in rows:
             yield from texts_in(self.line, row, field)
 
 
 @contextmanager
-def located(address: str) -> Iterator[Place]:
-    place = Place()
+def located(address: str) -> Iterator[ReadPosition]:
+    """Turn any error in reading a file into one that names the file and the line. Yields the position to update."""
+    place = ReadPosition()
 
     def at(line: int) -> str:
         unit = "row" if format_of(address) == "parquet" else "line"

@@ -24,15 +24,17 @@ _LEAST_BYTES_OF_A_FILE = 2**16
 
 @dataclass(frozen=True)
 class Sample:
+    """Distinct texts drawn at random from some sources, with figures on how much was read to draw them."""
+
     texts: list[str]
-    """In a seeded order, so that any beginning of it is a sample too."""
+    """The drawn texts in a seeded order, so that any beginning of the list is a fair sample too."""
     seen: int
-    """How many it was drawn from."""
+    """The number of texts that the sample was drawn from."""
     duplicates: int
     """Further copies of the drawn texts that were passed over."""
     files: int
     share_read: float
-    """Of the sources' bytes."""
+    """The share of the sources' bytes that was read."""
 
 
 def sample_texts(
@@ -45,7 +47,7 @@ def sample_texts(
     label: str = "Sampling",
     mask: Collection[str] = ("auto",),
 ) -> Sample:
-    """Up to `count` texts from all files of the sources together; fewer only when they have no more.
+    """Draw `count` distinct texts from all files of the sources together, or fewer if they have no more.
 
     Each text is masked for training as `mask` says. `pieces` then turns it into the ones to draw from: it may cut,
     shorten or drop it. Large sources are read in part, each file in proportion to its size, and further only if
@@ -71,9 +73,11 @@ def sample_texts(
 
 
 class _LowestRanks:
+    """Keeps the `count` distinct texts with the lowest seeded hashes among all that it is offered."""
+
     def __init__(self, count: int, seed: int) -> None:
         self.count, self.key, self.seen = count, hashlib.sha256(str(seed).encode()).digest()[:16], 0
-        self.heap: list[int] = []  # of negated ranks, which puts the first to go on top
+        self.heap: list[int] = []  # ranks are negated, so the next text to be evicted is on top
         self.texts: dict[int, str] = {}
         self.copies: dict[int, int] = {}
 

@@ -33,12 +33,13 @@ _HOUSEKEEPING = re.compile(
 
 
 def format_of(name: str) -> Format | None:
+    """Return the data format that a file's extension names, ignoring any compression, or None for other files."""
     _, dot, suffix = _COMPRESSED.sub("", name.lower()).rpartition(".")
     return _FORMATS.get(suffix) if dot else None
 
 
 def without_housekeeping(names: Collection[str]) -> list[str]:
-    """Less hidden files, recycle bins, cards, licences, and the files of any release that lies among them."""
+    """Return the names without hidden files, recycle bins, cards, licences and the files of releases."""
     releases = tuple(name.removesuffix(RECORD) for name in names if name.endswith(f"/{RECORD}"))
 
     def is_housekeeping(name: str) -> bool:
@@ -52,14 +53,14 @@ def without_housekeeping(names: Collection[str]) -> list[str]:
 
 
 def split_glob(path: str) -> tuple[str, str]:
-    """The part of a path before its first wildcard, and the rest."""
+    """Split a path into the folders before its first wildcard, and the rest."""
     parts = path.rstrip("/").split("/")
     first = next((index for index, part in enumerate(parts) if _GLOB.search(part)), len(parts))
     return "/".join(parts[:first]), "/".join(parts[first:])
 
 
 def in_split(names: Collection[str], split: str) -> list[str]:
-    """The files named for the split. `train` takes `train_sft-0.parquet` only when nothing fits better."""
+    """Return the files whose names hold the split's. `train` takes `train_sft-0.parquet` only if none fits better."""
     word = re.escape(split)
     for pattern in (rf"(^|/){word}([/.]|[-_]?\d)", rf"(?<![a-z]){word}(?![a-z])"):
         if found := [name for name in names if re.search(pattern, name, re.IGNORECASE)]:

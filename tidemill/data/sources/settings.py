@@ -15,19 +15,26 @@ _HUB_URL = re.compile(r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@(refs/convert/\w+
 
 
 class HubAddress(NamedTuple):
+    """The parts of an hf://datasets/ URL."""
+
     repository: str
     revision: str
     path: str
 
 
 def hub_address(url: str) -> HubAddress:
-    if not (match := _HUB_URL.fullmatch(url)):
+    """Parse an hf://datasets/ URL, or raise `ValueError` with the form that it should have."""
+    match = _HUB_URL.fullmatch(url)
+    if not match:
         raise ValueError("a Hub data set is written hf://datasets/owner/name, then a folder or a glob if you wish.")
     return HubAddress(match[1], unquote(match[2] or ""), match[3] or "")
 
 
 class TextSource(Section):
-    """A string stands for a table with only `path`. What counts in a fingerprint is the `PinnedSource`."""
+    """Where to read text from, as the user writes it in the settings: a table, or just the path as a string.
+
+    What counts in a fingerprint is the `PinnedSource` that it resolves to.
+    """
 
     path: PathOrName = setting(
         ..., '"corpus"; a file, folder or glob; an s3:// URL; or an hf://datasets/ URL.', incidental=True
@@ -42,7 +49,7 @@ class TextSource(Section):
 
     @property
     def name(self) -> str:
-        """The URL, or the end of a local path."""
+        """A short name for messages: the URL, or the end of a local path."""
         path = PurePosixPath(self.path)
         name = self.path if "://" in self.path else f"{path.parent.name}/{path.name}" if "*" in path.name else path.name
         return f"{name} ({self.split})" if self.split else name

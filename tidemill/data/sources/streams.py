@@ -1,4 +1,4 @@
-"""A pinned file as a seekable stream of bytes. A remote one is fetched in ranges, each of them retried."""
+"""Opening a pinned file as a seekable stream of bytes. A remote one is fetched in ranges, each of them retried."""
 
 import bz2
 import gzip
@@ -27,17 +27,21 @@ log = logging.getLogger(__name__)
 
 BLOCK = 4 * 2**20
 PAUSES = (0.5, 2.0, 8.0)
-"""Seconds before each further try at a range."""
+"""The seconds to wait before each retry of a range."""
 _COMPRESSIONS = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\x00)|(?P<zstd>\x28\xb5\x2f\xfd)")
 
 
 def address_of(source: PinnedSource, file: SourceFile) -> str:
+    """Return the path or URL of one of the source's files."""
     return f"{source.root}/{file.name}"
 
 
 @contextmanager
 def open_file(source: PinnedSource, file: SourceFile, work: Work | Lookup, block: int = 0) -> Iterator[BinaryIO]:
-    """The listed version's bytes, or an error. `block` is what one request fetches, if not the usual."""
+    """Open the very version of the file that was listed, and raise `Outage` if it has changed since.
+
+    `block` is the number of bytes that one request fetches, or 0 for the usual.
+    """
     address = address_of(source, file)
     if "://" not in source.root:
         try:
@@ -58,13 +62,17 @@ def open_file(source: PinnedSource, file: SourceFile, work: Work | Lookup, block
 
 
 def compression_of(stream: BinaryIO) -> str | None:
-    """By the first bytes, since browsers unpack a download and keep its name."""
+    """Return the name of the stream's compression, or None.
+
+    It goes by the first bytes, since browsers unpack a download and keep its name.
+    """
     match = _COMPRESSIONS.match(stream.read(10))
     stream.seek(0)
     return match.lastgroup if match else None
 
 
 def unpacked(stream: BinaryIO) -> Any:
+    """Return a stream of the decompressed bytes, or the stream itself if it is not compressed."""
     compression = compression_of(stream)
     if compression == "zstd":
         import pyarrow as pa
@@ -75,7 +83,7 @@ def unpacked(stream: BinaryIO) -> Any:
 
 
 class _LeftOpen(io.RawIOBase):
-    """For a reader that closes what it is given."""
+    """Wraps a stream so that it stays open when a reader closes the wrapper."""
 
     def __init__(self, stream: Any) -> None:
         self.stream = stream

@@ -1,4 +1,4 @@
-"""Writing systems, under the names that Tesseract's script detection uses, and its languages for each."""
+"""Writing systems, under the names that Tesseract's script detection uses, and Tesseract's languages for each."""
 
 from collections import Counter
 
@@ -41,6 +41,7 @@ _RUNS = regex.compile(
 
 
 def letters_by_script(text: str) -> Counter[str]:
+    """Count the text's letters by script. Han characters count as Japanese when there is kana among them."""
     counts = Counter[str]()
     for run in _RUNS.finditer(text):
         counts[str(run.lastgroup)] += len(run[0])
@@ -57,11 +58,12 @@ def main_script(text: str) -> str:
 
 
 def script_named(name: str) -> str:
+    """Return this module's name for a script that Tesseract has detected."""
     return _ALIASES.get(name, name)
 
 
 def languages_for(script: str, among: list[str]) -> list[str]:
-    """Those of the Tesseract languages that are written in it. One that is not listed here counts as Latin."""
+    """Return those of the given Tesseract languages that use the script. An unknown one counts as Latin."""
     if script in _LANGUAGES:
         return [language for language in among if language in _LANGUAGES[script].split()]
     others = " ".join(_LANGUAGES.values()).split()
@@ -69,4 +71,5 @@ def languages_for(script: str, among: list[str]) -> list[str]:
 
 
 def usual_language(script: str) -> str:
+    """Return the Tesseract code of the commonest language that is written in the script."""
     return _LANGUAGES.get(script, "eng").split()[0]

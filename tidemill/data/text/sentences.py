@@ -1,4 +1,4 @@
-"""Sentences and words, in scripts with spaces and without."""
+"""Splitting text into sentences and words, in scripts with spaces and without."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ _WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|[^\s{_UNSPACED}]+")
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Start and end of each sentence with the space after it. Together they are the whole text."""
+    """Yield the start and end of each sentence with the space after it. Together they cover the whole text."""
     start = 0
     for boundary in _BOUNDARY.finditer(text):
         if boundary.end() < len(text) and not text[start : boundary.end()].isspace():
@@ -38,7 +38,7 @@ def sentences_of(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """What lies between spaces, in one letter case; a character at a time in scripts without spaces.
+    """Return the text's words in one letter case. In scripts without spaces, each character is a word.
 
     Combining marks stay, since Hindi without them is other words.
     """

@@ -1,4 +1,4 @@
-"""Chat samples to a QLoRA adapter."""
+"""Training a QLoRA adapter on chat samples."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def _resolve(settings: TrainingSettings, lookup: Lookup) -> dict[str, Any]:
 
 
 def _questions(settings: KnowledgeSettings, lookup: Lookup) -> dict[str, Any]:
-    """They travel in the request, so a worker needs no file of the user's."""
+    """Read a sample of the user's questions. They travel in the request, so a worker needs no file of the user's."""
     if not settings.questions:
         return {"questions": []}
     from tidemill.data.instructions.questions import read_questions
@@ -34,6 +34,7 @@ def _questions(settings: KnowledgeSettings, lookup: Lookup) -> dict[str, Any]:
 
 
 def _no_warm_start(settings: TrainingSettings, inputs: Inputs) -> str | None:
+    """Return why training cannot continue from the current release, or None if it can."""
     parent, datasets = inputs["parent"].manifest, (inputs["instruction_dataset"], inputs["parent.instruction_dataset"])
     recipe = identity(RecipeSettings.pick(settings))
     if not settings.incremental:

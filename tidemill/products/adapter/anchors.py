@@ -1,4 +1,4 @@
-"""Against forgetting, with no data of the user's: holding the adapter to its base model on that model's own text."""
+"""Guarding against forgetting by keeping the adapter close to its base model on text that the base model wrote."""
 
 from itertools import chain, cycle, islice
 from pathlib import Path
@@ -19,7 +19,7 @@ _OPENING = 24
 
 @torch.inference_mode()
 def write_anchors(model: Any, chat: Chat, seed: int, path: Path) -> None:
-    """Sample texts from the base model, each from a random word, and keep its likeliest tokens at every place."""
+    """Sample texts from the base model, and save them with its likeliest next tokens at every position."""
     rng, words = Random(seed), _words(chat)
     parts: dict[str, list[torch.Tensor]] = {"ids": [], "tokens": [], "log_probs": []}
     for batch in range(_TEXTS // _BATCH):
@@ -36,22 +36,21 @@ def write_anchors(model: Any, chat: Chat, seed: int, path: Path) -> None:
     write_atomically(path, save({name: torch.cat(each) for name, each in parts.items()}))
 
 
-def drift(logits: torch.Tensor, tokens: torch.Tensor, log_probs: torch.Tensor) -> torch.Tensor:
-    """The mean divergence from the base model, over its likeliest tokens and all the others as one."""
+def kl_divergence(logits: torch.Tensor, tokens: torch.Tensor, log_probs: torch.Tensor) -> torch.Tensor:
+    """Return the mean KL divergence from the base model, over its likeliest tokens and all the others as one."""
     theirs, ours = log_probs.exp(), logits.float().softmax(-1).gather(-1, tokens)
     theirs, ours = (torch.cat([each, 1 - each.sum(-1, keepdim=True)], -1).clamp(min=1e-8) for each in (theirs, ours))
     return (theirs * (theirs.log() - ours.log())).sum(-1).mean()
 
 
 def _words(chat: Chat) -> list[str]:
-    """Whole words that are common enough to be one token."""
+    """Return the long words that are common enough to be a single token in the vocabulary."""
     spelt = chat.plain.decode_batch([[id] for id in range(min(chat.plain.get_vocab_size(), 30_000))])
     return [text.strip() for text in spelt if text.strip().isalpha() and len(text) > 5] or ["the"]
 
 
 def _opening(chat: Chat, word: str, as_chat: bool) -> list[int]:
     if as_chat:
-        return chat.encode([{"role": "user", "content": f"Tell me about: {word}"}], to_answer=True).input_ids[
-            -_OPENING:
-        ]
+        request = {"role": "user", "content": f"Tell me about: {word}"}
+        return chat.encode([request], to_answer=True).input_ids[-_OPENING:]
     return list(chat.tokenizer(f"The {word}").input_ids[:_OPENING])

@@ -14,7 +14,7 @@ _SAMPLE_BY_SAMPLE = "tidemill_sample_by_sample"
 
 
 def keep_samples_apart(model: Any, gpu: bool) -> None:
-    """Choose the fastest way for a model that will only see rows without padding.
+    """Set the model's attention so that samples packed into one row cannot see each other, at least cost.
 
     Left alone, transformers masks a square as wide as the row, which is right, but pays for every pair of samples.
     """
@@ -30,10 +30,14 @@ def keep_samples_apart(model: Any, gpu: bool) -> None:
 
 
 def _with_masks(dtype: torch.dtype, decoder: Any, arguments: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Some families, gpt-oss among them, leave the positions out of their masks, so each sample would see the last."""
+    """Give the decoder masks that separate packed samples.
+
+    Some families, gpt-oss among them, ignore the positions when they make their own, so that each sample would see
+    those before it.
+    """
     positions = named.get("position_ids")
     if positions is not None and named.get("attention_mask") is None:
-        row = torch.empty(*positions.shape, 0, dtype=dtype, device=positions.device)  # only its form is read
+        row = torch.empty(*positions.shape, 0, dtype=dtype, device=positions.device)  # only its shape and type are read
         named["attention_mask"] = create_masks_for_generate(decoder.config, row, None, None, position_ids=positions)
     return arguments, named
 
@@ -54,7 +58,7 @@ def _sees_all_before(config: Any) -> bool:
 def _sample_by_sample(
     layer: Any, query: Any, key: Any, value: Any, attention_mask: None, *, sample_lengths: list[int], **options: Any
 ) -> tuple[torch.Tensor, None]:
-    on_cpu = query.device.type == "cpu"  # whose kernel takes several times as long in bfloat16
+    on_cpu = query.device.type == "cpu"  # the CPU's kernel takes several times as long in bfloat16
     parts = ((each.float() if on_cpu else each).split(sample_lengths, dim=2) for each in (query, key, value))
     with torch.autocast("cpu", enabled=False):
         outputs = [sdpa_attention_forward(layer, *sample, None, **options)[0] for sample in zip(*parts, strict=True)]
@@ -62,7 +66,7 @@ def _sample_by_sample(
 
 
 def boundaries(model: Any, position_ids: torch.Tensor) -> dict[str, Any]:
-    """The further arguments that the model needs for a row, in which each sample's positions count from 0."""
+    """Return the extra arguments that tell the model where the samples in a packed row begin, if it needs any."""
     if model.config.get_text_config()._attn_implementation != _SAMPLE_BY_SAMPLE:
         return {}
     edges = [*torch.nonzero(position_ids[0] == 0).squeeze(1).tolist(), position_ids.shape[1]]

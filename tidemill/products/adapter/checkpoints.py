@@ -11,11 +11,11 @@ from transformers import TrainerCallback
 
 
 def last_whole_checkpoint(folder: Path) -> Path | None:
-    """The latest checkpoint whose writing was not cut short. Any later one is removed."""
+    """Return the latest checkpoint that was written completely, and delete any later one."""
     for checkpoint in sorted(folder.glob("checkpoint-*"), key=step_of, reverse=True):
         try:
             json.loads((checkpoint / "trainer_state.json").read_bytes())  # the first process writes it last
-            for state in checkpoint.glob("rng_state*.pth"):  # which the others may still be writing
+            for state in checkpoint.glob("rng_state*.pth"):  # the other processes may not have finished these
                 ZipFile(state).close()
         except (OSError, ValueError, BadZipFile):
             shutil.rmtree(checkpoint)
@@ -25,11 +25,12 @@ def last_whole_checkpoint(folder: Path) -> Path | None:
 
 
 def step_of(checkpoint: Path) -> int:
+    """Return the training step in a checkpoint folder's name."""
     return int(checkpoint.name.rpartition("-")[2])
 
 
-class Milestones(TrainerCallback):
-    """Reports each step, validates the last, and saves whatever is validated, so the best always exists."""
+class ProgressCallback(TrainerCallback):
+    """Reports progress at each step, validates the last step, and saves every step that is validated."""
 
     def __init__(self, progress: Callable[[str, int, int], None]) -> None:
         self.progress = progress

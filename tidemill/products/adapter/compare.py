@@ -20,6 +20,7 @@ from tidemill.products.adapter.scoring import labelled_tokens, summed_loss
 
 
 def compare(settings: DeviceSettings, work: Work) -> Outcome:
+    """Measure the candidate's and each earlier release's loss on held-out text that none saw, and their knowledge."""
     candidate = work.inputs["candidate"]
     earlier_releases = [name for name in work.inputs if re.fullmatch(r"v\d+", name)]
     scored = list(read_jsonl(work.inputs["evaluation"].path / "losses.jsonl"))

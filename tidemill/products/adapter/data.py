@@ -1,4 +1,4 @@
-"""Samples as training rows, with whatever does not fit counted."""
+"""Turning chat samples into rows of token ids for the trainer, and counting those that do not fit."""
 
 import heapq
 from collections import Counter
@@ -18,7 +18,7 @@ _SCHEMA = pa.schema({"input_ids": pa.list_(pa.int32()), "labels": pa.list_(pa.in
 def held_out(
     dataset: Path, count: int, *, for_selection: bool = False, of: Container[str] | None = None
 ) -> list[dict[str, Any]]:
-    """A stable draw of validation samples, of all documents or of those given.
+    """Return the same `count` validation samples every time, from all documents or from those in `of`.
 
     Choosing a checkpoint and judging it draw from opposite ends of one order, so they share no sample
     unless there are too few for both.
@@ -36,6 +36,7 @@ def encode(
     all_tokens: bool = False,
     with_opening: bool = False,
 ) -> Iterator[Encoded]:
+    """Yield each sample tokenised and cut to `limit`, and add to `counts`. One whose answer is cut off is dropped."""
     for sample in samples:
         encoded = chat.encode(sample["messages"], with_opening=with_opening)
         ids, labels = encoded.input_ids[:limit], encoded.labels[:limit]
@@ -47,7 +48,7 @@ def encode(
 
 
 def on_disk(rows: Iterable[Encoded], path: Path) -> Path:
-    """As a data set to be memory-mapped, so that a large corpus need not fit in memory."""
+    """Write the rows to an Arrow file that the trainer memory-maps, and return its path."""
     with pa.ipc.new_stream(str(path), _SCHEMA) as writer:
         writer.write_table(_SCHEMA.empty_table())  # so that a file without rows still has its columns
         for batch in chunked(map(vars, rows), 1000):

@@ -19,6 +19,7 @@ _UNSCORED_OPENING = 4  # how a text begins shows what format the model expects, 
 
 
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
+    """Measure validation loss, loss on general text and sample answers, with the adapter and without it."""
     candidate, dataset = work.inputs["candidate"], work.inputs["instruction_dataset"].path
     model, chat = load_adapter(candidate, settings.device)
     limit = candidate.manifest.settings["max_length"]
@@ -39,9 +40,9 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
             work.progress(f"Asking the {name}", 0, len(requests))
             answers[name] = answer(model, chat, requests, settings.max_new_tokens, settings.temperature)
 
-    split, tokens = len(validation), labelled_tokens(validation)
-    before, after = (sum(each[:split]) / tokens if tokens else math.nan for each in losses.values())
-    general_before, general_after = (sum(each[split:]) / labelled_tokens(general) for each in losses.values())
+    boundary, tokens = len(validation), labelled_tokens(validation)
+    before, after = (sum(each[:boundary]) / tokens if tokens else math.nan for each in losses.values())
+    general_before, general_after = (sum(each[boundary:]) / labelled_tokens(general) for each in losses.values())
     scored = zip(held_out, losses["adapter"], strict=False)
     write_jsonl(work.out / "losses.jsonl", ({"messages": row["messages"], "loss": loss} for (row, _), loss in scored))
     said = [
@@ -61,7 +62,7 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
             "general_loss": general_after,
             "general_loss_rise": general_after / general_before - 1,
             "answers": len(said),
-            "shortest_answer": min((_substance(each.text) for each in answers["adapter"]), default=0),
+            "shortest_answer": min((_meaningful_length(each.text) for each in answers["adapter"]), default=0),
             "answer_repetition": max((each.repetition for each in answers["adapter"]), default=0.0),
         },
         views={"answers_before_and_after": table(said)},
@@ -69,12 +70,12 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
 
 
 def _general_text(chat: Chat, limit: int) -> list[Encoded]:
-    """Plain paragraphs, outside the chat format, so that learning the format earns nothing here."""
+    """Return shipped paragraphs on general topics, tokenised without the chat format, which training teaches."""
     paragraphs = (resources.files(__package__) / "general.txt").read_text(encoding="utf-8").split("\n\n")
     encoded = (chat.tokenizer(paragraph.strip()).input_ids[:limit] for paragraph in paragraphs)
     return [Encoded(ids, [IGNORED] * _UNSCORED_OPENING + ids[_UNSCORED_OPENING:]) for ids in encoded]
 
 
-def _substance(text: str) -> int:
-    """An answer's length; none if it has neither a letter nor a digit."""
+def _meaningful_length(text: str) -> int:
+    """Return the answer's length in characters, or 0 if it has neither a letter nor a digit."""
     return len(text) if any(character.isalnum() for character in text) else 0

@@ -1,4 +1,4 @@
-"""Running a job: in this process, or in one for each GPU."""
+"""Running a training job: in this process, or in one process for each GPU."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ import torch
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.processes.parallel import cores
 from tidemill.products.adapter import anchors
-from tidemill.products.adapter.checkpoints import Milestones, last_whole_checkpoint, step_of
+from tidemill.products.adapter.checkpoints import ProgressCallback, last_whole_checkpoint, step_of
 from tidemill.products.adapter.job import Fit, Job
 from tidemill.products.adapter.trainer import make_trainer
 
@@ -23,16 +23,16 @@ Progress = Callable[[str, int, int], None]
 
 
 def fit(job: Job, progress: Progress) -> Fit:
-    """Train from the last checkpoint, if there is one."""
+    """Run the training job to its end, resuming from its last complete checkpoint if there is one."""
     job.checkpoints.mkdir(exist_ok=True)
     if resumed := last_whole_checkpoint(job.checkpoints):
         log.info("Resuming from the checkpoint of step %d.", step_of(resumed))
-    return _train(job, resumed, progress) if job.processes == 1 else _train_together(job, resumed, progress)
+    return _train(job, resumed, progress) if job.processes == 1 else _train_distributed(job, resumed, progress)
 
 
 def _train(job: Job, resumed: Path | None, progress: Progress) -> Fit:
     trainer = make_trainer(job, resumed)
-    trainer.add_callback(Milestones(progress))
+    trainer.add_callback(ProgressCallback(progress))
     started = time.monotonic()
     trainer.train(resume_from_checkpoint=str(resumed) if resumed else None)
     state = trainer.state
@@ -49,38 +49,44 @@ def _train(job: Job, resumed: Path | None, progress: Progress) -> Fit:
     )
 
 
-def _train_together(job: Job, resumed: Path | None, progress: Progress) -> Fit:
-    """The processes stay in the worker's process group, which torchrun's would leave, so they die with it."""
+def _train_distributed(job: Job, resumed: Path | None, progress: Progress) -> Fit:
+    """Run the job in several processes, and return the first one's result.
+
+    They stay in the worker's process group, which torchrun's would leave, so they die with the worker.
+    """
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    news = torch.multiprocessing.get_context("spawn").SimpleQueue()
-    team = torch.multiprocessing.spawn(_take_part, (job, resumed, port, news), job.processes, join=False)
+    messages = torch.multiprocessing.get_context("spawn").SimpleQueue()
+    processes = torch.multiprocessing.spawn(_train_as_rank, (job, resumed, port, messages), job.processes, join=False)
     results: list[Fit | TidemillError] = []
 
-    def read_news() -> None:
-        while not news.empty():
-            item = news.get()
-            progress(*item) if isinstance(item, tuple) else results.append(item)
+    def read_messages() -> None:
+        while not messages.empty():
+            item = messages.get()
+            if isinstance(item, tuple):
+                progress(*item)
+            else:
+                results.append(item)
 
     try:
-        while not team.join(timeout=0.2):
-            read_news()
+        while not processes.join(timeout=0.2):
+            read_messages()
     except torch.multiprocessing.ProcessExitedException as error:
         raise Outage(f"qlora_adapter: training {error.msg}. The next build resumes its work.") from error
     except torch.multiprocessing.ProcessRaisedException as error:
-        read_news()
+        read_messages()
         if results and isinstance(results[0], TidemillError):
             raise results[0] from None
         raise RuntimeError(error.msg.strip().rpartition("\n")[2]) from error
     finally:
-        for process in team.processes:
+        for process in processes.processes:
             process.kill()
-    read_news()
+    read_messages()
     return next(each for each in results if isinstance(each, Fit))
 
 
-def _take_part(rank: int, job: Job, resumed: Path | None, port: int, news: Any) -> None:
+def _train_as_rank(rank: int, job: Job, resumed: Path | None, port: int, messages: Any) -> None:
     ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": job.processes, "LOCAL_WORLD_SIZE": job.processes}
     os.environ |= {name: str(value) for name, value in ranks.items()}
     os.environ |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
@@ -89,11 +95,11 @@ def _take_part(rank: int, job: Job, resumed: Path | None, port: int, news: Any) 
         os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # the loopback device
     torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
     try:
-        result = _train(job, resumed, lambda *step: news.put(step) if rank == 0 else None)
+        result = _train(job, resumed, lambda *step: messages.put(step) if rank == 0 else None)
     except TidemillError as error:
-        news.put(error)
+        messages.put(error)
         raise
     if rank == 0:
-        news.put(result)
+        messages.put(result)
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()

@@ -37,7 +37,8 @@ def no_worse_than_release(metrics: Metrics, limits: AdapterSettings) -> Finding:
     """Validation loss is no worse than that of the current release, or of the best one kept."""
     if "not_compared" in metrics:
         return not_applicable(metrics["not_compared"])
-    if (tokens := metrics["compared_tokens"]) < limits.min_validation_tokens:
+    tokens = metrics["compared_tokens"]
+    if tokens < limits.min_validation_tokens:
         return too_little("validation tokens that no release saw", tokens, limits.min_validation_tokens, _MORE)
     rises = metrics["loss_rise_over"].items()
     return worst(*(at_most(f"relative rise over {name}", rise, limits.max_release_loss_rise) for name, rise in rises))
@@ -57,10 +58,12 @@ def answers_are_sound(metrics: Metrics, limits: AdapterSettings) -> Finding:
 @gate()
 def knows_the_documents(metrics: Metrics, limits: AdapterSettings) -> Finding:
     """Closed-book answers about trained passages gain more than those about passages kept out of training."""
-    if not (found := metrics["knowledge"]):
+    found = metrics["knowledge"]
+    if not found:
         text = f"{NOT_MEASURED}there are no questions. Set instructions.teacher or adapter.questions."
         return Finding(status="warned", text=text)
-    if (asked := found["trained"]["questions"]) < limits.min_knowledge_questions:
+    asked = found["trained"]["questions"]
+    if asked < limits.min_knowledge_questions:
         remedy = "Add to adapter.questions, or raise instructions.held_back_facts."
         return too_little("questions about trained passages", asked, limits.min_knowledge_questions, remedy)
     trained, control, releases = found["trained"], found["control"], metrics.get("release_knowledge", {})

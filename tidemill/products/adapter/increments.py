@@ -19,19 +19,25 @@ class FullRunNeeded(Exception):
 
 @dataclass(frozen=True)
 class Increment:
+    """The training samples of an incremental run: all the new ones, and a replay of some old ones."""
+
     chosen: list[bool]
-    """For each training sample."""
+    """For each training sample of the dataset, whether the run trains on it."""
     new_samples: int
     share: float
-    """Of all the training text."""
+    """The chosen samples' share of all the training text."""
 
     def samples(self, dataset: Artifact) -> Iterator[dict[str, Any]]:
+        """Yield the chosen samples from the dataset."""
         rows = zip(read_jsonl(dataset.path / "train.jsonl"), self.chosen, strict=True)
         return (sample for sample, chosen in rows if chosen)
 
 
 def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings) -> Increment:
-    """Or else why a full run is called for. `before` is the dataset that the parent was trained on."""
+    """Choose the samples of an incremental run, or raise `FullRunNeeded` if there is a reason not to make one.
+
+    `before` is the dataset that the current release was trained on.
+    """
     learnt, passages = set(), set()
     for sample in read_jsonl(before.path / "train.jsonl"):
         learnt.add(_identity(sample))
@@ -61,6 +67,6 @@ def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings
 
 
 def _identity(sample: dict[str, Any]) -> bytes:
-    """Without the file's name, which a request may quote, so that renaming a PDF teaches nothing new."""
+    """Return a hash of the sample that ignores its file's name, so that a renamed document does not look new."""
     said = sample["messages"] if sample["kind"] in ("qa", "grounded", "chat", "general") else sample["messages"][-1:]
     return hashlib.blake2b(repr((sample["kind"], said)).encode(), digest_size=8).digest()

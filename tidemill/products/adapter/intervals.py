@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 Interval = dict[str, float]
-"""`value`, `low` and `high`."""
+"""An estimate under `value`, with the ends of its 95% confidence interval under `low` and `high`."""
 _Z = 1.96
 
 
@@ -19,7 +19,7 @@ def share(right: Sequence[bool]) -> Interval:
 
 
 def change(before: Sequence[bool], after: Sequence[bool]) -> Interval:
-    """On the same questions: Agresti and Min's interval for paired shares."""
+    """Return the change in the share of right answers to the same questions, with Agresti and Min's 95% interval."""
     moves = [new - old for old, new in zip(before, after, strict=True)]
     won, lost, count = moves.count(1) + 0.5, moves.count(-1) + 0.5, len(moves) + 2
     middle, reach = (won - lost) / count, _Z * math.sqrt(won + lost - (won - lost) ** 2 / count) / count
@@ -31,4 +31,5 @@ def change(before: Sequence[bool], after: Sequence[bool]) -> Interval:
 
 
 def written(interval: Mapping[str, float]) -> str:
+    """Format an interval in percent, as in "42% (35% to 49%)"."""
     return f"{interval['value']:.0%} ({interval['low']:.0%} to {interval['high']:.0%})"

@@ -8,15 +8,17 @@ from tidemill.products.adapter.settings import TrainingSettings
 
 
 class Job(Record):
+    """All that one run of the trainer needs, in a form that can be sent to each of its processes."""
+
     settings: TrainingSettings
     base: Path
     rows: Path
     selection: Path
-    """Validation rows, which pick the best checkpoint."""
+    """The file of validation rows by which the best checkpoint is chosen."""
     max_length: int
     epochs: float
     max_steps: int
-    """If not 0, it stands in place of the epochs."""
+    """The exact number of steps to train for, or 0 to train for `epochs`."""
     learning_rate: float
     keep_best: bool
     checkpoints: Path
@@ -24,11 +26,13 @@ class Job(Record):
     processes: int = 1
     sharded: bool = False
     start: Path | None = None
-    """An adapter to go on from."""
+    """The folder of an adapter to continue from, or None to start afresh."""
     anchors: Path | None = None
 
 
 class Fit(Record):
+    """The result of one run of the trainer: the checkpoint to keep, how much was trained, and the log of losses."""
+
     checkpoint: Path
     steps: int
     epochs: float

@@ -13,8 +13,8 @@ from tidemill.core.store import Artifact
 from tidemill.core.views import counted, table
 from tidemill.data.instructions.questions import Question, contains
 from tidemill.data.instructions.samples import system_turns
-from tidemill.products.adapter.exam import Row, exam_of
 from tidemill.products.adapter.intervals import change, share, written
+from tidemill.products.adapter.questions import Row, choose_questions
 from tidemill.products.adapter.settings import KnowledgeSettings
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,9 @@ _SHOWN = 24
 
 
 def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
+    """Ask the adapter and its base model closed-book questions, and measure how many more the adapter gets right."""
     dataset, own = work.inputs["instruction_dataset"], [Question(**each) for each in work.resolved["questions"]]
-    rows, seen = exam_of(dataset.path, own, settings.knowledge_questions)
+    rows, seen = choose_questions(dataset.path, own, settings.knowledge_questions)
     if seen:
         log.warning("Left out %s that training has in the same words.", counted(seen, "question"))
     if rows:
@@ -61,7 +62,7 @@ def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
 def closed_book(
     model: Any, chat: Any, dataset: Artifact, rows: Sequence[Row], tokens: int, work: Work, name: str
 ) -> list[str]:
-    """Greedy answers, under the system line that the dataset was made with."""
+    """Return the model's greedy answer to each question, given the dataset's system line and no passage."""
     from tidemill.products.adapter.scoring import answer
 
     order = sorted(range(len(rows)), key=lambda at: len(rows[at]["question"]))

@@ -9,29 +9,30 @@ _TRAINABLE_QUANTIZATIONS = (None, "bitsandbytes", "mxfp4")
 
 
 def processes_on(settings: TrainingSettings, gpus: int) -> int:
-    """How many processes train on a worker with that many GPUs. Each takes one, and any other GPU is idle."""
+    """Return how many processes train on a worker with that many GPUs. Each takes one GPU, and others are idle."""
     return settings.processes or max(gpus, 1)
 
 
 def samples_in_a_step(settings: TrainingSettings) -> int:
+    """Return how many samples, or packs of them, one optimiser step trains on over all processes."""
     return settings.batch_size * settings.gradient_accumulation_steps
 
 
 def shared_batch(settings: TrainingSettings, processes: int) -> tuple[int, int]:
-    """Each process's batch and passes. A step has the same samples however many processes share it."""
+    """Return each process's batch size and accumulation steps, so that a step's size does not depend on them."""
     share = samples_in_a_step(settings) // processes
     batch = max(size for size in range(1, settings.batch_size + 1) if share % size == 0)
     return batch, share // batch
 
 
 def quantization_of(config: Mapping[str, Any]) -> str | None:
-    """The method by which a model was quantised before it was published, if it was."""
+    """Return the method by which a model was quantised before it was published, or None if it was not."""
     method: str | None = (config.get("quantization_config") or {}).get("quant_method")
     return method
 
 
 def obstacles(settings: TrainingSettings, config: Mapping[str, Any], gpus: int) -> Iterator[str]:
-    """What the trainer would refuse once the model had loaded, each with its remedy."""
+    """Yield each reason, with its remedy, why training with these settings would fail once the model had loaded."""
     processes, step = processes_on(settings, gpus), samples_in_a_step(settings)
     if 0 < gpus < processes:
         yield f"adapter.processes is {processes}, and the worker has {gpus} GPUs. Set execution.adapter.gpus."
@@ -44,5 +45,6 @@ def obstacles(settings: TrainingSettings, config: Mapping[str, Any], gpus: int) 
         yield 'adapter.parallelism: "fsdp" needs GPUs. On a CPU, use "ddp".'
     if any(target.rpartition(".")[2] == "lm_head" for target in settings.target_modules):
         yield "adapter.target_modules: the loss reads lm_head's own weights, so it cannot be adapted. Remove it."
-    if (method := quantization_of(config)) not in _TRAINABLE_QUANTIZATIONS:
+    method = quantization_of(config)
+    if method not in _TRAINABLE_QUANTIZATIONS:
         yield f"adapter.base_model is quantised already, by {method}. Name the model that it was made from."

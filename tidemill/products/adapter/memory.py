@@ -1,4 +1,4 @@
-"""The memory that training will need on each device, from the base model's config.json alone."""
+"""Estimating the memory that training will need on each device, from the base model's config.json alone."""
 
 import json
 import math
@@ -16,13 +16,13 @@ from tidemill.products.adapter.shape import Linear, Shape, shape_of
 GB = 2**30
 _GPU_RUNTIME, _CPU_RUNTIME = 1.0 * GB, 0.6 * GB
 _SLACK = 0.2
-"""What an allocator holds beyond the tensors that come and go."""
+"""The share that an allocator holds beyond the activations and logits themselves."""
 _LOGIT_CHUNK = 4096 * 32768
-"""The tokens by vocabulary entries that TRL's loss holds at once on a GPU."""
+"""The most logits (tokens times vocabulary entries) that TRL's loss holds at once on a GPU."""
 _MAPPED = "checkpoint"
-"""The file that is loaded counts as resident, but the kernel takes its pages back when it needs them."""
+"""The name of the part that is the memory-mapped model file. The kernel takes its pages back when it needs them."""
 _FRAME_TOKENS = 64
-"""The chat template, the system line and the request around a passage."""
+"""The tokens that the chat template, the system line and the request add to a passage."""
 # Where other families fuse layers, or call them otherwise.
 _ATTENTION_INPUTS = ("q_proj", "k_proj", "v_proj")
 _PLACES = {
@@ -35,25 +35,27 @@ _PLACES = {
 
 
 class Sizing(TrainingSettings, InstructionSettings):
-    """With the settings that say how long the samples are."""
+    """The settings that the memory estimate reads: those of training, and those that decide a sample's length."""
 
 
 def estimate(settings: Sizing, known: EstimateInputs) -> Estimate:
-    """The peak on each device, and a refusal if the placement does not have that much."""
+    """Estimate training's peak memory on each device, with a refusal and remedies if the placement has too little."""
     model = PinnedModel(**known.resolved["base_model"])
     config = model.config()
     refusal = next(obstacles(settings, config, known.gpus), "")
     no_disk = model.disk_shortage() if known.local else ""
-    if not (shape := shape_of(config)):
+    shape = shape_of(config)
+    if not shape:
         text = f"no estimate of memory: the config.json of {model.name} does not give its dimensions"
         return Estimate(text=text, refusal=refusal or no_disk)
     sizes, sharded = _placed(shape, settings, known.gpus, known.memory_gb)
     total, room = sum(sizes.values()), known.memory_gb
-    device = "of memory" if not known.gpus else "on its GPU" if known.gpus == 1 else "on each GPU"
+    device = {0: "of memory", 1: "on its GPU"}.get(known.gpus, "on each GPU")
     shown = ", ".join(f"{name} {size:.1f}" for name, size in sizes.items())
     figures = {"memory_gb": total} | {f"{name}_gb": size for name, size in sizes.items()}
     counts = {"parameters": shape.parameters, "shards": known.gpus if sharded else 1}
-    if not refusal and 0 < room < (needed := _needed(sizes)):
+    needed = _needed(sizes)
+    if not refusal and 0 < room < needed:
         remedies = _remedies(shape, settings, known.gpus, room, needed)
         refusal = (
             f"Training {model.name} needs about {needed:.1f} GB {device}, {sizes['weights']:.1f} GB of it for the "
@@ -67,7 +69,10 @@ def estimate(settings: Sizing, known: EstimateInputs) -> Estimate:
 
 
 def training_gb(config: Mapping[str, Any], settings: TrainingSettings, *, gpus: int, sharded: bool) -> float:
-    """The peak on each of `gpus` GPUs, or of the process when that is 0. It is 0 for a config without dimensions."""
+    """Return training's peak gigabytes on each GPU, or in the process if `gpus` is 0.
+
+    It is 0 if the config does not give the model's dimensions.
+    """
     shape = shape_of(config)
     return sum(parts(shape, settings, gpus=gpus, sharded=sharded).values()) if shape else 0.0
 
@@ -75,7 +80,10 @@ def training_gb(config: Mapping[str, Any], settings: TrainingSettings, *, gpus: 
 def parts(
     shape: Shape, settings: TrainingSettings, *, gpus: int, sharded: bool, labelled: float = 1
 ) -> dict[str, float]:
-    """Gigabytes on each device, by what fills them. `labelled` is the share of tokens that the loss falls on."""
+    """Return the gigabytes that training needs on each device, by what fills them: weights, activations and so on.
+
+    `labelled` is the share of the tokens that the loss is computed on.
+    """
     gpu, shards = gpus > 0, max(gpus, 1) if sharded else 1
     dtype = "bfloat16" if gpu and settings.compute_dtype == "auto" else dtype_name(settings.compute_dtype, gpu)
     size = 4 if dtype == "float32" else 2
@@ -118,7 +126,7 @@ def parts(
 
 
 def _placed(shape: Shape, settings: Sizing, gpus: int, room: float) -> tuple[dict[str, float], bool]:
-    """The parts as training would lay them out, and whether that is sharded."""
+    """Return the gigabytes of each part as training would lay the model out, and whether it would be sharded."""
     gpus = gpus and min(gpus, processes_on(settings, gpus))
     sharded = gpus > 1 and settings.parallelism == "fsdp"
     if gpus > 1 and settings.parallelism == "auto":
@@ -137,7 +145,7 @@ def _needed(sizes: Mapping[str, float]) -> float:
 
 
 def _remedies(shape: Shape, settings: Sizing, gpus: int, room: float, total: float) -> Iterator[str]:
-    """Each was tried on the estimate, so none is named that would not be enough."""
+    """Yield the changes of settings or hardware that would each make training fit, by the same estimate."""
 
     def need(changes: Mapping[str, Any], gpus: int = gpus) -> float:
         return _needed(_placed(shape, settings.model_copy(update=changes), gpus, room)[0])
@@ -162,7 +170,7 @@ def _remedies(shape: Shape, settings: Sizing, gpus: int, room: float, total: flo
 
 
 def _savings(settings: Sizing, gpus: int) -> Iterator[tuple[str, Any]]:
-    """Those that cost only time come before those that change what is learnt."""
+    """Yield settings and values that save memory, beginning with those that cost only time."""
     yield "gradient_checkpointing", True
     yield "double_quantization", True
     if gpus:
@@ -170,12 +178,13 @@ def _savings(settings: Sizing, gpus: int) -> Iterator[tuple[str, Any]]:
         yield "optimizer", "auto"
     for name, least in (("batch_size", 1), ("lora_rank", 8), ("max_length", 256)):
         value = getattr(settings, name)
-        while (value := value // 2) >= least:
+        while value // 2 >= least:
+            value //= 2
             yield name, value
 
 
 def _adapted(shape: Shape, targets: list[str]) -> list[Linear]:
-    """A name that is not known here counts as all layers, which errs on the safe side."""
+    """Return the linear layers that get an adapter. An unknown name counts as all layers, which overestimates."""
     names = [target.rpartition(".")[2] for target in targets]
     places = {place for name in names for place in _PLACES.get(name, (name,))}
     known = {*_ATTENTION_INPUTS, "o_proj", "gate_proj", "up_proj", "down_proj"}
@@ -183,7 +192,7 @@ def _adapted(shape: Shape, targets: list[str]) -> list[Linear]:
 
 
 def _saved_per_token(shape: Shape, settings: TrainingSettings, adapted: list[Linear], size: int, gpu: bool) -> float:
-    """The bytes that one layer keeps of one token for the backward pass. A frozen linear layer keeps none."""
+    """Return the bytes that one layer keeps of one token for the backward pass."""
     norms = 2 * shape.width * 4
     attention = shape.attention * (size if gpu else 4)
     feed_forward = (3 if shape.gated else 1) * shape.inner * size

@@ -19,14 +19,16 @@ from tidemill.products.adapter.layout import quantization_of
 from tidemill.products.adapter.settings import TrainingSettings
 
 Layout = Literal["spread", "whole", "to_shard"]
-"""Over all the worker's GPUs; on this process's own; or in the machine's memory, until FSDP deals it out."""
+"""Where a model is loaded: across all GPUs, whole on this process's GPU, or in RAM until FSDP shards it."""
 
 
 def uses_gpu(device: str) -> bool:
+    """Return whether `adapter.device` means a GPU on this machine, or raise if it demands one and there is none."""
     return device_for("adapter.device", device) == "cuda"
 
 
 def gpu_count(gpu: bool) -> int:
+    """Return the number of GPUs that this process sees, or 0 when training on the CPU."""
     return int(torch.cuda.device_count()) if gpu else 0
 
 
@@ -36,25 +38,29 @@ def config_in(folder: Path) -> dict[str, Any]:
 
 
 def unpacking(folder: Path) -> dict[str, Any]:
-    """The options that load a model published in MXFP4, as gpt-oss is, in 16 bits: its own kernels cannot train."""
+    """Return the options that load an MXFP4 model, such as gpt-oss, in 16 bits so that it can train.
+
+    Any other model needs none.
+    """
     packed = quantization_of(config_in(folder)) == "mxfp4"
     return {"quantization_config": Mxfp4Config(dequantize=True)} if packed else {}
 
 
 def compute_dtype(name: str, gpu: bool) -> torch.dtype:
+    """Return the torch type that `adapter.compute_dtype` stands for on this device."""
     return getattr(torch, dtype_name(name, gpu))
 
 
 def load_base(folder: Path, settings: TrainingSettings, gpu: bool, *, layout: Layout = "spread") -> Any:
+    """Load the base model quantised to 4 bits, on the GPUs or the CPU."""
     dtype = compute_dtype(settings.compute_dtype, gpu)
     quantization = BitsAndBytesConfig(
         load_in_4bit=True,
         bnb_4bit_quant_type=settings.quantization,
         bnb_4bit_use_double_quant=settings.double_quantization,
         bnb_4bit_compute_dtype=dtype,
-        bnb_4bit_quant_storage=dtype
-        if layout == "to_shard"
-        else torch.uint8,  # FSDP shards only floating-point tensors
+        # FSDP shards only floating-point tensors.
+        bnb_4bit_quant_storage=dtype if layout == "to_shard" else torch.uint8,
     )
     model = load_model(
         BASE_MODEL,
@@ -79,7 +85,7 @@ def _device_map(layout: Layout) -> Any:
 
 
 def load_adapter(adapter: Artifact, device: str) -> tuple[Any, Chat]:
-    """A saved adapter as its consumer loads it, on the very base revision that it was trained on."""
+    """Load a saved adapter on the very revision of the base model that it was trained on, with its `Chat`."""
     trained = TrainingSettings.model_validate(adapter.manifest.settings)
     base = PinnedModel(**adapter.manifest.resolved["base_model"])
     model = load_base(base.fetch(), trained, uses_gpu(device))

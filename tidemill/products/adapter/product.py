@@ -32,8 +32,9 @@ def _steps(settings: ProjectSettings) -> Step:
 
 
 def _right_answers(metrics: Metrics) -> Iterator[tuple[str, Pair]]:
-    for name, side in (("right answers", "trained"), ("right answers on held-out text", "control")):
-        if (scores := metrics["knowledge"][side])["questions"]:
+    for name, passages in (("right answers", "trained"), ("right answers on held-out text", "control")):
+        scores = metrics["knowledge"][passages]
+        if scores["questions"]:
             yield name, Pair(float(scores["adapter"]["value"]), scores["base"]["value"])
 
 

@@ -1,4 +1,4 @@
-"""A full run, and an incremental one."""
+"""Preparing and running a full training run, or an incremental one."""
 
 import gc
 import logging
@@ -34,32 +34,41 @@ _OLD_SAMPLES_A_SELECTED_ONE = 4
 
 
 @dataclass(frozen=True)
-class Result:
+class TrainingResult:
+    """A finished training run, with counts of its samples and any figures of an incremental run."""
+
     fit: Fit
     counts: Counter[str]
-    """Of the samples that it was given."""
+    """How many samples and tokens the run was given, and how many samples were truncated or lost."""
     figures: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Training:
+    """Prepares the data and the job for one build of the adapter, and runs it in full or incrementally."""
+
     settings: TrainingSettings
     base: Path
     gpu: bool
     work: Work
 
-    def in_full(self) -> Result:
+    def in_full(self) -> TrainingResult:
+        """Train a new adapter on all the samples."""
         rows, counts = self._rows(read_jsonl(self.dataset.path / "train.jsonl"), self.dataset.metrics["train_samples"])
         job = self._job(rows, self._epochs(counts["tokens"]), self.settings.max_steps, self.work.checkpoints)
-        return Result(fit(job, self.work.progress), counts, {})
+        return TrainingResult(fit(job, self.work.progress), counts, {})
 
-    def on_from(self, parent: Artifact) -> Result:
-        """Or else why a full run is called for. The new samples get as many passes as a full run would give them."""
+    def continue_from(self, parent: Artifact) -> TrainingResult:
+        """Train the released adapter further on the new samples and a replay of old ones.
+
+        The new samples get as many passes as a full run would give them. It raises `FullRunNeeded` if that would save
+        little, or if it harms the old documents.
+        """
         settings, before = self.settings, self.work.inputs["parent.instruction_dataset"]
         increment = increment_of(self.dataset, before, settings)
         if not increment.new_samples:
             idle = Fit(checkpoint=parent.path, steps=0, epochs=0, tokens=0, history=[], resumed_from_step=0, seconds=0)
-            return Result(idle, Counter(), {"new_samples": 0})
+            return TrainingResult(idle, Counter(), {"new_samples": 0})
         rows, counts = self._rows(increment.samples(self.dataset), sum(increment.chosen))
         epochs = self._epochs(counts["tokens"] / increment.share)
         steps = math.ceil(settings.max_steps * increment.share)
@@ -69,9 +78,9 @@ class Training:
         job = job.model_copy(update={"start": parent.path, "learning_rate": rate, "keep_best": False})
         trained = fit(job, self.work.progress)
         rise = self._old_loss_rise(parent, trained.checkpoint)
-        if rise is not None and not rise <= settings.max_old_loss_rise:
+        if rise is not None and (math.isnan(rise) or rise > settings.max_old_loss_rise):
             raise FullRunNeeded(f"an incremental run changed validation loss on the old documents by {rise:+.1%}")
-        return Result(trained, counts, {"new_samples": increment.new_samples, "old_loss_rise": rise})
+        return TrainingResult(trained, counts, {"new_samples": increment.new_samples, "old_loss_rise": rise})
 
     @property
     def dataset(self) -> Artifact:
@@ -83,6 +92,7 @@ class Training:
 
     @cached_property
     def limit(self) -> int:
+        """The most tokens that a sample may have."""
         return longest_input(self.base, self.settings.max_length, self.settings.trust_remote_code)
 
     @cached_property
@@ -91,6 +101,7 @@ class Training:
 
     @cached_property
     def sharded(self) -> bool:
+        """Whether FSDP shards the model across the processes: when asked to, or when one GPU cannot hold it."""
         if self.processes == 1 or self.settings.parallelism == "ddp":
             return False
         if self.settings.parallelism == "fsdp":
@@ -139,16 +150,19 @@ class Training:
         )
 
     def _anchors(self) -> Path:
-        if not (path := self.work.checkpoints / "anchors.safetensors").exists():
+        path = self.work.checkpoints / "anchors.safetensors"
+        if not path.exists():
             self.work.progress("Sampling the base model's own text", 0, 1)
             write_anchors(load_base(self.base, self.settings, self.gpu), self.chat, self.settings.seed, path)
             _free_the_device()
         return path
 
     def _old_loss_rise(self, parent: Artifact, checkpoint: Path) -> float | None:
+        """Return the relative rise in validation loss on the parent's documents, or None if none is left."""
         count = self.settings.selection_samples * _OLD_SAMPLES_A_SELECTED_ONE
         held_out = data.held_out(self.dataset.path, count, for_selection=True, of=parent.manifest.documents)
-        if not (samples := list(data.encode(held_out, self.chat, self.limit, Counter()))):
+        samples = list(data.encode(held_out, self.chat, self.limit, Counter()))
+        if not samples:
             return None
         _free_the_device()
         model = load_base(self.base, self.settings, self.gpu)

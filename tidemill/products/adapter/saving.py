@@ -60,7 +60,7 @@ _OUTPUTS = {
 }
 _VLLM_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _BYTES_FOR_WEIGHTS = 0.7 * 72 * 2**30
-"""vLLM takes 72 GB of an 80 GB card, and needs some 30% of that for the cache of keys and values."""
+"""The bytes of weights that fit an 80 GB card: vLLM takes 72 GB, and needs some 30% of that as cache."""
 
 
 def save(
@@ -71,18 +71,19 @@ def save(
     settings: TrainingSettings,
     results: dict[str, Any],
 ) -> None:
+    """Write the adapter's folder from a checkpoint: weights, config, tokenizer, training metadata and card."""
     shutil.copyfile(checkpoint / "adapter_model.safetensors", out / "adapter_model.safetensors")
     config = json.loads((checkpoint / "adapter_config.json").read_bytes())
     config |= {
         "base_model_name_or_path": base.name,  # PEFT records the local folder
         "revision": None if base.folder else base.revision,
-        "target_modules": sorted(config["target_modules"]),  # and a set, in any order
+        "target_modules": sorted(config["target_modules"]),  # PEFT writes them in no fixed order
     }
     write_json(out / "adapter_config.json", config)
     chat.tokenizer.save_pretrained(out)
     chosen = identity(settings)
     pin = {"base_model": base.name, "base_model_revision": base.revision}
-    # Among the asset's metrics, that name belongs to the evaluation's figure.
+    # The metrics call it selection_loss, since validation_loss is the evaluation's figure there.
     figures = {name.replace("selection_loss", "validation_loss"): value for name, value in results.items()}
     write_json(out / "training_metadata.json", {"format": 1, **pin, "settings": chosen, **figures})
     options = vllm_options(base, settings)
@@ -107,7 +108,7 @@ def save(
 
 
 def vllm_options(base: PinnedModel, settings: TrainingSettings) -> str:
-    """vLLM loads the weights in 16 bits, and splits the attention heads evenly, so the GPUs are a power of two."""
+    """Return the flags that vLLM needs to serve the base model in 16 bits on cards of 80 GB."""
     shape = shape_of(base.config())
     gpus = 1
     while shape and 2 * shape.parameters > gpus * _BYTES_FOR_WEIGHTS:

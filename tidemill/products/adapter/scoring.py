@@ -12,13 +12,15 @@ from tidemill.data.instructions.decoding import complete
 
 @dataclass(frozen=True)
 class Answer:
+    """A model's answer to one request, and how repetitive it is."""
+
     text: str
     repetition: float
     """The share of its 3-token runs that occurred earlier in it."""
 
 
 def loss_on_labels(model: Any, labels: torch.Tensor, **row: Any) -> torch.Tensor:
-    """The summed loss of one row without padding, with logits computed only where there are labels."""
+    """Return the summed cross-entropy of one unpadded row, computing logits only where there are labels."""
     targets = labels[0, 1:]
     places = torch.nonzero(targets != IGNORED).squeeze(1)
     # Without a cache, transformers reads from the positions where each packed sample starts, and masks by that.
@@ -30,17 +32,20 @@ def loss_on_labels(model: Any, labels: torch.Tensor, **row: Any) -> torch.Tensor
 
 @torch.inference_mode()
 def summed_loss(model: Any, sample: Encoded) -> float:
+    """Return the model's cross-entropy on one sample, summed over its labelled tokens."""
     ids, labels = (torch.tensor([each], device=model.device) for each in (sample.input_ids, sample.labels))
     return float(loss_on_labels(model, labels, input_ids=ids))
 
 
 def labelled_tokens(samples: Iterable[Encoded]) -> int:
+    """Return the number of tokens in the samples that the loss is computed on."""
     return sum(label != IGNORED for sample in samples for label in sample.labels[1:])
 
 
 def answer(
     model: Any, chat: Chat, requests: Sequence[Messages], max_new_tokens: int, temperature: float
 ) -> list[Answer]:
+    """Generate the model's answer to each conversation, in one batch."""
     prompts = [chat.encode(messages, to_answer=True).input_ids for messages in requests]
     return [
         Answer(each.text, repetition(each.ids)) for each in complete(model, chat, prompts, max_new_tokens, temperature)
@@ -48,5 +53,6 @@ def answer(
 
 
 def repetition(ids: Sequence[int]) -> float:
+    """Return the share of the 3-token runs in a sequence that repeat an earlier one."""
     runs = list(zip(ids, ids[1:], ids[2:], strict=False))
     return 1 - len(set(runs)) / len(runs) if runs else 0.0

@@ -24,10 +24,11 @@ _CONVERT = {
 
 
 def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None:
-    """Before the hours of training."""
+    """Raise if `adapter.outputs` asks for a format that this model cannot be written in, before any training."""
     config = config_in(base)
+    kind = config.get("model_type")
     for output, remedy in _CONVERT.items():
-        if output in settings.outputs and (kind := config.get("model_type")) not in ARCHITECTURES:
+        if output in settings.outputs and kind not in ARCHITECTURES:
             known = ", ".join(ARCHITECTURES)
             raise TidemillError(
                 f'adapter.outputs: "{output}" is written for {known} models, and this is {kind}. {remedy}'
@@ -36,13 +37,15 @@ def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None
         raise TidemillError('adapter.outputs: "gguf" holds no biases. Train without them.')
     if "ollama" in settings.outputs:
         rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
-        if (scaling := rope.get("rope_type") or rope.get("type")) not in (None, "default", "llama3"):
+        scaling = rope.get("rope_type") or rope.get("type")
+        if scaling not in (None, "default", "llama3"):
             raise TidemillError(f'adapter.outputs: "ollama" cannot hold {scaling} RoPE scaling. {_CONVERT["ollama"]}')
         if not splitter_of(chat):
             raise TidemillError(f'adapter.outputs: "ollama" cannot hold this tokenizer. {_CONVERT["ollama"]}')
 
 
 def write_outputs(settings: TrainingSettings, base: PinnedModel, adapter: Path, system_prompt: str) -> None:
+    """Write the further formats that `adapter.outputs` asks for into the adapter's folder."""
     folder = base.fetch()
     if "gguf" in settings.outputs:
         write_lora(adapter, config_in(folder), settings.lora_alpha, adapter / "adapter.gguf")
@@ -50,7 +53,8 @@ def write_outputs(settings: TrainingSettings, base: PinnedModel, adapter: Path, 
         return
     model, chat = _merged(settings, folder, adapter), Chat(adapter, settings.trust_remote_code)
     if "ollama" in settings.outputs:
-        (out := adapter / "ollama").mkdir()
+        out = adapter / "ollama"
+        out.mkdir()
         write_model(model, chat, out / MODEL)
         (out / "Modelfile").write_text(modelfile(chat, system_prompt), encoding="utf-8")
         base.copy_licences(out)
@@ -61,7 +65,7 @@ def write_outputs(settings: TrainingSettings, base: PinnedModel, adapter: Path, 
 
 
 def _merged(settings: TrainingSettings, base: Path, adapter: Path) -> Any:
-    """Into the weights as they were published: merging into 4-bit ones would round most of the adapter away."""
+    """Return the unquantised base model with the adapter merged in. Merging into 4-bit weights would round it away."""
     trusted = settings.trust_remote_code
     model = load_model(BASE_MODEL, base, dtype="auto", device_map="cpu", trust_remote_code=trusted, **unpacking(base))
     return PeftModel.from_pretrained(model, adapter, torch_device="cpu").merge_and_unload()

@@ -14,6 +14,8 @@ _PROMPTS = [
 
 
 class IncrementSettings(Section):
+    """The settings that decide when and how training continues from the current release."""
+
     incremental: bool = setting(True, "When documents were only added, go on from the current release.")
     replay: float = setting(1.0, "Old samples beside the new ones then, in tokens for each new token.", ge=0, le=100)
     incremental_learning_rate: float = setting(
@@ -26,6 +28,8 @@ class IncrementSettings(Section):
 
 
 class OutputSettings(Section):
+    """The setting that names the further formats released beside the adapter."""
+
     outputs: list[Literal["merged", "gguf", "ollama"]] = setting(
         [],
         'Released beside the adapter: "merged" is the whole model with it; "gguf" is the adapter for llama.cpp; '
@@ -34,6 +38,8 @@ class OutputSettings(Section):
 
 
 class RecipeSettings(BaseModelSettings, DeviceSettings):
+    """The training recipe: quantisation, LoRA, the optimiser and the schedule. A change forces a full run."""
+
     quantization: Literal["nf4", "fp4"] = setting("nf4", "The base model's 4-bit type.")
     double_quantization: bool = setting(True, "Quantise the quantisation constants too.")
     compute_dtype: Literal["auto", "bfloat16", "float16", "float32"] = setting(
@@ -95,10 +101,12 @@ class RecipeSettings(BaseModelSettings, DeviceSettings):
 
 
 class TrainingSettings(OutputSettings, IncrementSettings, RecipeSettings):
-    pass
+    """The settings that the `qlora_adapter` build reads."""
 
 
 class KnowledgeSettings(DeviceSettings):
+    """The settings of the evaluation that asks closed-book questions about the documents."""
+
     # Incidental, because the fingerprint counts the questions themselves.
     questions: LocalPath | None = setting(
         None, "Your own questions with their answers, in place of the teacher's held-back ones.", incidental=True
@@ -108,6 +116,8 @@ class KnowledgeSettings(DeviceSettings):
 
 
 class EvaluationSettings(DeviceSettings):
+    """The settings of the evaluation that measures loss and sample answers."""
+
     validation_samples: int = setting(32, "The most validation samples that the gates use.", production=1024, ge=1)
     prompts: list[str] = setting(_PROMPTS, "Asked of the model before and after training.")
     max_new_tokens: int = setting(48, "The longest answer to them.", production=128, ge=1, le=8192)
@@ -115,6 +125,8 @@ class EvaluationSettings(DeviceSettings):
 
 
 class AdapterSettings(KnowledgeSettings, EvaluationSettings, TrainingSettings):
+    """The `[adapter]` table: training, its evaluations and the gates' thresholds."""
+
     min_improvement: float = setting(
         0.01, "Validation loss must be below the base model's by this share of it.", ge=0, le=1
     )

@@ -17,12 +17,14 @@ _NAMES = {
 
 @dataclass(frozen=True)
 class Linear:
+    """The size of one kind of linear layer in a model, and how many such layers there are."""
+
     name: str
-    """What Llama calls the layer in this place."""
+    """The name that Llama gives the layer in this position."""
     inputs: int
     outputs: int
     count: int
-    """In the whole model."""
+    """How many such layers the whole model has."""
 
     @property
     def weights(self) -> int:
@@ -31,6 +33,8 @@ class Linear:
 
 @dataclass(frozen=True)
 class Shape:
+    """The dimensions of a decoder model that its parameter count and its memory use follow from."""
+
     width: int
     layers: int
     vocabulary: int
@@ -45,9 +49,9 @@ class Shape:
     """The type of the checkpoint's weights."""
     linears: tuple[Linear, ...]
     embeddings: int
-    """Their weights, with those of an output layer of its own."""
+    """The number of weights in the embeddings, and in the output layer if that is not tied to them."""
     experts: int
-    """The weights of a mixture's experts. They are no linear layers, so bitsandbytes leaves them as they are."""
+    """The number of weights in a mixture's experts, which bitsandbytes leaves unquantised."""
 
     @property
     def linear_weights(self) -> int:
@@ -59,7 +63,7 @@ class Shape:
 
 
 def shape_of(config: Mapping[str, Any]) -> Shape | None:
-    """None when the config does not give a width, a depth and a vocabulary."""
+    """Return a model's dimensions from its config, or None if that lacks a width, a depth or a vocabulary."""
     text = config.get("text_config")
     config = {**config, **text} if isinstance(text, Mapping) else config
     width, layers, vocabulary = (_size(config, name) for name in ("width", "layers", "vocab_size"))
@@ -112,7 +116,7 @@ def _feed_forward(width: int, inner: int, count: int, gated: bool) -> list[Linea
 
 
 def _size(config: Mapping[str, Any], name: str) -> int:
-    """0 when it is not given. Of one that differs from layer to layer, the largest."""
+    """Return a dimension from the config under any of its names: the largest if it varies, and 0 if it is missing."""
     values = (config.get(each) for each in _NAMES.get(name, (name,)))
     sizes = (size for value in values for size in (value if isinstance(value, list) else [value]))
     return max((size for size in sizes if isinstance(size, int) and size > 0), default=0)

@@ -18,7 +18,10 @@ _LLAMAS_PROJECTIONS = TrainingSettings().target_modules
 
 
 def lora_config(model: Any, settings: TrainingSettings) -> LoraConfig:
-    """A tower's layers may have the same names. Text never reaches them, so DDP would wait for their gradients."""
+    """Return the LoRA configuration for the model, which targets only the layers of its text decoder.
+
+    A vision tower's layers may have the same names, and DDP would wait for their gradients.
+    """
     decoder = model if model.config.get_text_config() is model.config else model.get_decoder()
     place = next(name for name, module in model.named_modules() if module is decoder)
     layers = [
@@ -32,21 +35,21 @@ def lora_config(model: Any, settings: TrainingSettings) -> LoraConfig:
         lora_alpha=settings.lora_alpha,
         lora_dropout=settings.lora_dropout,
         bias=settings.lora_bias,
-        target_modules=_among(layers, settings.target_modules),
+        target_modules=_resolve_targets(layers, settings.target_modules),
         exclude_modules=rf"(?!{re.escape(place)}\.).*" if place else None,
     )
 
 
 def require_targets(folder: Path, settings: TrainingSettings) -> None:
-    """Refuse a layer that the model lacks, from its config alone."""
+    """Raise if `adapter.target_modules` names a layer that the model lacks. No weights are loaded."""
     trusting = {"trust_remote_code": settings.trust_remote_code}
     with loading_errors(BASE_MODEL, folder, opt_in_for(BASE_MODEL)), torch.device("meta"):
         skeleton = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder, **trusting), **trusting)
     lora_config(skeleton, settings)
 
 
-def _among(layers: list[str], targets: list[str]) -> list[str]:
-    """The default names all of Llama's linear layers, so in a family with other names it stands for all of those."""
+def _resolve_targets(layers: list[str], targets: list[str]) -> list[str]:
+    """Return the layer names to adapt. In a family without Llama's names, the default means all linear layers."""
     known = sorted({name.rpartition(".")[2] for name in layers})
     missing = [target for target in targets if not any(f".{name}".endswith(f".{target}") for name in layers)]
     if not missing:

@@ -15,7 +15,7 @@ from tidemill.products.adapter.checkpoints import step_of
 from tidemill.products.adapter.increments import FullRunNeeded
 from tidemill.products.adapter.layout import obstacles
 from tidemill.products.adapter.model import gpu_count, uses_gpu
-from tidemill.products.adapter.runs import Result, Training
+from tidemill.products.adapter.runs import Training, TrainingResult
 from tidemill.products.adapter.saving import save
 from tidemill.products.adapter.serving import require_possible, write_outputs
 from tidemill.products.adapter.settings import TrainingSettings
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def train(settings: TrainingSettings, work: Work) -> Outcome:
-    """Go on from the current release where that will do, and else train in full."""
+    """Train the adapter and save it: from the current release where that is possible, and otherwise in full."""
     gpu = uses_gpu(settings.device)
     base = PinnedModel(**work.resolved["base_model"])
     _require_trainable(settings, base, gpu)
@@ -60,12 +60,12 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
     )
 
 
-def _run(training: Training, work: Work) -> tuple[Result, Artifact | None, str]:
+def _run(training: Training, work: Work) -> tuple[TrainingResult, Artifact | None, str]:
     """Train, and return the result, the release that it started from if any, and why it was that kind of run."""
     parent, why = work.inputs.get("parent"), work.cold_because
     if parent:
         try:
-            result = training.on_from(parent)
+            result = training.continue_from(parent)
         except FullRunNeeded as reason:
             why = str(reason)
         else:
@@ -77,7 +77,7 @@ def _run(training: Training, work: Work) -> tuple[Result, Artifact | None, str]:
 
 
 def _require_trainable(settings: TrainingSettings, base: PinnedModel, gpu: bool) -> None:
-    """Refuse all that can be refused before the weights are downloaded."""
+    """Raise for every problem with the settings that can be found before the weights are downloaded."""
     if obstacle := next(obstacles(settings, base.config(), gpu_count(gpu)), None):
         raise TidemillError(obstacle)
     if gpu:
@@ -88,7 +88,7 @@ def _require_trainable(settings: TrainingSettings, base: PinnedModel, gpu: bool)
 
 
 def _results(
-    result: Result, curves: dict[str, list[tuple[float, float]]], dataset: Artifact, parent: Artifact | None
+    result: TrainingResult, curves: dict[str, list[tuple[float, float]]], dataset: Artifact, parent: Artifact | None
 ) -> dict[str, Any]:
     fit = result.fit
     kept = step_of(fit.checkpoint) if fit.steps else 0
@@ -113,6 +113,6 @@ def _curve(history: list[dict[str, Any]], key: str) -> list[tuple[float, float]]
 
 
 def _recent_mean(curve: list[tuple[float, float]], step: int) -> float | None:
-    """A single step's loss says more of its batch than of the model."""
+    """Return the mean training loss over the ten steps up to this one, since one step's loss is noisy."""
     recent = [loss for at, loss in curve if step - 10 < at <= step]
     return sum(recent) / len(recent) if recent else None

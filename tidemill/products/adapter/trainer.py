@@ -14,7 +14,7 @@ from transformers import PrinterCallback, set_seed
 from trl import SFTConfig, SFTTrainer
 
 from tidemill.data.instructions.chat import IGNORED, Chat
-from tidemill.products.adapter.anchors import drift
+from tidemill.products.adapter.anchors import kl_divergence
 from tidemill.products.adapter.attention import boundaries, keep_samples_apart
 from tidemill.products.adapter.job import Job
 from tidemill.products.adapter.layout import shared_batch
@@ -27,7 +27,7 @@ _OPTIMIZER_KIND = "optimizer_kind.txt"
 
 
 class OneGpuConfig(SFTConfig):
-    """A process trains on one GPU, however many it sees. transformers would take them all, which TRL refuses."""
+    """TRL's configuration, limited to one GPU a process. transformers would take them all, which TRL refuses."""
 
     @property
     def n_gpu(self) -> int:
@@ -35,7 +35,7 @@ class OneGpuConfig(SFTConfig):
 
 
 class Trainer(SFTTrainer):
-    """On rows of packed samples, with TRL's loss, which takes the logits in chunks."""
+    """TRL's trainer for rows of packed samples, with an optional loss that keeps the adapter near its base model."""
 
     anchors: dict[str, torch.Tensor]
     anchor_weight = 0.0
@@ -58,13 +58,16 @@ class Trainer(SFTTrainer):
         )
         positions = torch.arange(ids.shape[1], device=ids.device)[None]
         logits = model(ids, position_ids=positions, use_cache=False, **boundaries(self.model, positions)).logits
-        return loss + self.anchor_weight * drift(logits, tokens, log_probs) / self.args.gradient_accumulation_steps
+        return (
+            loss + self.anchor_weight * kl_divergence(logits, tokens, log_probs) / self.args.gradient_accumulation_steps
+        )
 
     def loss_on(self, model: Any, row: dict[str, Any], labelled_in_step: Any) -> torch.Tensor:
+        """Return the loss of one row, scaled by the number of labelled tokens in the whole step."""
         return super().compute_loss(model, row, num_items_in_batch=labelled_in_step)
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
-        """`make_trainer` has loaded the adapter already.
+        """Do nothing, since `make_trainer` has loaded the adapter already.
 
         transformers would have every process read it onto GPU 0, and would refuse a checkpoint that was written with
         FSDP for a run without, and the reverse.
@@ -76,8 +79,9 @@ class Trainer(SFTTrainer):
             Path(output_dir, _OPTIMIZER_KIND).write_text(self._optimizer_kind)
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        """After a move to other devices the optimiser's moments may not fit. They then start afresh."""
-        if not checkpoint or (kind := Path(checkpoint, _OPTIMIZER_KIND).read_text()) == self._optimizer_kind:
+        """Restore both from a checkpoint. Another kind of optimiser starts with fresh moments."""
+        kind = Path(checkpoint, _OPTIMIZER_KIND).read_text() if checkpoint else None
+        if not checkpoint or kind == self._optimizer_kind:
             super()._load_optimizer_and_scheduler(checkpoint)
             return
         log.info("The checkpoint is of %s, so %s goes on from its weights alone.", kind, self._optimizer_kind)
@@ -91,17 +95,17 @@ class Trainer(SFTTrainer):
 
 
 class CpuTrainer(Trainer):
-    """Computes logits only where there are labels, which TRL does only on a GPU."""
+    """The trainer for a CPU. It computes logits only where there are labels, which TRL does only on a GPU."""
 
     def loss_on(self, model: Any, row: dict[str, Any], labelled_in_step: Any) -> torch.Tensor:
         loss = loss_on_labels(model, **row)
         if labelled_in_step is None:
             return loss / (row["labels"] != IGNORED).sum()
-        return loss * self.args.world_size / labelled_in_step  # that counts all processes, whose gradients are averaged
+        return loss * self.args.world_size / labelled_in_step  # the count is over all processes, and DDP averages
 
 
 def make_trainer(job: Job, resumed: Path | None = None) -> SFTTrainer:
-    """With the adapter of the checkpoint that is resumed, or else the one that the job starts from."""
+    """Return a trainer for the job, with the weights of the resumed checkpoint or of the adapter to continue."""
     settings, config = job.settings, _config(job)  # it joins the other processes, and picks this one's GPU
     set_seed(settings.seed)
     base = load_base(job.base, settings, job.gpu, layout="to_shard" if job.sharded else "whole")

@@ -1,4 +1,4 @@
-"""A text classifier to Core ML packages."""
+"""Converting a text classifier to Core ML packages."""
 
 from typing import Any
 

@@ -120,7 +120,7 @@ _EXTRACTOR_SWIFT = """\
 
 
 def license_of(pin: PinnedModel) -> str:
-    """The licence that the model's own card states."""
+    """Return the licence that the model's own card states, or "unknown"."""
     try:
         card = pin.fetch(weights=False, also=[CARD]) / CARD
         text = card.read_text(encoding="utf-8-sig", errors="replace")
@@ -131,6 +131,7 @@ def license_of(pin: PinnedModel) -> str:
 
 
 def write_card(out: Path, packages: Sequence[Package], pin: PinnedModel, license: str) -> None:
+    """Write the folder's README: its packages, their inputs and outputs, and Swift and Python examples."""
     shown = max(packages, key=lambda package: max(package.contract.buckets.values()))
     function, bucket = max(shown.contract.buckets.items(), key=lambda each: each[1])
     rows = [

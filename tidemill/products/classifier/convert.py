@@ -1,4 +1,4 @@
-"""The path that both kinds of model share: trace, check, convert, compress and save."""
+"""Converting either kind of source model to Core ML: trace it, check the trace, convert, compress and save."""
 
 import json
 import shutil
@@ -26,6 +26,7 @@ from tidemill.products.classifier.source_model import SourceModel
 
 TOLERANCE = 1e-4
 Probe = tuple[Arrays, list[Answer]]
+"""An input for the wrapper, with the native model's answers that it must reproduce."""
 _FEATURES = {
     "input_ids": "Token ids, padded on the right.",
     "attention_mask": "1 for a token, 0 for padding.",
@@ -37,6 +38,7 @@ _FEATURES = {
 
 
 def buckets_of(settings: ConversionSettings, source: SourceModel) -> list[Bucket]:
+    """Return every input shape that the settings ask for, or raise if one is too long for the model."""
     if source.max_length and max(settings.lengths) > source.max_length:
         raise TidemillError(
             f"classifier.lengths: {max(settings.lengths)} is more than the {source.max_length} tokens "
@@ -47,7 +49,7 @@ def buckets_of(settings: ConversionSettings, source: SourceModel) -> list[Bucket
 
 
 def trace(source: SourceModel, bucket: Bucket, probes: Sequence[Probe]) -> tuple[Any, dict[str, float]]:
-    """The traced wrapper, and its distance from the native logits before and after the changes for tracing."""
+    """Trace the wrapper for one bucket, and return it with its largest logit errors before and after tracing."""
     with torch.no_grad():
         errors = {"before_changes": _distance(source.wrapper, probes, bucket, "wrapper")}
         with quietly(), tracing.traceable(source.wrapper, bucket.length):
@@ -79,10 +81,12 @@ def convert(
                 programs: dict[bool, Any] = {}
                 for precision in precisions:
                     with quietly():
-                        if (half := precision != "fp32") not in programs:
+                        half = precision != "fp32"
+                        if half not in programs:
                             programs[half] = _program(traced, own[0][0], half, settings.multifunction)
                         _compressed(programs[half], precision).save(str(part(precision, bucket)))
-                    progress("Converting", done := done + 1, total)
+                    done += 1
+                    progress("Converting", done, total)
             except (RuntimeError, ValueError, TypeError) as error:
                 raise TidemillError(f"{pin.name} cannot be converted to Core ML: {first_line(error)}") from error
         for precision in precisions:
@@ -102,13 +106,15 @@ def _tensors(inputs: Arrays) -> tuple[Any, ...]:
 
 
 def _distance(module: Any, probes: Sequence[Probe], bucket: Bucket, what: str) -> float:
+    """Return the module's largest difference from the native logits on the probes, or raise if it is too large."""
     gaps = []
     for inputs, answers in probes:
         logits = module(*_tensors(inputs))[0].flatten(0, -2).numpy()
         gaps += [
             np.abs(row[: len(each.logits)] - each.logits).max() for row, each in zip(logits, answers, strict=False)
         ]
-    if not (error := float(np.max(gaps))) <= TOLERANCE:
+    error = float(np.max(gaps))
+    if not error <= TOLERANCE:
         raise TidemillError(
             f"{bucket.name}: the {what} is {error:.2g} away from the native logits, and may be {TOLERANCE:g}. "
             "This model's weights are not finite, or its architecture is not supported."

@@ -44,7 +44,7 @@ def traceable(model: Any, length: int) -> Iterator[None]:
 
 
 def _columns(layer: Any, length: int) -> dict[str, Any]:
-    """The relative embedding for each distance, from `length - 1` down to its negative."""
+    """Return the row of the relative embeddings for each distance, from `length - 1` down to its negative."""
     distances = torch.arange(length - 1, -length, -1)
     if layer.position_buckets > 0:
         distances = deberta.make_log_bucket_position(distances, layer.position_buckets, layer.max_relative_positions)
@@ -53,7 +53,7 @@ def _columns(layer: Any, length: int) -> dict[str, Any]:
 
 
 def _by_pair(by_distance: Any, length: int) -> Any:
-    """Scores by token and distance, as scores by token and token.
+    """Rearrange attention scores from token by distance to token by token.
 
     Reading the rows one element short shifts each by one more than the last. The library gathers instead,
     with heads × length × length indices that every bucket of a package would have to store.

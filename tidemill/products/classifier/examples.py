@@ -34,17 +34,19 @@ _SENTENCES_JOINED = (2, 2, 3, 2, 4, 2, 3, 7, 2, 3, 2, 14, 2, 3, 28)
 
 
 class Example(Record):
+    """A text to check packages on, with its tasks and any true labels."""
+
     number: int
-    """Its place in the file, from 1."""
+    """Its position in the file, counted from 1."""
     text: str
     tasks: tuple[Task, ...] = ()
     """Empty for a sequence classifier, whose task is fixed."""
     truth: dict[str, list[str]] = {}
-    """True labels, by task."""
+    """The true labels of each task that has any, by the task's name."""
 
 
 def shipped_examples(with_tasks: bool) -> list[Example]:
-    """Each sentence alone, and as the start of a longer text, so that large buckets are filled too."""
+    """Return the examples that come with tidemill: each sentence alone, and joined into longer texts."""
     sentences = (resources.files(__package__) / "examples.txt").read_text(encoding="utf-8").splitlines()
     texts = []
     for start, (sentence, count) in enumerate(zip(sentences, cycle(_SENTENCES_JOINED))):
@@ -56,7 +58,7 @@ def shipped_examples(with_tasks: bool) -> list[Example]:
 
 
 def read_examples(path: Path, fixed_task: Task | None, options: int) -> list[Example]:
-    """The user's examples. `options` is the most labels that a task made up for a row may have."""
+    """Read the user's examples. A task that is made up for a row without one has at most `options` labels."""
     rows = list(read_records(path))
     if not rows:
         raise TidemillError(f'{path} holds no examples. Write one a line, as in {{"text": "Where is my card?"}}.')
@@ -73,13 +75,13 @@ def read_examples(path: Path, fixed_task: Task | None, options: int) -> list[Exa
 
 
 def spread_over(examples: Sequence[Example], most: int) -> list[Example]:
-    """At most so many, from all parts of a file that may be sorted by label."""
+    """Return at most `most` examples at even steps through the list, which may be sorted by label."""
     count = min(most, len(examples))
     return [examples[step * len(examples) // count] for step in range(count)]
 
 
 def digest_of_examples(examples: Sequence[Example]) -> str:
-    """Of what the native model is asked; true labels do not change its answers."""
+    """Return a digest of the examples' texts and tasks. True labels do not count: the model never sees them."""
     return digest_of([example.model_dump(mode="json", exclude={"truth"}) for example in examples])
 
 
@@ -109,7 +111,7 @@ def _shipped_tasks(number: int) -> tuple[Task, ...]:
 
 
 def _task_around(number: int, truth: Any, labels: list[str], options: int) -> Task:
-    """For a row with a true label and no task: a choice between that label and others of the file."""
+    """Make a task for a row that has only a true label: a choice between that label and others of the file."""
     if len(labels) < 2:
         raise TidemillError("there are no `tasks`, and the file has only one label to make a task of. Add tasks.")
     true = set(map(str, _listed(truth)))
@@ -123,11 +125,13 @@ def _truth_in(row: Mapping[str, Any]) -> Any:
 
 
 def _listed(truth: Any) -> list[Any]:
-    return [] if truth is None or isinstance(truth, Mapping) else truth if isinstance(truth, list) else [truth]
+    if truth is None or isinstance(truth, Mapping):
+        return []
+    return truth if isinstance(truth, list) else [truth]
 
 
 def _without_truth(tasks: Any) -> tuple[Any, dict[str, Any]]:
-    """GLiNER2's training data has `true_label` inside each task."""
+    """Return the tasks without the `true_label` that GLiNER2's training data puts in each, and those labels."""
     truth = {}
 
     def strip(name: Any, task: Any) -> Any:
@@ -162,11 +166,12 @@ def _true_labels(truth: Any, tasks: Sequence[Task]) -> dict[str, list[str]]:
 
 
 def _among(written: Any, names: Sequence[str], what: str) -> str:
-    """The name as it is written, else in another letter case, else by its index."""
+    """Return the name that the user means: as written, in another letter case, or by its index. Raise if none is."""
     text = str(written)
     if text in names:
         return text
-    if len(alike := [name for name in names if name.casefold() == text.strip().casefold()]) == 1:
+    alike = [name for name in names if name.casefold() == text.strip().casefold()]
+    if len(alike) == 1:
         return alike[0]
     if indexed := {str(index): name for index, name in enumerate(names)}.get(text.strip()):
         return indexed

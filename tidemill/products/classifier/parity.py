@@ -23,7 +23,7 @@ SMALLEST_TASK = Task(name="a", labels=("a", "b"))
 
 @dataclass(frozen=True)
 class EvaluationSet:
-    """The examples, and what the native model made of them."""
+    """The examples that packages are checked on, with the native model's answers to them."""
 
     examples: Sequence[Example]
     answers: Answers
@@ -33,7 +33,7 @@ class EvaluationSet:
 
 @dataclass(frozen=True)
 class ComparedDecision:
-    """One decision about one example."""
+    """The labels that a package and the native model each chose for one task of one example."""
 
     example: Example
     task: Task
@@ -41,21 +41,24 @@ class ComparedDecision:
     chosen: frozenset[str]
     native_probabilities: np.ndarray
     error: float
-    """The largest distance from a native probability; infinite if an output is not finite."""
+    """The largest difference from a native probability; infinite if an output is not finite."""
 
     @property
     def changed(self) -> bool:
+        """Whether the package chose other labels than the native model, or gave NaN or infinity."""
         return self.chosen != self.native or math.isinf(self.error)
 
 
 @dataclass(frozen=True)
 class BucketResult:
-    """One bucket of one package on the examples that fit it."""
+    """How one bucket of one package did against the native model, on the examples that fit it."""
 
     package: Package
     bucket: Bucket
     cases: dict[int, list[ComparedDecision]]
+    """The compared decisions of each example, by its number."""
     overflow: str | None
+    """The operation or output that is not finite on an input of almost only padding, if there is one."""
 
     @property
     def name(self) -> str:
@@ -66,10 +69,10 @@ class BucketResult:
         return [head for heads in self.cases.values() for head in heads]
 
     def metrics(self) -> dict[str, Any]:
+        """Return the figures of this bucket that the gates judge."""
         heads = self.heads
-        labelled = [
-            (head, set(truth)) for head in heads if (truth := head.example.truth.get(head.task.name)) is not None
-        ]
+        known = [head for head in heads if head.task.name in head.example.truth]
+        labelled = [(head, set(head.example.truth[head.task.name])) for head in known]
         return {
             "precision": self.package.contract.precision,
             "fitting": len(self.cases),
@@ -90,13 +93,14 @@ class BucketResult:
 def examples_that_fit(
     examples: Iterable[Example], encoder: Encoder, buckets: Sequence[Bucket]
 ) -> list[tuple[Example, Encoded]]:
-    """The examples that fit one of the buckets whole."""
+    """Return the examples that fit one of the buckets without being cut, each with its token ids."""
     longest = max(bucket.length for bucket in buckets)
     encoded = ((example, *encoder.encode(example.text, example.tasks, longest)) for example in examples)
     return [(example, ids) for example, ids, cut in encoded if not cut and any(each.fits(ids) for each in buckets)]
 
 
-def untracked(label: str, items: Iterable[Any], total: int) -> Iterable[Any]:
+def no_progress(label: str, items: Iterable[Any], total: int) -> Iterable[Any]:
+    """Return the items as they are, showing no progress."""
     return items
 
 
@@ -107,19 +111,21 @@ def native_answers(
     buckets: Sequence[Bucket],
     track: Track,
 ) -> Answers:
+    """Return the native model's answers to those examples that fit a bucket, by the example's number."""
     asked = [example for example, _ in examples_that_fit(examples, encoder, buckets)]
     answered = track("Asking the native model", answer(asked), len(asked))
     return dict(sorted((example.number, answers) for example, answers in answered))
 
 
 def check_packages(packages: Sequence[Package], evaluation_set: EvaluationSet, track: Track) -> list[BucketResult]:
+    """Run every function of every package on the examples, and compare each with the native answers."""
     functions = [(package, function) for package in packages for function in package.contract.buckets]
     functions.sort(key=lambda each: (each[0].contract.precision, each[0].contract.buckets[each[1]]))
     return [_check_function(package, function, evaluation_set, track) for package, function in functions]
 
 
 def metrics_of(results: Sequence[BucketResult], evaluation_set: EvaluationSet) -> dict[str, Any]:
-    """What the gates judge."""
+    """Return the metrics that the gates judge: each package's size and each bucket's figures."""
     return {
         "runtime": runtime(),
         "examples": len(evaluation_set.examples),
@@ -129,6 +135,7 @@ def metrics_of(results: Sequence[BucketResult], evaluation_set: EvaluationSet) -
 
 
 def finite(value: float) -> float | None:
+    """Return the value, or None for NaN and infinity, which JSON cannot hold."""
     return float(value) if math.isfinite(value) else None
 
 
@@ -174,7 +181,10 @@ def _heads(
 
 
 def _variety(heads: Sequence[ComparedDecision]) -> dict[str, Any]:
-    """How much the native answers to one task differ. Tasks that are asked once are compared by label position."""
+    """Measure how much the native answers to one task differ from text to text.
+
+    Tasks that are asked only once are compared by the positions of their labels.
+    """
     asked = map_reduce(heads, keyfunc=lambda head: (head.task.name, head.task.labels, head.task.multi_label))
     groups: dict[Any, list[ComparedDecision]] = defaultdict(list)
     for key, alike in asked.items():

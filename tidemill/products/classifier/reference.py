@@ -1,4 +1,4 @@
-"""The native model's answers, kept beside the packages so that the proof can be repeated without the model."""
+"""The native model's answers, kept beside the packages so that the check can be repeated without the model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
@@ -14,7 +14,10 @@ REFERENCE = "reference.json"
 
 
 class Answer(Record):
-    """Labels go by their place in the task: the folder is published, and they may be the user's words."""
+    """The native model's logits for one task of one example, and the indices of the labels that it chose.
+
+    The labels' names are left out, since the folder is published and they may be the user's words.
+    """
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
@@ -28,15 +31,17 @@ class Answer(Record):
 
 Answering = Callable[[Sequence[Example]], Iterator[tuple[Example, list[Answer]]]]
 Answers = dict[int, list[Answer]]
-"""By the number of the example. One that fits no bucket has none."""
+"""The native answers to each example's tasks, by the example's number. One that fits no bucket has none."""
 
 
 class ReferenceAnswers(Versioned):
+    """The contents of `reference.json`: the native model's answers to the shipped and the user's examples."""
+
     packages: list[str]
     fixed_task: Task | None
     shipped: list[Example]
     shipped_answers: Answers
     max_examples: int
     own_digest: str | None = None
-    """Of all the user's examples together, which tells nothing of any one."""
+    """One digest of all the user's examples, by which the same file is recognised later."""
     own_answers: Answers = {}

@@ -1,4 +1,4 @@
-"""`conversion-*.json`, which is published, and the tables that stay with the user."""
+"""Writing `conversion-*.json`, which is published, and the tables that stay with the user."""
 
 import platform
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,11 +15,12 @@ _LIBRARIES = ("coremltools", "torch", "transformers", "gliner2", "tokenizers", "
 
 
 def versions() -> dict[str, str]:
+    """Return the versions of Python and of the libraries that a conversion depends on."""
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES}
 
 
 def write_report(out: Path, package: Package, results: Sequence[BucketResult], facts: Mapping[str, Any]) -> None:
-    """Examples go by number and labels by position: neither may be quoted."""
+    """Write one package's `conversion-*.json`. It names examples by number, and quotes no text or label."""
     functions = {bucket: function for function, bucket in package.contract.buckets.items()}
     own = [result for result in results if result.package == package]
     errors = {result.bucket.name: facts["wrapper_errors"][result.bucket.name] for result in own}
@@ -47,6 +48,7 @@ def write_report(out: Path, package: Package, results: Sequence[BucketResult], f
 
 
 def overview(results: Sequence[BucketResult]) -> Iterator[dict[str, Cell]]:
+    """Yield a table's row for each bucket, with its size and its agreement with the native model."""
     for result in results:
         metrics = result.metrics()
         shown = ("fitting", "decisions", "changed", "confidence_error", "accuracy", "native_accuracy")
@@ -57,7 +59,10 @@ def overview(results: Sequence[BucketResult]) -> Iterator[dict[str, Cell]]:
 
 
 def furthest_from_native(results: Sequence[BucketResult], most: int = 20) -> Iterator[dict[str, Cell]]:
-    """The decisions that changed, then those whose confidence moved most. This quotes the examples."""
+    """Yield rows for the decisions that changed, then those whose confidence moved most.
+
+    They quote the examples, so they are not published.
+    """
     heads = [(result, head) for result in results for head in result.heads]
     for result, head in sorted(heads, key=lambda each: (each[1].changed, each[1].error), reverse=True)[:most]:
         yield {

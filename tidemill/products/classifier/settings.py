@@ -15,6 +15,8 @@ class LoadingSettings(Section):
 
 
 class ConversionSettings(LoadingSettings):
+    """The settings that decide the packages: the model, the input shapes and the precisions."""
+
     model: ModelName = setting(
         "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
         "A GLiNER2 extractor or a transformers sequence classifier: a Hub id or a folder.",
@@ -39,6 +41,8 @@ class ConversionSettings(LoadingSettings):
 
 
 class EvaluationSettings(LoadingSettings):
+    """The settings that decide which examples the packages are checked on."""
+
     examples: LocalPath | None = setting(
         None, "A JSONL file of texts, with tasks and true labels if you have them; else a shipped set.", incidental=True
     )
@@ -48,6 +52,8 @@ class EvaluationSettings(LoadingSettings):
 
 
 class ChangedShare(Section):
+    """For each precision, the share of decisions that may differ from the native model's."""
+
     fp32: float = setting(0.0, "For fp32.", ge=0, le=1)
     fp16: float = setting(0.002, "For fp16.", ge=0, le=1)
     int8: float = setting(0.02, "For int8 weights.", ge=0, le=1)
@@ -55,6 +61,8 @@ class ChangedShare(Section):
 
 
 class ConfidenceError(Section):
+    """For each precision, how far any probability may be from the native model's."""
+
     fp32: float = setting(0.001, "For fp32.", ge=0, le=1)
     fp16: float = setting(0.05, "For fp16.", ge=0, le=1)
     int8: float = setting(0.25, "For int8 weights.", ge=0, le=1)
@@ -62,6 +70,8 @@ class ConfidenceError(Section):
 
 
 class ClassifierSettings(EvaluationSettings, ConversionSettings):
+    """The `[classifier]` table: the conversion, its evaluation and the gates' thresholds."""
+
     max_changed_share: ChangedShare = section("The share of decisions that may differ from the native model's.")
     max_confidence_error: ConfidenceError = section("How far any probability may be from the native model's.")
     min_accuracy: float = setting(0.0, "The share of true labels that a package must get.", ge=0, le=1)

@@ -1,4 +1,4 @@
-"""The two kinds of source model, each run by its own library: what a package is held against."""
+"""Loading the PyTorch model that is converted: a transformers sequence classifier or a GLiNER2 extractor."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -33,15 +33,19 @@ _BATCH = 8
 
 @dataclass(frozen=True)
 class SourceModel:
+    """The loaded PyTorch model that packages are converted from and compared with: the "native" model."""
+
     kind: Literal["gliner2", "sequence_classifier"]
     scope: str
+    """A sentence for the card and the metadata on what the packages can and cannot do."""
     model: Any
     wrapper: Any
+    """The module that is traced and converted."""
     tokenizer: Any
     max_length: int | None
     fixed_task: Task | None
     answer: Answering
-    """For each example, in any order, an answer a head: by the library's own tokenising, and with no padding."""
+    """Yields each example with the model's answer to each task, by its library's own tokenising, unpadded."""
 
     @property
     def pad_id(self) -> int:
@@ -49,6 +53,7 @@ class SourceModel:
 
 
 def load_source_model(pin: PinnedModel, trust_remote_code: bool = False) -> SourceModel:
+    """Load the pinned model as whichever kind it is. One that brings code needs `trust_remote_code`."""
     folder, what = pin.fetch(), f"classifier.model: {pin.name}"
     if not (folder / "config.json").is_file():
         raise TidemillError(f"{what} has no config.json. Name a folder that `save_pretrained` wrote.")
@@ -121,7 +126,7 @@ def _as_gliner2(task: Task) -> dict[str, Any]:
 
 
 def _max_length(model: Any) -> int | None:
-    """What a table of absolute positions allows. RoBERTa's starts after its padding index."""
+    """Return the most tokens that the model's table of absolute positions allows, or None if it has no such table."""
     for name, table in model.named_modules():
         if name.endswith("position_embeddings") and isinstance(table, torch.nn.Embedding):
             return int(table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1))

@@ -45,7 +45,7 @@ def traceable(model: Any, length: int) -> Iterator[None]:
 
 @contextmanager
 def convertible() -> Iterator[None]:
-    """coremltools 9.0 calls `int` on arrays of one element, which numpy 2.4 refuses."""
+    """Patch coremltools 9.0 inside the `with` block: it calls `int` on arrays, which numpy 2.4 refuses."""
     from coremltools.converters.mil import Builder
     from coremltools.converters.mil.frontend.torch import ops
 

@@ -1,4 +1,4 @@
-"""Repeating the proof on a finished folder, wherever it has been copied to."""
+"""Repeating the check of a released folder's packages, wherever it has been copied to."""
 
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from tidemill.products.classifier.parity import (
     check_packages,
     metrics_of,
     native_answers,
-    untracked,
+    no_progress,
 )
 from tidemill.products.classifier.reference import REFERENCE, ReferenceAnswers
 from tidemill.products.classifier.source_model import SourceModel, load_source_model
@@ -26,9 +26,12 @@ _COMMIT_LENGTH = 40  # a folder's revision is a longer digest
 
 
 def verify(
-    folder: Path, examples: Path | None = None, track: Track = untracked, trust_remote_code: bool = False
+    folder: Path, examples: Path | None = None, track: Track = no_progress, trust_remote_code: bool = False
 ) -> dict[str, Any]:
-    """The metrics that the gates judge. The native model is needed only for examples that the build never saw."""
+    """Check a released folder's packages again, and return the metrics that the gates judge.
+
+    The native model is needed only for examples that the build never saw.
+    """
     if not (folder / REFERENCE).is_file():
         raise UsageError(
             f"{folder} has no {REFERENCE}. Name the folder that holds the packages, "
@@ -66,8 +69,7 @@ def _source(folder: Path, contract: Contract) -> PinnedModel:
 def _require_same(source: SourceModel, reference: ReferenceAnswers) -> None:
     answered = [each for each in reference.shipped if each.number in reference.shipped_answers]
     for example, answers in source.answer(answered[:2]):
-        now, then = (
-            [x for head in each for x in head.logits] for each in (answers, reference.shipped_answers[example.number])
-        )
+        now = [logit for head in answers for logit in head.logits]
+        then = [logit for head in reference.shipped_answers[example.number] for logit in head.logits]
         if len(now) != len(then) or not np.allclose(now, then, atol=0.01):
             raise TidemillError("The source model has changed since these packages were made. Build them again.")

@@ -8,6 +8,8 @@ UNUSED_LOGIT = -1e4
 
 
 class SequenceWrapper(torch.nn.Module):
+    """Wraps a sequence classifier so that it returns plain tensors of logits and probabilities."""
+
     def __init__(self, model: Any, multi_label: bool) -> None:
         super().__init__()
         self.model, self.multi_label = model, multi_label
@@ -18,7 +20,7 @@ class SequenceWrapper(torch.nn.Module):
 
 
 class ExtractorWrapper(torch.nn.Module):
-    """GLiNER2's classification path: the encoder's state at each label's marker, through one small network."""
+    """Wraps GLiNER2's classification path, which scores the encoder's state at each label's marker."""
 
     def __init__(self, encoder: Any, classifier: Any, temperature: float) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""An embedding model to an NVFP4 checkpoint."""
+"""Quantising an embedding model to an NVFP4 checkpoint."""
 
 from typing import Any
 

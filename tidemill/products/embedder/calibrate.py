@@ -1,4 +1,4 @@
-"""llmcompressor's `oneshot`, one transformer layer at a time."""
+"""Quantising layers with llmcompressor's `oneshot`, one transformer layer at a time."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,10 +19,11 @@ from tidemill.products.embedder.settings import QuantizationSettings
 from tidemill.products.embedder.structure import PACKED_TENSORS
 
 Packed = dict[str, dict[str, torch.Tensor]]
-"""The tensors that stand for each quantised layer's weight."""
+"""The packed weights and the scales of each quantised layer, by the layer's name and the kind of tensor."""
 
 
 def nvfp4(targets: Sequence[str] = ("Linear",)) -> QuantizationScheme:
+    """Return compressed-tensors' NVFP4 quantisation scheme for these target layers."""
     return preset_name_to_scheme("NVFP4", list(targets))
 
 
@@ -34,7 +35,10 @@ def calibrate(
     device: str,
     progress: Callable[[int, int], None],
 ) -> Packed:
-    """Only the layer at work is on the device, and it is packed before the next is read. The model is used up."""
+    """Quantise the named layers to NVFP4 on the samples, and return their packed tensors.
+
+    Only the layer at work is on the device. The encoder cannot be used afterwards.
+    """
     model = encoder[0].auto_model
     for position, name in enumerate(layers):
         model.get_submodule(name).register_forward_pre_hook(partial(_report, progress, position, len(layers)))

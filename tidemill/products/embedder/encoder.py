@@ -14,7 +14,7 @@ from transformers import CompressedTensorsConfig
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.models.pretrained import loading_errors
 from tidemill.core.store import Artifact
-from tidemill.data.retrieval.batching import Progress, in_order, like_lengths, unwatched
+from tidemill.data.retrieval.batching import Progress, batches_by_length, no_progress, run_batches
 from tidemill.products.embedder.serving import read_json, stage_original
 from tidemill.products.embedder.settings import QuantizationSettings
 
@@ -24,11 +24,14 @@ _linear, _attention = functional.linear, functional.scaled_dot_product_attention
 
 
 class Text(NamedTuple):
+    """A text to embed, with its role as a query or a document, which decides its prompt."""
+
     role: Role
     text: str
 
 
 def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any = torch.bfloat16) -> Any:
+    """Load a model's folder as a `SentenceTransformer` for inference. NVFP4 weights are unpacked."""
     options = {"dtype": dtype}
     if read_json(folder / "config.json").get("quantization_config"):
         # Else a hook would unpack the weights, which sentence-transformers' call of `forward` passes by.
@@ -49,52 +52,57 @@ def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any =
 
 
 def load_checkpoint(checkpoint: Artifact, device: str) -> Any:
+    """Load an `nvfp4_checkpoint` artifact with the settings that it was made with."""
     return load(checkpoint.path, QuantizationSettings.model_validate(checkpoint.manifest.settings), device)
 
 
 def load_original(checkpoint: Artifact, folder: Path, device: str) -> Any:
-    """The model that the checkpoint was made from, in its own precision. It is laid out in the new `folder`."""
+    """Load the unquantised model that a checkpoint was made from, staging its files in the new `folder`."""
     made_with = QuantizationSettings.model_validate(checkpoint.manifest.settings)
     model = PinnedModel(**checkpoint.manifest.resolved["model"])
     return load(stage_original(model, made_with, folder), made_with, device, dtype="auto")
 
 
 def prompt_of(encoder: Any, role: Role) -> str:
+    """Return the prompt that the model puts before a query or a document, or "" if it has none."""
     names = (*_PROMPT_NAMES[role], encoder.default_prompt_name)
     return str(next((encoder.prompts[name] for name in names if encoder.prompts.get(name)), ""))
 
 
 def features_of(encoder: Any, role: Role, texts: Sequence[str]) -> dict[str, Any]:
-    """What the model gets when it is served: the prompt, the special tokens and the same cut."""
+    """Tokenise texts as the served model would: with the role's prompt, special tokens and truncation."""
     features = encoder.preprocess(list(texts), prompt=prompt_of(encoder, role) or None, task=role)
     return {name: each.to(encoder.device) if torch.is_tensor(each) else each for name, each in features.items()}
 
 
 def batches(texts: Sequence[Text], size: int) -> list[list[int]]:
-    """Positions of texts of one role and of like length, so that little is padding."""
+    """Return the texts' indices in batches of one role and similar length, so that little is padding."""
     lengths = ({at: len(each.text) for at, each in enumerate(texts) if each.role == role} for role in _PROMPT_NAMES)
-    return [batch for each in lengths for batch in like_lengths(each, size)]
+    return [batch for each in lengths for batch in batches_by_length(each, size)]
 
 
 def embed(encoder: Any, texts: Sequence[Text]) -> torch.Tensor:
-    """The unit vectors of one batch."""
+    """Return the normalised embeddings of one batch of texts, all of the same role."""
     features = features_of(encoder, texts[0].role, [each.text for each in texts])
     return functional.normalize(encoder(features)["sentence_embedding"].float(), dim=-1)
 
 
-def embed_all(encoder: Any, texts: Sequence[Text], batch_size: int, progress: Progress = unwatched) -> torch.Tensor:
+def embed_all(encoder: Any, texts: Sequence[Text], batch_size: int, progress: Progress = no_progress) -> torch.Tensor:
+    """Return the normalised embedding of every text, in order, computed in batches."""
+
     def run(places: list[int]) -> Any:
         return embed(encoder, [texts[at] for at in places]).cpu().numpy()
 
     with torch.no_grad(), float32_products():
-        return torch.from_numpy(in_order(batches(texts, batch_size), run, progress)) if texts else torch.zeros(0, 1)
+        return torch.from_numpy(run_batches(batches(texts, batch_size), run, progress)) if texts else torch.zeros(0, 1)
 
 
 @contextmanager
 def float32_products() -> Iterator[None]:
-    """Keep tensors in 16 bits, but multiply them in 32: most CPUs emulate bfloat16 at a tenth of the speed.
+    """Make a CPU multiply 16-bit tensors in float32 inside the `with` block.
 
-    A GPU also sums in 32 bits, and only one layer at a time is ever widened.
+    Most CPUs emulate bfloat16 at a tenth of the speed. A GPU also sums in 32 bits, and only one layer at a time is ever
+    widened.
     """
 
     def linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
@@ -119,7 +127,7 @@ def _widened(value: Any) -> Any:
 
 
 class _WideLinear(torch.autograd.Function):
-    """Autograd would hold on to the widened copy of every weight."""
+    """A linear layer computed in float32 that keeps only its 16-bit weight for the backward pass."""
 
     @staticmethod
     def forward(context: Any, input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:

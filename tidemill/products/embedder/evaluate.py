@@ -29,6 +29,7 @@ _DEPTH = 10
 
 
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
+    """Check the checkpoint's files, and compare its embeddings and rankings with the original's on the benchmark."""
     candidate, benchmark = work.inputs["candidate"], read_beir(work.inputs["retrieval_benchmark"].path)
     device, texts = device_for("embedder.device", settings.device), texts_of(benchmark)
 
@@ -73,19 +74,23 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
 
 
 def texts_of(benchmark: Beir) -> list[Text]:
-    """The passages, then the queries. An empty text may have no token at all."""
+    """Return the benchmark's passages and then its queries as texts to embed. An empty passage becomes a space."""
     passages = [Text("document", text or " ") for text in benchmark.corpus.values()]
     return passages + [Text("query", text) for text in benchmark.queries.values()]
 
 
 def weight_bytes(folder: Path) -> int:
+    """Return the total size of the safetensors files in the folder."""
     return sum(path.stat().st_size for path in folder.glob("*.safetensors"))
 
 
 def compare(
     benchmark: Beir, vectors: torch.Tensor, reference: torch.Tensor
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The figures, and each text with its cosine, worst first. The vectors are those of `texts_of`."""
+    """Compare two models' embeddings of `texts_of(benchmark)`.
+
+    Return the metrics, and a row for each text, the lowest cosine first.
+    """
     cosines = (vectors * reference).sum(dim=1)
     rows: list[dict[str, Any]] = [
         {"cosine": cosine, "language": language_of(text), "role": role, "text": text}

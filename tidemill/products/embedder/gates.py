@@ -5,14 +5,15 @@ from tidemill.data.retrieval.gates import too_few_queries
 from tidemill.products.embedder.settings import EmbedderSettings
 
 _MORE = "Add documents, or name a BEIR folder in benchmark.source."
-_FEWEST_TEXTS_OF_A_LANGUAGE = 5  # the mean of fewer is judged as single texts are
+_FEWEST_TEXTS_OF_A_LANGUAGE = 5  # a language with fewer is held only to min_worst_cosine
 _FAULTS_NAMED = 3
 
 
 @gate()
 def is_well_formed(metrics: Metrics, limits: EmbedderSettings) -> Finding:
     """The packed tensors, their scales and names, and the config are what vLLM's loader requires."""
-    if not (faults := metrics["faults"]):
+    faults = metrics["faults"]
+    if not faults:
         return Finding(status="passed", text=f"{metrics['packed_layers']} layers hold NVFP4 weights and their scales")
     more = f"; and {len(faults) - _FAULTS_NAMED} more" if len(faults) > _FAULTS_NAMED else ""
     return Finding(status="failed", text="; ".join(faults[:_FAULTS_NAMED]) + more, figure=len(faults), threshold=0)

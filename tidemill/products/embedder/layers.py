@@ -12,7 +12,7 @@ from tidemill.core.errors import TidemillError
 from tidemill.core.views import counted
 
 Shapes = Mapping[str, tuple[int, int]]
-"""Outputs and inputs of each linear layer, by its name in the base model."""
+"""The number of outputs and of inputs of each linear layer, by its name in the base model."""
 
 GROUP_SIZE = 16
 _MLP = (
@@ -26,30 +26,35 @@ _ATTENTION = ("re:.*self_attn.*", "re:.*attention.*")
 
 
 def linear_layers(model: Any) -> dict[str, tuple[int, int]]:
+    """Return the number of outputs and of inputs of each linear layer in the model, by its name."""
     linear = ((name, each) for name, each in model.named_modules() if isinstance(each, torch.nn.Linear))
     return {name: (each.out_features, each.in_features) for name, each in linear}
 
 
 def served_as(name: str) -> str:
-    """The layer's name in vLLM, which fuses the layers that share an input."""
+    """Return the layer's name in vLLM, which fuses layers that share an input, such as q, k and v."""
     parent, dot, last = name.rpartition(".")
     return parent + dot + _FUSED.get(last, last)
 
 
 def fused(names: Collection[str]) -> dict[str, list[str]]:
+    """Group layer names by the name of the layer that vLLM fuses them into."""
     return dict(map_reduce(names, keyfunc=served_as))
 
 
 def choose(shapes: Shapes, targets: Sequence[str], keep: Sequence[str]) -> list[str]:
-    """The layers to quantise. Left to itself, llmcompressor saves an unquantised model when none matches."""
+    """Return the names of the layers to quantise, or raise if the settings choose none or some that vLLM cannot run."""
     if targets:
         chosen = _matching("embedder.targets", targets, shapes)
-    elif not (chosen := [name for name in shapes if any(_matches(name, pattern) for pattern in _MLP)]):
+    else:
+        chosen = [name for name in shapes if any(_matches(name, pattern) for pattern in _MLP)]
+    if not chosen:
         raise TidemillError(
             f"embedder.model: its MLP layers are not known. Name them in embedder.targets; it has {_kinds(shapes)}."
         )
     kept = {served_as(name) for name in _matching("embedder.keep", keep, chosen)}
-    if not (chosen := [name for name in chosen if served_as(name) not in kept]):
+    chosen = [name for name in chosen if served_as(name) not in kept]
+    if not chosen:
         raise TidemillError("embedder.keep: it leaves no layer to quantise. Name fewer.")
     for group, members in fused(shapes).items():
         if 0 < len(set(members) & set(chosen)) < len(members):
@@ -64,21 +69,20 @@ def choose(shapes: Shapes, targets: Sequence[str], keep: Sequence[str]) -> list[
 
 
 def ignore_list(shapes: Shapes, quantised: Collection[str]) -> list[str]:
-    """Patterns for all other layers, which hold with or without a prefix, and for fused names too."""
+    """Return the `ignore` list for the config: patterns for all unquantised layers, under vLLM's names too."""
     ignore = [
         pattern
         for pattern in _ATTENTION
         if any(listed(name, [pattern]) for name in shapes) and not any(listed(name, [pattern]) for name in quantised)
     ]
-    for group, members in fused(
-        [name for name in shapes if name not in quantised and not listed(name, ignore)]
-    ).items():
+    others = [name for name in shapes if name not in quantised and not listed(name, ignore)]
+    for group, members in fused(others).items():
         ignore += [rf"re:(.*\.)?{re.escape(name)}$" for name in dict.fromkeys([*members, group])]
     return [*ignore, "lm_head"]
 
 
 def listed(name: str, entries: Sequence[str]) -> bool:
-    """As vLLM and compressed-tensors read a list: whole names, and `re:` patterns from the name's start."""
+    """Return whether a config's list names the layer, as vLLM reads it: by whole name, or by a `re:` pattern."""
     return any(re.match(entry[3:], name) if entry.startswith("re:") else entry == name for entry in entries)
 
 

@@ -26,11 +26,11 @@ from tidemill.products.embedder.settings import QuantizationSettings
 
 log = logging.getLogger(__name__)
 _TEXTS_FOR_EACH_QUERY = 4
-_BYTES_OF_A_SMALL_MODEL = 2**28  # a larger one goes backward a text at a time
+_BYTES_OF_A_SMALL_MODEL = 2**28  # a larger model's backward pass takes one text at a time
 
 
 def quantize(settings: QuantizationSettings, work: Work) -> Outcome:
-    """Quantise every target layer, give the most sensitive ones their weights back, and save."""
+    """Write the model with its target layers in NVFP4, except the most sensitive ones, which stay in 16 bits."""
     model, device = PinnedModel(**work.resolved["model"]), device_for("embedder.device", settings.device)
     if device == "cuda":
         require_compiler()
@@ -57,7 +57,7 @@ def quantize(settings: QuantizationSettings, work: Work) -> Outcome:
 
 
 def calibration_samples(encoder: Any, folder: Path) -> list[dict[str, torch.Tensor]]:
-    """Every text as a passage, and some real queries, since they have a prompt and lengths of their own."""
+    """Return the calibration set tokenised: every text as a document, and some queries with their prompt."""
     texts = [Text("document", row["text"]) for row in read_jsonl(folder / "texts.jsonl")]
     queries = list(dict.fromkeys(row["query"] for row in read_jsonl(folder / "pairs.jsonl")))
     texts += [Text("query", query) for query in queries[: len(texts) // _TEXTS_FOR_EACH_QUERY + 1]]
@@ -80,7 +80,7 @@ def _calibrated(
 def _most_sensitive(
     encoder: Any, packed: Packed, settings: QuantizationSettings, device: str, work: Work
 ) -> tuple[dict[str, float], list[str]]:
-    """Each layer's error, if the budget has room for any, and the layers that it pays for."""
+    """Return the error that quantising each layer causes, and the layers to keep in 16 bits within the budget."""
     model = encoder[0].auto_model
     extra = {
         group: sum(model.get_submodule(name).weight.nbytes - _bytes(list(packed[name].values())) for name in members)

@@ -57,7 +57,7 @@ scores = model.similarity(model.encode_query(["a question"]), model.encode_docum
 
 
 def save(out: Path, original: Path, encoder: Any, packed: Packed, settings: QuantizationSettings) -> int:
-    """Write the original with the packed tensors in place of their weights. Returns the weights' size."""
+    """Write the checkpoint, with the packed tensors in place of their layers' weights, and return the weights' size."""
     model, config = encoder[0].auto_model, read_json(original / "config.json")
     write_serving_files(original, config, settings, out)
     config = {key: value for key, value in config.items() if key not in ("_name_or_path", "torch_dtype")}
@@ -91,6 +91,7 @@ def save(out: Path, original: Path, encoder: Any, packed: Packed, settings: Quan
 def write_card(
     out: Path, model: PinnedModel, encoder: Any, settings: QuantizationSettings, facts: dict[str, Any]
 ) -> None:
+    """Write the checkpoint's README: how it was quantised, and how to serve it."""
     prompts = {"query": prompt_of(encoder, "query"), "passage": prompt_of(encoder, "document")}
     shown = json.dumps({role: prompt for role, prompt in prompts.items() if prompt}, ensure_ascii=False)
     kept = ", ".join(f"`{name}`" for name in facts["kept_layers"])

@@ -25,7 +25,10 @@ _MOST_KEPT = 0.25  # of the layers' bytes: beside a large vocabulary, the budget
 
 
 def errors_of(encoder: Any, packed: Packed, batches: Iterable[Sequence[Text]]) -> dict[str, float]:
-    """The mean 1 − cosine that each layer causes alone, by its fused name. `encoder` is the original."""
+    """Estimate the mean 1 − cosine that quantising each layer alone causes, by its fused name.
+
+    `encoder` is the unquantised model.
+    """
     model, scheme = encoder[0].auto_model, nvfp4()
     moved: defaultdict[str, Any] = defaultdict(float)
     squares: defaultdict[str, list[float]] = defaultdict(list)
@@ -56,7 +59,7 @@ def errors_of(encoder: Any, packed: Packed, batches: Iterable[Sequence[Text]]) -
 
 
 def worth_keeping(errors: Mapping[str, float], extra_bytes: Mapping[str, int], budget: float) -> list[str]:
-    """The layers that save most error for each byte, as far as the budget goes."""
+    """Return the layers to keep in 16 bits: those that save most error for each extra byte, within the budget."""
     room, kept = min(budget, _MOST_KEPT * sum(extra_bytes.values())), []
     for group in sorted(errors, key=lambda group: -errors[group] / extra_bytes[group]):
         if errors[group] > 0 and extra_bytes[group] <= room:

@@ -19,7 +19,10 @@ _POOLING_FLAGS = {"cls": "cls_token", "mean": "mean_tokens", "last": "lasttoken"
 
 
 def stage_original(model: PinnedModel, settings: QuantizationSettings, folder: Path) -> Path:
-    """The original model as the settings would have it served, with links for its weights."""
+    """Lay the original model out in a new folder, with the settings' pooling and prompts, and return it.
+
+    Its weights are linked and not copied.
+    """
     source = model.fetch(also=["*/pytorch_model.bin"])
     folder.mkdir()
     config = read_json(source / "config.json")
@@ -33,12 +36,16 @@ def stage_original(model: PinnedModel, settings: QuantizationSettings, folder: P
 
 
 def write_serving_files(source: Path, config: dict[str, Any], settings: QuantizationSettings, out: Path) -> None:
-    """Copies, since saving them anew would tie them to the library versions here."""
+    """Copy the tokenizer, pooling and prompt files to `out`, changed as the settings say.
+
+    Saving them anew would tie them to the library versions here.
+    """
     code = ["*.py"] if settings.trust_remote_code else []
     for path in {path for pattern in (*_CARRIED_OVER.split(), *code) for path in source.glob(pattern)}:
         if path.is_file():
             shutil.copyfile(path, out / path.name)
-    if (file := out / "tokenizer_config.json").exists():  # older libraries noted where they had loaded it from
+    file = out / "tokenizer_config.json"
+    if file.exists():  # older libraries noted where they had loaded it from
         tokenizer = read_json(file)
         write_json(file, {key: value for key, value in tokenizer.items() if not key.endswith(("_or_path", "_file"))})
 
@@ -50,7 +57,8 @@ def write_serving_files(source: Path, config: dict[str, Any], settings: Quantiza
             {"idx": at, "name": str(at), "path": path, "type": f"sentence_transformers.models.{kind}"}
             for at, (kind, path) in enumerate(kinds.items())
         ]
-        pooling = settings.pooling if settings.pooling != "auto" else "last" if is_decoder(config) else "mean"
+        usual: Any = "last" if is_decoder(config) else "mean"
+        pooling = usual if settings.pooling == "auto" else settings.pooling
     write_json(out / "modules.json", modules)
     if modules[0]["path"] not in ("", "."):
         raise TidemillError("embedder.model: its transformer lies in a subfolder. Save it with sentence-transformers.")
@@ -73,11 +81,13 @@ def write_serving_files(source: Path, config: dict[str, Any], settings: Quantiza
 
 
 def is_decoder(config: dict[str, Any]) -> bool:
+    """Return whether the config is that of a causal language model, and not of an encoder such as BERT."""
     named = any(name.endswith("ForCausalLM") for name in config.get("architectures") or ())
     return named or config.get("model_type") in ("llama", "mistral", "qwen2", "qwen3")
 
 
 def read_json(path: Path) -> Any:
+    """Read one of the model's JSON files, or raise an error that names `embedder.model`."""
     if not path.exists():
         raise TidemillError(f"embedder.model: it has no {path.name}. Name a transformers model.")
     try:

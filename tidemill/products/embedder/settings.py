@@ -22,6 +22,8 @@ Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
 class EvaluationSettings(Section):
+    """The device and the batch size for embedding texts, which are all that the evaluation reads."""
+
     device: Literal["auto", "cpu", "gpu"] = setting(
         "auto", '"gpu" is CUDA or ROCm, and an error where there is none.', incidental=True
     )
@@ -29,6 +31,8 @@ class EvaluationSettings(Section):
 
 
 class QuantizationSettings(EvaluationSettings):
+    """The settings that decide the NVFP4 checkpoint: the model, its layers and the method."""
+
     model: ModelName = setting(
         "sentence-transformers/all-MiniLM-L6-v2",
         "The embedding model: a Hub id, with @revision if you wish, or a folder.",
@@ -58,6 +62,8 @@ class QuantizationSettings(EvaluationSettings):
 
 
 class EmbedderSettings(QuantizationSettings):
+    """The `[embedder]` table: quantisation, and the gates' thresholds."""
+
     min_mean_cosine: float = setting(0.97, "To the original's embeddings, overall and in each language.", ge=0, le=1)
     min_worst_cosine: float = setting(0.85, "For any one text.", ge=-1, le=1)
     min_overlap: float = setting(0.8, "The share of the original's top 10 that a query still finds.", ge=0, le=1)

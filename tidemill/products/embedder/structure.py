@@ -25,17 +25,22 @@ _VLLM_LINEAR = "RowParallelLinear"
 
 @dataclass(frozen=True)
 class Structure:
+    """What inspecting a checkpoint found: the faults that vLLM would meet, and the number of packed layers."""
+
     faults: list[str]
     packed_layers: int = 0
 
 
 def weight_prefix(config: Mapping[str, Any]) -> str:
-    """Some vLLM versions load a causal model's weights only with it, and all load an encoder's only without."""
+    """Return the prefix that vLLM needs on tensor names: "model." for a causal model, and "" for an encoder."""
     return "model." if any(name.endswith("ForCausalLM") for name in config.get("architectures") or ()) else ""
 
 
 def inspect(folder: Path, shapes: Shapes, original_tensors: Collection[str]) -> Structure:
-    """`shapes` and `original_tensors` describe the original's base model."""
+    """Check a checkpoint's files, config and tensors against what vLLM requires.
+
+    `shapes` and `original_tensors` describe the unquantised model.
+    """
     try:
         config = json.loads((folder / "config.json").read_bytes())
         faults = [*_missing_files(folder), *_config_faults(config.get("quantization_config"))]
@@ -46,15 +51,18 @@ def inspect(folder: Path, shapes: Shapes, original_tensors: Collection[str]) -> 
             holders = {name: file for file in files for name in file.keys()}  # noqa: SIM118
             prefix = weight_prefix(config)
             packed, disagreements = _packed_by_config(config["quantization_config"], shapes)
-            expected = {name for name in original_tensors if name.removesuffix(".weight") not in packed}
-            expected = {prefix + name for name in (*expected, *(f"{p}.{k}" for p in packed for k in PACKED_TENSORS))}
+            expected = {prefix + name for name in original_tensors if name.removesuffix(".weight") not in packed}
+            expected |= {f"{prefix}{layer}.{kind}" for layer in packed for kind in PACKED_TENSORS}
             faults += disagreements or ([] if packed else ["the config quantises no layer"])
             faults += [f"{name} is missing" for name in sorted(expected - holders.keys())]
             faults += [f"{name} has no place in the model" for name in sorted(holders.keys() - expected)]
             for members in fused(packed).values():
                 names = {layer: {kind: f"{prefix}{layer}.{kind}" for kind in PACKED_TENSORS} for layer in members}
                 if all(name in holders for each in names.values() for name in each.values()):
-                    tensors = {at: {k: holders[n].get_tensor(n) for k, n in each.items()} for at, each in names.items()}
+                    tensors = {
+                        layer: {kind: holders[name].get_tensor(name) for kind, name in each.items()}
+                        for layer, each in names.items()
+                    }
                     faults += _group_faults(tensors, shapes)
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         return Structure([f"its config or its weights cannot be read ({type(error).__name__})"])
@@ -80,14 +88,14 @@ def _config_faults(quantization: Mapping[str, Any] | None) -> Iterator[str]:
     for name, group in quantization["config_groups"].items():
         if group.get("format") not in (None, FORMAT):
             yield f"{name}.format is not {FORMAT}"
-        for side, dynamic in (("weights", False), ("input_activations", "local")):
+        for operand, dynamic in (("weights", False), ("input_activations", "local")):
             for key, value in (_SCHEME | {"dynamic": dynamic}).items():
-                if (group.get(side) or {}).get(key) != value:
-                    yield f"{name}.{side}.{key} is not {value}"
+                if (group.get(operand) or {}).get(key) != value:
+                    yield f"{name}.{operand}.{key} is not {value}"
 
 
 def _packed_by_config(quantization: Mapping[str, Any], shapes: Shapes) -> tuple[list[str], list[str]]:
-    """The layers that vLLM would build as packed, and the reasons why it could not build the model."""
+    """Return the layers that vLLM would build as packed, and any reasons why it could not build the model."""
     targets = [target for group in quantization["config_groups"].values() for target in group["targets"]]
     every_linear = any(target.lower() in _VLLM_LINEAR.lower() for target in targets)
     packed, faults = [], []
@@ -119,7 +127,7 @@ def _group_faults(group: Mapping[str, Mapping[str, torch.Tensor]], shapes: Shape
             elif kind == "weight_packed":
                 if not tensor.any():
                     yield f"{layer}.{kind} is all zeros"
-            elif not ((scales := tensor.float()).isfinite() & (scales > 0)).all():
+            elif not (tensor.float().isfinite() & (tensor.float() > 0)).all():
                 yield f"{layer}.{kind} holds a scale that is not a positive number"
     for kind in ("weight_global_scale", "input_global_scale"):
         if len(group) > 1 and len({tensors[kind].float().sum().item() for tensors in group.values()}) > 1:

@@ -1,4 +1,4 @@
-"""A cross-encoder to fp32 ONNX, and that to static INT8."""
+"""Exporting a cross-encoder to fp32 ONNX, and quantising that to static INT8."""
 
 from typing import Any
 

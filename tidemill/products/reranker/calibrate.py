@@ -1,4 +1,4 @@
-"""The range of each activation, from one pass over the pairs. Memory holds one pair's activations at a time."""
+"""Measuring the range of each activation in one pass over the pairs, with one pair's activations in memory."""
 
 import contextlib
 import io
@@ -11,16 +11,17 @@ import onnx_ir as ir
 from onnxruntime.quantization.calibrate import HistogramCollector
 
 from tidemill.core.errors import TidemillError
-from tidemill.products.reranker.prepare import Prepared
+from tidemill.products.reranker.prepare import PreparedModel
 from tidemill.products.reranker.runtime import Batch, Session
 from tidemill.products.reranker.settings import Method, QuantizationSettings
 
 Ranges = dict[str, tuple[float, float]]
+"""The lowest and the highest value to represent for each activation, by the tensor's name."""
 _BINS = 2048
 
 
-def calibrate(model: Prepared, pairs: Iterable[Batch], settings: QuantizationSettings) -> dict[Method, Ranges]:
-    """Each batch is one pair at its own length, so that no range comes from padding."""
+def calibrate(model: PreparedModel, pairs: Iterable[Batch], settings: QuantizationSettings) -> dict[Method, Ranges]:
+    """Return the range of each activation by each calibration method. Each batch must be one unpadded pair."""
     tensors = _tensors(model, settings)
     histograms = {
         method: HistogramCollector(method, False, _BINS, 128, settings.percentile, "same")
@@ -28,7 +29,7 @@ def calibrate(model: Prepared, pairs: Iterable[Batch], settings: QuantizationSet
         if method in ("percentile", "entropy")
     }
     extremes = []
-    with _showing(model.path, tensors) as path:
+    with _with_outputs(model.path, tensors) as path:
         session = Session(path, settings.threads)
     with contextlib.redirect_stdout(io.StringIO()):  # the collector prints at every step
         for pair in pairs:
@@ -57,8 +58,8 @@ def calibrate(model: Prepared, pairs: Iterable[Batch], settings: QuantizationSet
     return {method: ranges[method] for method in settings.calibration_methods}
 
 
-def _tensors(model: Prepared, settings: QuantizationSettings) -> list[str]:
-    """The activations whose range the quantiser will ask for."""
+def _tensors(model: PreparedModel, settings: QuantizationSettings) -> list[str]:
+    """Return the names of the activations whose range the quantiser will ask for."""
     if settings.weights_only and settings.format == "qdq":
         return [site.tensor for site in model.sites]
     inferred = model.path.with_name("typed.onnx")
@@ -72,8 +73,11 @@ def _tensors(model: Prepared, settings: QuantizationSettings) -> list[str]:
 
 
 @contextlib.contextmanager
-def _showing(path: Path, tensors: list[str]) -> Iterator[Path]:
-    """The model with these tensors among its outputs. It lies beside the original, to share external weights."""
+def _with_outputs(path: Path, tensors: list[str]) -> Iterator[Path]:
+    """Yield the path of a temporary copy of the model that also outputs these tensors.
+
+    It lies beside the original, to share its external weights.
+    """
     model = onnx.load(path, load_external_data=False)
     shown = {output.name for output in model.graph.output}
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tensors if name not in shown)

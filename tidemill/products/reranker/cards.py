@@ -39,10 +39,12 @@ scores = logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]  
 
 
 def write_fp32(out: Path, source: PinnedModel) -> None:
+    """Write the README of the fp32 export."""
     _write(out, source, precision="fp32", about="Batch size and length are free.", length="")
 
 
 def write_int8(out: Path, source: PinnedModel, record: Mapping[str, Any], max_length: int, *, needs_vnni: bool) -> None:
+    """Write the README of the INT8 model, which says how it was quantised and which CPUs may serve it."""
     about = [
         "Quantised dynamically, so a pair's score depends a little on its batch."
         if record["method"] == "dynamic"

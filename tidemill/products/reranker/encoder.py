@@ -14,12 +14,12 @@ _COUNTS_FROM_PADDING = {"bert": False, "roberta": True, "xlm-roberta": True, "ca
 
 
 class Unrecognised(Exception):
-    """The graph is not the encoder that `Encoder` describes. The message says how it differs."""
+    """The ONNX graph is not a standard BERT or RoBERTa encoder. The message says how it differs."""
 
 
 @dataclass(frozen=True)
 class Affine:
-    """A linear layer (inputs by outputs), or a layer norm's scale and shift."""
+    """The weight and bias of a linear layer (inputs by outputs), or the scale and shift of a layer norm."""
 
     weight: Array
     bias: Array
@@ -27,6 +27,8 @@ class Affine:
 
 @dataclass(frozen=True)
 class Layer:
+    """The weights of one transformer layer of a BERT-style encoder."""
+
     query: Affine
     key: Affine
     value: Affine
@@ -39,6 +41,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Encoder:
+    """All the weights and dimensions of a BERT or RoBERTa cross-encoder, as read from an ONNX graph."""
+
     inputs: list[str]
     words: Array
     positions: Array
@@ -50,18 +54,21 @@ class Encoder:
     heads: int
     epsilon: float
     padding_id: int | None
-    """RoBERTa numbers positions from after this id; BERT, with None, from 0."""
+    """The padding id, after which RoBERTa numbers its positions; None for BERT, which starts at 0."""
 
 
 def recognise(graph: ir.Graph, config: Mapping[str, Any]) -> Encoder:
-    """Goes by structure alone, so the caller must check that the result scores as the graph does."""
+    """Read a BERT or RoBERTa cross-encoder's weights out of an ONNX graph, or raise `Unrecognised`.
+
+    It goes by structure alone, so the caller must check that the result scores as the graph does.
+    """
     family, activation = config.get("model_type"), config.get("hidden_act", "gelu")
     if family not in _COUNTS_FROM_PADDING or activation != "gelu":
         raise Unrecognised(f"it is a {family} model with {activation}, not a BERT or RoBERTa with gelu")
     graph.sort()
     linears = [node for node in graph if weight_of(node) is not None]
-    norms = [norm for node in graph if (norm := _norm(node))]
-    tables = {len(table): table for node in graph if (table := table_of(node)) is not None}
+    norms = [norm for norm in map(_norm, graph) if norm]
+    tables = {len(table): table for table in map(table_of, graph) if table is not None}
     try:
         depth, heads = config["num_hidden_layers"], config["num_attention_heads"]
         words, positions, types = (
@@ -93,7 +100,7 @@ def recognise(graph: ir.Graph, config: Mapping[str, Any]) -> Encoder:
 
 
 def first_position(config: Mapping[str, Any]) -> int:
-    """The row of the position table that a text's first token gets."""
+    """Return the row of the position embeddings that a text's first token gets."""
     return config.get("pad_token_id", 1) + 1 if _COUNTS_FROM_PADDING.get(config.get("model_type", "")) else 0
 
 
@@ -104,13 +111,16 @@ def _linear(node: ir.Node) -> Affine:
 
 
 def _norm(node: ir.Node) -> Affine | None:
-    """Before opset 17 a layer norm is spelt out, and ends in the graph's only products with a vector."""
+    """Return a layer norm's scale and shift, or None if the node is not one.
+
+    Before opset 17 a layer norm is spelt out, and ends in the graph's only products with a vector.
+    """
     scale = _vector_among(node.inputs[:2]) if node.op_type in ("LayerNormalization", "Mul") else None
     return _with_bias(scale, node) if scale is not None and scale.size > 1 else None
 
 
 def _with_bias(weight: Array, node: ir.Node) -> Affine:
-    """Exporters give the bias as a third input, add it afterwards, or drop it when it is zero."""
+    """Pair the weight with its node's bias, which exporters give as a third input, add afterwards, or drop if zero."""
     added = [value for user in node.successors() if user.op_type == "Add" for value in user.inputs]
     bias = _vector_among([*node.inputs[2:], *added])
     return Affine(weight, np.zeros(weight.shape[-1], np.float32) if bias is None else bias)
@@ -121,11 +131,14 @@ def _vector_among(values: Any) -> Array | None:
 
 
 def _by_role(projections: list[ir.Node]) -> list[ir.Node]:
-    """Query, key and value: the first two meet in one product, with the query on the left."""
+    """Return the three projections in the order query, key, value.
+
+    The first two meet in one product, with the query on the left.
+    """
     meetings = {node: _next_product(node) for node in projections}
-    for query, (product, side) in meetings.items():
+    for query, (product, operand) in meetings.items():
         keys = [node for node, meeting in meetings.items() if meeting == (product, 1)]
-        if side == 0 and len(keys) == 1:
+        if operand == 0 and len(keys) == 1:
             return [query, *keys, *(node for node in projections if node not in (query, *keys))]
     raise Unrecognised("its attention has no separate query, key and value")
 
@@ -133,9 +146,9 @@ def _by_role(projections: list[ir.Node]) -> list[ir.Node]:
 def _next_product(start: ir.Node) -> tuple[ir.Node | None, int]:
     waiting = deque(start.outputs)
     while waiting:
-        for node, side in waiting.popleft().uses():
+        for node, operand in waiting.popleft().uses():
             if node.op_type == "MatMul":
-                return node, side
+                return node, operand
             if node.op_type != "Shape":
                 waiting.extend(node.outputs)
     return None, -1

@@ -20,6 +20,7 @@ _QUERIES_SHOWN = 5
 
 
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
+    """Compare the INT8 model with fp32 on the test queries: ranking, size, speed and dependence on the batch."""
     candidate, fp32 = work.inputs["candidate"], work.inputs["fp32_onnx"]
     tokenizer = PairTokenizer(candidate.path, settings.max_length)
     test = Shortlists.of(read_beir(work.inputs["retrieval_benchmark"].path), settings.test_queries, settings.candidates)

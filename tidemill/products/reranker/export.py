@@ -55,7 +55,10 @@ def export(settings: ExportSettings, work: Work) -> Outcome:
 
 
 def _trace(folder: Path, name: str, tokenizer: Any, scratch: Path) -> Path:
-    """Above 2 GB the exporter writes a file for each weight, so it gets a folder of its own."""
+    """Export the PyTorch model to ONNX in `scratch`, and return the file.
+
+    Above 2 GB the exporter writes a file for each weight beside it.
+    """
     import torch
 
     model = source.load_pytorch(folder, name, attn_implementation="eager")

@@ -15,8 +15,8 @@ _QUANTISED_OPERATORS = ("Quant", "Dequant", "DynamicQuant", "QLinear", "QGemm", 
 _QUANTISED_PRODUCTS = ("MatMulInteger", "MatMulNBits", "MatMulBnb4", "ConvInteger", "GatherBlockQuantized")
 
 
-class Writer:
-    """Appends nodes to a graph. An input that is a number or an array becomes a weight."""
+class GraphWriter:
+    """Appends a node to an ONNX graph at each call. An input that is a number or an array becomes a weight."""
 
     def __init__(self, graph: ir.Graph, prefix: str) -> None:
         self.graph = graph
@@ -29,13 +29,14 @@ class Writer:
         return node.outputs[0]
 
     def weight(self, name: str, content: Any) -> ir.Value:
+        """Add a named constant to the graph, and return it."""
         value = ir.val(name, const_value=ir.tensor(np.asarray(content, order="C"), name=name))
         self.graph.register_initializer(value)
         return value
 
 
 def save(model: ir.Model, path: Path, *, external: bool = False) -> Path:
-    """Weights go into `NAME.data` beside the file when asked, or when one file cannot hold them."""
+    """Write an ONNX model and return its path. Its weights go into `NAME.data` if asked, or if they exceed 2 GB."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if external or is_large(model):
         # Shape inference reads shapes and axes, and cannot reach them in another file.
@@ -46,32 +47,35 @@ def save(model: ir.Model, path: Path, *, external: bool = False) -> Path:
 
 
 def is_large(model: ir.Model) -> bool:
+    """Return whether the model's weights are too large for a single protobuf file."""
     return sum(tensor.nbytes for tensor in weights_of(model)) > _PROTOBUF_LIMIT
 
 
 def weights_of(model: ir.Model) -> list[ir.TensorProtocol]:
+    """Return the initialisers of the model's graph and of all its subgraphs."""
     values = [value for graph in model.graphs() for value in graph.initializers.values()]
     return [value.const_value for value in values if value.const_value is not None]
 
 
 def files_of(path: Path) -> list[Path]:
-    """The model's file and those that hold its weights."""
+    """Return the path of an ONNX model, followed by those of the files that hold its external weights."""
     outside = {Path(each.path) for each in weights_of(ir.load(path)) if isinstance(each, ir.ExternalTensor)}
     return [path, *sorted(outside)]
 
 
 def size_of(path: Path) -> int:
+    """Return the bytes of an ONNX model together with its external weights."""
     return sum(file.stat().st_size for file in files_of(path))
 
 
 def quantised_operator(model: ir.Model) -> str | None:
-    """An operator that only a quantised model has, if this one has any."""
+    """Return the name of an operator in the model that shows it to be quantised already, or None."""
     kinds = (node.op_type for node in model.graph.all_nodes())
     return next((kind for kind in kinds if kind.startswith(_QUANTISED_OPERATORS + _QUANTISED_PRODUCTS)), None)
 
 
 def constant(value: ir.Value | None) -> Array | None:
-    """The value's content if it is a float32 weight, seen through the aliases and transposes that exporters leave."""
+    """Return a value's content if it is a float32 weight, looking through identities and transposes; else None."""
     if value is None:
         return None
     node = value.producer()
@@ -85,7 +89,7 @@ def constant(value: ir.Value | None) -> Array | None:
 
 
 def weight_of(node: ir.Node) -> Array | None:
-    """A linear layer's matrix, as inputs by outputs; None for any other node."""
+    """Return the weight matrix, as inputs by outputs, if the node is a linear layer; else None."""
     weight = constant(node.inputs[1]) if node.op_type in ("MatMul", "Gemm") else None
     if weight is None or weight.ndim != 2:
         return None
@@ -93,6 +97,6 @@ def weight_of(node: ir.Node) -> Array | None:
 
 
 def table_of(node: ir.Node) -> Array | None:
-    """The embedding table that the node looks rows up in; None for any other node."""
+    """Return the embedding table if the node looks up rows in one; else None."""
     table = constant(node.inputs[0]) if node.op_type == "Gather" and not node.attributes.get_int("axis") else None
     return table if table is not None and table.ndim == 2 else None

@@ -1,4 +1,4 @@
-"""The evaluation of `fp32_onnx`."""
+"""The `fp32_onnx_evaluation` build: the exported model against PyTorch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +27,7 @@ _BATCHES = [PROBES[1:2], PROBES[:4], PROBES[2:]]
 
 
 def compare_with_pytorch(settings: RuntimeSettings, work: Work) -> Outcome:
+    """Measure how far the export's scores are from PyTorch's, at several batch sizes and lengths."""
     candidate = work.inputs["candidate"]
     pinned = PinnedModel.model_validate(candidate.manifest.resolved["model"])
     tokenizer = PairTokenizer(candidate.path, _LONGEST)
@@ -58,7 +59,7 @@ def compare_with_pytorch(settings: RuntimeSettings, work: Work) -> Outcome:
 
 
 def _pytorch_scores(folder: Path, name: str, batches: Sequence[Sequence[Pair]], max_length: int) -> list[Array]:
-    """With the source's own tokenizer, so that the saved one is checked too."""
+    """Return PyTorch's scores for each batch. It uses the source's tokenizer, so the saved one is checked too."""
     import torch
 
     model, tokenizer = source.load_pytorch(folder, name), source.load_tokenizer(folder, name)

@@ -1,4 +1,4 @@
-"""The floating-point graph that every candidate starts from."""
+"""Preparing the floating-point graph that every quantised candidate starts from."""
 
 import json
 import logging
@@ -24,24 +24,32 @@ _SAME_SCORE = 1e-3
 
 
 @dataclass(frozen=True)
-class Site:
-    """An activation, and the linear layers that read it: they are quantised together or not at all."""
+class QuantizationSite:
+    """An activation and the linear layers that read it, which are quantised together or not at all."""
 
     tensor: str
     nodes: tuple[str, ...]
     weights: int
+    """The number of weights in those layers."""
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedModel:
+    """The floating-point model that is ready to be quantised, with the places where it can be."""
+
     path: Path
     streamlined: bool
     external: bool
-    sites: list[Site]
+    sites: list[QuantizationSite]
 
 
-def prepare(folder: Path, probe: Batch, expected: Array, settings: QuantizationSettings, scratch: Path) -> Prepared:
-    """Always a copy, since onnxruntime's tools write beside the model that they read."""
+def prepare(
+    folder: Path, probe: Batch, expected: Array, settings: QuantizationSettings, scratch: Path
+) -> PreparedModel:
+    """Write a copy of the fp32 model to quantise, rewritten to skip padding if it is a standard encoder.
+
+    A rewritten model must give the `expected` scores for the `probe`.
+    """
     model = ir.load(folder / MODEL)
     external = len(graphs.files_of(folder / MODEL)) > 1
     lean = None
@@ -57,7 +65,7 @@ def prepare(folder: Path, probe: Batch, expected: Array, settings: QuantizationS
         shrink_tables(model)
     NameFixPass()(model)
     path = graphs.save(model, scratch / "prepared" / MODEL, external=external)
-    return Prepared(path, lean is not None, external, _sites(model.graph, settings))
+    return PreparedModel(path, lean is not None, external, _sites(model.graph, settings))
 
 
 def _check_scores(model: ir.Model, probe: Batch, expected: Array, threads: int, folder: Path) -> None:
@@ -67,8 +75,8 @@ def _check_scores(model: ir.Model, probe: Batch, expected: Array, threads: int, 
         raise Unrecognised("it does not score as a standard encoder with its weights does")
 
 
-def _sites(graph: ir.Graph, settings: QuantizationSettings) -> list[Site]:
-    """Layers that see one token a pair are left out: rounding their input would cost accuracy and save no time."""
+def _sites(graph: ir.Graph, settings: QuantizationSettings) -> list[QuantizationSite]:
+    """Return the places to quantise. Layers that see one token a pair are left out, since they take no time."""
     if not {"all", "MatMul", "Gemm"} & set(settings.operators):
         return []
     readers: dict[str, dict[str, int]] = {}
@@ -76,4 +84,4 @@ def _sites(graph: ir.Graph, settings: QuantizationSettings) -> list[Site]:
         weight, name = graphs.weight_of(node), str(node.name)
         if weight is not None and node.inputs[0] and not is_head(weight) and not name.startswith(FIRST_TOKEN):
             readers.setdefault(str(node.inputs[0].name), {})[name] = weight.size
-    return [Site(tensor, tuple(nodes), sum(nodes.values())) for tensor, nodes in readers.items()]
+    return [QuantizationSite(tensor, tuple(nodes), sum(nodes.values())) for tensor, nodes in readers.items()]

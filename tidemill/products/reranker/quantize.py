@@ -1,4 +1,4 @@
-"""One candidate, written by onnxruntime's quantiser."""
+"""Writing one quantised candidate with onnxruntime's quantiser."""
 
 import logging
 import tempfile
@@ -15,7 +15,7 @@ from onnxruntime.quantization.calibrate import TensorsData, save_tensors_data
 
 from tidemill.products.reranker import graphs
 from tidemill.products.reranker.calibrate import Ranges
-from tidemill.products.reranker.prepare import Prepared, Site
+from tidemill.products.reranker.prepare import PreparedModel, QuantizationSite
 from tidemill.products.reranker.settings import QuantizationSettings
 from tidemill.products.reranker.storage import shrink_float_layers
 
@@ -24,8 +24,13 @@ _LINEAR = ["MatMul", "Gemm"]
 
 
 def write_static(
-    model: Prepared, ranges: Ranges, in_float: Sequence[Site], settings: QuantizationSettings, path: Path
+    model: PreparedModel,
+    ranges: Ranges,
+    in_float: Sequence[QuantizationSite],
+    settings: QuantizationSettings,
+    path: Path,
 ) -> None:
+    """Write the model statically quantised with these ranges, leaving the sites `in_float` unquantised."""
     options: dict[str, Any] = {"nodes_to_exclude": [name for site in in_float for name in site.nodes]}
     if settings.weights_only:
         # Outputs stay in floating point: rounding them costs accuracy, and the next operator would only undo it.
@@ -50,14 +55,18 @@ def write_static(
         )
 
 
-def write_dynamic(model: Prepared, settings: QuantizationSettings, path: Path) -> None:
+def write_dynamic(model: PreparedModel, settings: QuantizationSettings, path: Path) -> None:
+    """Write the model dynamically quantised, so that it finds the ranges of its activations as it runs."""
     operators = ["MatMul"] if settings.weights_only else None
     with _drafted(model, path) as draft:
         quantize_dynamic(model.path, draft, op_types_to_quantize=operators, **_weights(model, settings))
 
 
 def _spare_residuals(model: ir.Model) -> None:
-    """The quantiser hands a rounded activation to all its readers, so errors would pile up along the residual path."""
+    """Give the unrounded activation back to every reader but linear layers.
+
+    The quantiser hands the rounded one to all, so errors would pile up along the residual path.
+    """
     for node in model.graph:
         if node.op_type != "QuantizeLinear":
             continue
@@ -68,7 +77,7 @@ def _spare_residuals(model: ir.Model) -> None:
                         reader.replace_input_with(place, node.inputs[0])
 
 
-def _weights(model: Prepared, settings: QuantizationSettings) -> dict[str, Any]:
+def _weights(model: PreparedModel, settings: QuantizationSettings) -> dict[str, Any]:
     return {
         "weight_type": _TYPES[settings.weight_type],
         "per_channel": settings.per_channel,
@@ -78,8 +87,8 @@ def _weights(model: Prepared, settings: QuantizationSettings) -> dict[str, Any]:
 
 
 @contextmanager
-def _drafted(model: Prepared, path: Path, repair: Callable[[ir.Model], None] | None = None) -> Iterator[Path]:
-    """A place for the quantiser to write, from which the model goes to `path` with its other weights shrunk."""
+def _drafted(model: PreparedModel, path: Path, repair: Callable[[ir.Model], None] | None = None) -> Iterator[Path]:
+    """Yield a temporary path for the quantiser, then save its result at `path` with the other weights in 8 bits."""
     path.parent.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / graphs.MODEL

@@ -15,17 +15,18 @@ from tidemill.core.views import Chart, Table, counted, table
 from tidemill.data.retrieval.beir import read_beir
 from tidemill.products.reranker import cards, graphs, sensitivity
 from tidemill.products.reranker.calibrate import calibrate
-from tidemill.products.reranker.prepare import Prepared, prepare
+from tidemill.products.reranker.prepare import PreparedModel, prepare
 from tidemill.products.reranker.quantize import write_dynamic, write_static
 from tidemill.products.reranker.ranking import Shortlists
 from tidemill.products.reranker.runtime import PairTokenizer
 from tidemill.products.reranker.settings import QuantizationSettings
-from tidemill.products.reranker.trials import Bench, Trial, choose, views_of
+from tidemill.products.reranker.trials import Trial, TrialRunner, choose, views_of
 
 log = logging.getLogger(__name__)
 
 
 def search(settings: QuantizationSettings, work: Work) -> Outcome:
+    """Quantise the fp32 model in several ways, and save the fastest that keeps its ranking on the tuning queries."""
     fp32 = work.inputs["fp32_onnx"]
     tokenizer = PairTokenizer(fp32.path, settings.max_length)
     pairs = [(row["query"], row["passage"]) for row in read_jsonl(work.inputs["calibration_set"].path / "pairs.jsonl")]
@@ -37,27 +38,29 @@ def search(settings: QuantizationSettings, work: Work) -> Outcome:
     if not tuning.candidates:
         raise TidemillError("retrieval_tuning needs a query and two passages. Add documents, or benchmark.source.")
 
-    bench = Bench(fp32.path / graphs.MODEL, tokenizer, tuning, settings, work)
-    model = prepare(fp32.path, *bench.probe(), settings, work.scratch)
+    runner = TrialRunner(fp32.path / graphs.MODEL, tokenizer, tuning, settings, work)
+    model = prepare(fp32.path, *runner.probe(), settings, work.scratch)
     if not model.sites:
         raise TidemillError("reranker.operators: they match no linear layer of the model. Add MatMul.")
     one_by_one = (tokenizer.batch([pair]) for pair in work.track("calibrating", pairs, len(pairs)))
     ranges = calibrate(model, one_by_one, settings)
 
     trials = [
-        bench.measure(method, (), partial(write_static, model, ranges[method], (), settings)) for method in ranges
+        runner.measure(method, (), partial(write_static, model, ranges[method], (), settings)) for method in ranges
     ]
     method = max(ranges, key=lambda name: next(each.spearman for each in trials if each.method == name))
     views: dict[str, Table | Chart] = {}
     if settings.max_float_share and not any(trial.within_tolerance for trial in trials):
         probes = [tokenizer.batch([pair]) for pair in tuning.sample(settings.sensitivity_pairs)]
-        harm = sensitivity.harm(model, ranges[method], probes, settings.threads, work)
-        views["layers_that_hurt"] = table({"layers": ", ".join(site.nodes), "score error": harm[site]} for site in harm)
-        for sites in sensitivity.ladder(list(harm), settings.max_float_share):
-            trials.append(bench.measure(method, sites, partial(write_static, model, ranges[method], sites, settings)))
+        errors = sensitivity.score_errors(model, ranges[method], probes, settings.threads, work)
+        views["layers_that_hurt"] = table(
+            {"layers": ", ".join(site.nodes), "score error": errors[site]} for site in errors
+        )
+        for sites in sensitivity.float_layer_sets(list(errors), settings.max_float_share):
+            trials.append(runner.measure(method, sites, partial(write_static, model, ranges[method], sites, settings)))
             if trials[-1].within_tolerance:
                 break
-    trials.append(bench.measure("dynamic", (), partial(write_dynamic, model, settings)))
+    trials.append(runner.measure("dynamic", (), partial(write_dynamic, model, settings)))
 
     chosen = choose(trials, allow_dynamic=settings.allow_dynamic)
     if not chosen.within_tolerance:
@@ -79,12 +82,12 @@ def search(settings: QuantizationSettings, work: Work) -> Outcome:
             "tuning_queries": len(tuning.candidates),
             "tuning_spearman": chosen.spearman,
         },
-        views=views_of([bench.baseline, *trials], chosen) | views,
+        views=views_of([runner.baseline, *trials], chosen) | views,
     )
 
 
 def _save(
-    chosen: Trial, model: Prepared, fp32: Artifact, pairs: int, settings: QuantizationSettings, out: Path
+    chosen: Trial, model: PreparedModel, fp32: Artifact, pairs: int, settings: QuantizationSettings, out: Path
 ) -> None:
     for file in graphs.files_of(chosen.path):
         shutil.move(file, out)

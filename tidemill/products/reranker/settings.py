@@ -17,6 +17,8 @@ _OPERATORS = (
 
 
 class ExportSettings(Section):
+    """The settings that decide the fp32 ONNX export."""
+
     model: ModelName = setting(
         "cross-encoder/ms-marco-MiniLM-L6-v2",
         "A cross-encoder: a Hub id, or a folder with PyTorch weights or an fp32 model.onnx.",
@@ -27,10 +29,14 @@ class ExportSettings(Section):
 
 
 class RuntimeSettings(Section):
+    """The number of threads that onnxruntime uses."""
+
     threads: int = setting(0, "For calibration and scoring; 0 for every core.", ge=0, le=1024, incidental=True)
 
 
 class ScoringSettings(RuntimeSettings):
+    """How pairs are scored and timed, both in the search for a recipe and in the evaluation."""
+
     max_length: int = setting(512, "Longer pairs are cut to this many tokens, or to the model's limit.", ge=8, le=8192)
     candidates: int = setting(10, "BM25 passages reranked for each query.", production=30, ge=2, le=1000)
     batch_size: int = setting(8, "Pairs in one call.", ge=1, le=1024)
@@ -38,6 +44,8 @@ class ScoringSettings(RuntimeSettings):
 
 
 class QuantizationSettings(ScoringSettings):
+    """The settings that decide which INT8 candidates are tried, and which of them is kept."""
+
     target_cpu: Literal["any", "avx2", "vnni", "arm64"] = setting(
         "any", 'The CPU that will serve. "any" and "avx2" take 7-bit weights, which cannot saturate without VNNI.'
     )
@@ -94,6 +102,7 @@ class QuantizationSettings(ScoringSettings):
 
     @property
     def seven_bits(self) -> bool:
+        """Whether weights use only 7 of their 8 bits, so that they cannot saturate without VNNI."""
         if self.reduce_range == "auto":
             return self.weight_type == "int8" and self.target_cpu in ("any", "avx2")
         return self.reduce_range
@@ -110,11 +119,15 @@ class QuantizationSettings(ScoringSettings):
 
 
 class EvaluationSettings(ScoringSettings):
+    """The settings of the INT8 model's evaluation against fp32."""
+
     test_queries: int = setting(100, "The most queries that the gates use.", production=300, ge=1)
     speed_pairs: int = setting(16, "Pairs that the speed gate times.", production=64, ge=1, le=100_000)
 
 
 class RerankerSettings(EvaluationSettings, QuantizationSettings, ExportSettings):
+    """The `[reranker]` table: the export, quantisation, their evaluations and the gates' thresholds."""
+
     max_export_error: float = setting(0.001, "An fp32 logit may differ from PyTorch's by this much.", ge=0)
     min_queries: int = setting(20, "Fewer test queries prove nothing.", production=100, ge=1)
     min_spearman: float = setting(0.95, "Mean rank correlation with fp32.", production=0.98, ge=-1, le=1)

@@ -17,7 +17,7 @@ from tidemill.products.reranker.runtime import INPUTS
 
 
 def fetch(model: PinnedModel) -> tuple[Path, Path | None]:
-    """The model's folder, and its ONNX file unless the model is to be exported."""
+    """Return the model's folder, and its ONNX file, or None in place of that if it must be exported from PyTorch."""
     folder = model.fetch()
     if not model.folder:
         if has_pytorch_weights(folder):
@@ -36,10 +36,12 @@ def fetch(model: PinnedModel) -> tuple[Path, Path | None]:
 
 
 def has_pytorch_weights(folder: Path) -> bool:
+    """Return whether the folder holds weights that transformers can load."""
     return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
 
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
+    """Return the model's `config.json`, or raise if it is missing or says that the model is quantised."""
     if not (folder / "config.json").is_file():
         raise TidemillError(f"reranker.model: {name} has no config.json. Copy it there, with the tokenizer's files.")
     try:
@@ -53,18 +55,21 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
 
 
 def load_pytorch(folder: Path, name: str, **options: Any) -> Any:
+    """Load the cross-encoder in PyTorch, or raise if it has no trained scoring head."""
     remedy = "Name a cross-encoder, not an embedder or a base model."
     return pretrained.load_with_head(f"reranker.model: {name}", folder, remedy, **options)
 
 
 def load_tokenizer(folder: Path, name: str) -> Any:
-    if not (tokenizer := pretrained.load_tokenizer(f"reranker.model: {name}", folder)).pad_token:
+    """Load the cross-encoder's tokenizer, or raise if it has no padding token."""
+    tokenizer = pretrained.load_tokenizer(f"reranker.model: {name}", folder)
+    if not tokenizer.pad_token:
         raise TidemillError(f"reranker.model: the tokenizer of {name} has no padding token. Give it one.")
     return tokenizer
 
 
 def load_onnx(file: Path, scratch: Path) -> ir.Model:
-    """The user's fp32 graph. Its folder is only read."""
+    """Load the user's ONNX file, or raise if it is not a plain fp32 cross-encoder. Its folder is only read."""
     try:
         model = ir.load(file, format="protobuf")
     except DecodeError as error:

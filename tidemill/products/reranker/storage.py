@@ -5,26 +5,34 @@ import onnx_ir as ir
 from numpy.typing import NDArray
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from tidemill.products.reranker.graphs import Array, Writer, table_of, weight_of
+from tidemill.products.reranker.graphs import Array, GraphWriter, table_of, weight_of
 
 _ROWS_AT_ONCE = 16_384
 
 
 def shrink_tables(model: ir.Model) -> None:
-    """Only the rows that are looked up are widened. onnxruntime's own way has one scale for the whole table."""
-    op = Writer(model.graph, "table")
+    """Store the embedding tables in 8 bits with a scale for each row.
+
+    onnxruntime's own way has one scale for the whole table.
+    """
+    op = GraphWriter(model.graph, "table")
     for node in list(model.graph):
-        if (table := table_of(node)) is not None:
+        table = table_of(node)
+        if table is not None:
             codes, scales = (op("Gather", each, node.inputs[1]) for each in _by_row(table))
             node.outputs[0].replace_all_uses_with(op("Mul", op("Cast", codes, to=ir.DataType.FLOAT), scales))
     _tidy(model)
 
 
 def shrink_float_layers(model: ir.Model) -> None:
-    """onnxruntime folds the widening when it loads the model, so these layers run as fp32 ones do."""
-    op = Writer(model.graph, "stored")
+    """Store the weights of unquantised linear layers in 8 bits.
+
+    onnxruntime widens them when it loads the model, so these layers run as fp32 ones do.
+    """
+    op = GraphWriter(model.graph, "stored")
     for node in list(model.graph):
-        if (weight := weight_of(node)) is not None and not is_head(weight):
+        weight = weight_of(node)
+        if weight is not None and not is_head(weight):
             codes, scales = _by_row(weight.T)
             if not node.attributes.get_int("transB"):
                 codes, scales = codes.T, scales.T
@@ -33,7 +41,7 @@ def shrink_float_layers(model: ir.Model) -> None:
 
 
 def is_head(weight: Array) -> bool:
-    """The head is left alone: it is a few hundred weights, and its error is the score's."""
+    """Return whether the weight is the final scoring layer's, which stays in fp32: its error would be the score's."""
     return weight.shape[1] <= 2
 
 

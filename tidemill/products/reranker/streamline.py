@@ -11,17 +11,18 @@ import numpy as np
 import onnx_ir as ir
 
 from tidemill.products.reranker.encoder import Affine, Encoder, Layer
-from tidemill.products.reranker.graphs import Writer
+from tidemill.products.reranker.graphs import GraphWriter
 
 FIRST_TOKEN = "first_token"
-"""Starts the name of each layer that is computed for one token of a pair."""
+"""The prefix of the name of each layer that is computed only for the first token of a pair."""
 _OPSET, _IR_VERSION = 20, 9
 
 
 def streamlined(encoder: Encoder) -> ir.Model:
+    """Return an ONNX model that scores as the encoder does, but skips padding and most of the last layer."""
     inputs = {name: ir.val(name, ir.DataType.INT64, ["batch", "length"]) for name in encoder.inputs}
     graph = ir.Graph(list(inputs.values()), [], nodes=[], opset_imports={"": _OPSET}, name="reranker")
-    op = Writer(graph, "n")
+    op = GraphWriter(graph, "n")
     kept = _kept_tokens(op, inputs["attention_mask"])
     lengths = op("ReduceSum", kept, [1], keepdims=0)
     hidden = _embeddings(op, encoder, inputs, kept)
@@ -35,13 +36,13 @@ def streamlined(encoder: Encoder) -> ir.Model:
     return ir.Model(graph, ir_version=_IR_VERSION)
 
 
-def _kept_tokens(op: Writer, mask: ir.Value) -> ir.Value:
-    """The mask, with a row of nothing but padding kept whole: servers fill batches with those."""
+def _kept_tokens(op: GraphWriter, mask: ir.Value) -> ir.Value:
+    """Return the attention mask, with any row of only padding kept whole, since servers fill batches with those."""
     empty = op("Equal", op("ReduceMax", mask, [1]), 0)
     return op("Cast", op("Or", op("Greater", mask, 0), empty), to=ir.DataType.INT64)
 
 
-def _embeddings(op: Writer, encoder: Encoder, inputs: dict[str, ir.Value], kept: ir.Value) -> ir.Value:
+def _embeddings(op: GraphWriter, encoder: Encoder, inputs: dict[str, ir.Value], kept: ir.Value) -> ir.Value:
     places = op("Transpose", op("NonZero", kept))
     if encoder.padding_id is None:
         positions = op("CumSum", kept, 1, exclusive=1)
@@ -59,7 +60,7 @@ def _embeddings(op: Writer, encoder: Encoder, inputs: dict[str, ir.Value], kept:
 
 
 def _layer(
-    op: Writer, encoder: Encoder, layer: Layer, name: str, hidden: ir.Value, lengths: ir.Value, *, last: bool
+    op: GraphWriter, encoder: Encoder, layer: Layer, name: str, hidden: ir.Value, lengths: ir.Value, *, last: bool
 ) -> ir.Value:
     keys = op("SplitToSequence", _linear(op, f"{name}.key", layer.key, hidden), lengths)
     values = op("SplitToSequence", _linear(op, f"{name}.value", layer.value, hidden), lengths)
@@ -77,10 +78,10 @@ def _layer(
 
 
 def _attention(name: str, heads: int) -> ir.Graph:
-    """For one pair: its queries, keys and values, each as tokens by width."""
+    """Return the subgraph that computes attention for one pair, from its queries, keys and values."""
     inputs = [ir.val(f"{name}.{role}", ir.DataType.FLOAT) for role in ("query", "key", "value")]
     graph = ir.Graph(inputs, [], nodes=[], name=name)
-    op = Writer(graph, f"{name}.")
+    op = GraphWriter(graph, f"{name}.")
     by_head = op("Constant", value_ints=[0, heads, -1])
     query, key, value = (
         op("Transpose", op("Reshape", each, by_head), perm=order)
@@ -93,10 +94,10 @@ def _attention(name: str, heads: int) -> ir.Graph:
     return graph
 
 
-def _linear(op: Writer, name: str, linear: Affine, hidden: ir.Value) -> ir.Value:
+def _linear(op: GraphWriter, name: str, linear: Affine, hidden: ir.Value) -> ir.Value:
     weight, bias = op.weight(f"{name}.weight", linear.weight), op.weight(f"{name}.bias", linear.bias)
     return op("Gemm", hidden, weight, bias, name=name)
 
 
-def _norm(op: Writer, encoder: Encoder, norm: Affine, hidden: ir.Value) -> ir.Value:
+def _norm(op: GraphWriter, encoder: Encoder, norm: Affine, hidden: ir.Value) -> ir.Value:
     return op("LayerNormalization", hidden, norm.weight, norm.bias, epsilon=encoder.epsilon)

@@ -10,7 +10,7 @@ from tidemill.core.build import Work
 from tidemill.core.views import Chart, Table, counted, table
 from tidemill.products.reranker import graphs
 from tidemill.products.reranker.graphs import Array
-from tidemill.products.reranker.prepare import Site
+from tidemill.products.reranker.prepare import QuantizationSite
 from tidemill.products.reranker.ranking import Shortlists, spearman, top1_agreement
 from tidemill.products.reranker.runtime import Batch, PairTokenizer, Session, speedup
 from tidemill.products.reranker.settings import QuantizationSettings
@@ -20,6 +20,8 @@ _ROUNDS = 2
 
 @dataclass(frozen=True)
 class Trial:
+    """One candidate model, with its size, its speed and its agreement with fp32 on the tuning queries."""
+
     method: str
     """The calibration method, "dynamic" or "fp32"."""
     float_layers: list[str]
@@ -36,22 +38,25 @@ class Trial:
         return _name(self.method, self.float_layers)
 
 
-class Bench:
+class TrialRunner:
+    """Writes candidate models and measures each against the fp32 model on the tuning queries."""
+
     def __init__(
         self, fp32: Path, tokenizer: PairTokenizer, tuning: Shortlists, settings: QuantizationSettings, work: Work
     ) -> None:
         self._fp32, self._tokenizer, self._tuning, self._settings, self._work = fp32, tokenizer, tuning, settings, work
         self._timed = tokenizer.batches(tuning.sample(settings.batch_size), 2)
-        self._speedups: dict[tuple[bool, tuple[Site, ...]], float] = {}
+        self._speedups: dict[tuple[bool, tuple[QuantizationSite, ...]], float] = {}
         self._reference = self._scores("fp32", Session(fp32, settings.threads))
         self.baseline = self._trial("fp32", [], fp32, self._reference, 1.0)
 
     def probe(self) -> tuple[Batch, Array]:
-        """A padded batch, and fp32's scores for it."""
+        """Return a small padded batch and the fp32 model's scores for it."""
         pairs = self._tuning.pairs[:4]
         return self._tokenizer.batch(pairs, self._tokenizer.max_length), self._reference.ravel()[: len(pairs)]
 
-    def measure(self, method: str, in_float: tuple[Site, ...], write: Callable[[Path], None]) -> Trial:
+    def measure(self, method: str, in_float: tuple[QuantizationSite, ...], write: Callable[[Path], None]) -> Trial:
+        """Have `write` save a candidate, and return its size, speed and agreement with fp32."""
         settings, layers = self._settings, [name for site in in_float for name in site.nodes]
         path = self._work.scratch / f"{method}-{len(layers)}" / graphs.MODEL
         write(path)
@@ -86,7 +91,7 @@ class Bench:
 
 
 def choose(trials: Sequence[Trial], *, allow_dynamic: bool) -> Trial:
-    """The fastest within the tolerance; failing that, the closest to fp32."""
+    """Return the fastest trial that is within the tolerance, or the one closest to fp32 if none is."""
     allowed = [trial for trial in trials if allow_dynamic or trial.method != "dynamic"]
     if good := [trial for trial in allowed if trial.within_tolerance]:
         return max(good, key=lambda trial: (trial.speedup, trial.spearman))
@@ -94,6 +99,7 @@ def choose(trials: Sequence[Trial], *, allow_dynamic: bool) -> Trial:
 
 
 def views_of(trials: Sequence[Trial], chosen: Trial) -> dict[str, Table | Chart]:
+    """Return a table of the trials, and a chart of their speed against their quality."""
     rows = table(
         {
             "candidate": trial.name,
@@ -107,7 +113,7 @@ def views_of(trials: Sequence[Trial], chosen: Trial) -> dict[str, Table | Chart]
         }
         for trial in trials
     )
-    points = {each.name + " (chosen)" * (each is chosen): [(each.speedup, each.spearman)] for each in trials}
+    points = {each.name + (" (chosen)" if each is chosen else ""): [(each.speedup, each.spearman)] for each in trials}
     chart = Chart(x="speed over fp32", y="Spearman with fp32", series=points, style="scatter")
     return {"trials": rows, "speed_against_quality": chart}
 

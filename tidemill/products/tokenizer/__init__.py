@@ -1,4 +1,4 @@
-"""Text in any languages to a byte-level BPE tokenizer."""
+"""Training a byte-level BPE tokenizer on text in any languages."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What is checked of a saved tokenizer. Each check returns the cases that go wrong."""
+"""The checks and measures of a saved tokenizer. Each check returns the cases that go wrong."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -27,16 +27,18 @@ _MARK = regex.compile(r"\p{M}")
 
 @dataclass(frozen=True)
 class Density:
-    """Lines of a script without spaces count by their bytes, the others by their words."""
+    """How compactly a tokenizer encodes some lines: tokens per word, and bytes per token."""
 
     bytes: int
     tokens: int
     tokens_per_word: float | None
     bytes_per_token: float | None
     has_spaces: bool
+    """Whether most of the text puts spaces between words. If not, there is no `tokens_per_word`."""
 
 
 def density(tokenizer: Tokenizer, lines: Sequence[str]) -> Density:
+    """Measure how many tokens the tokenizer spends on the lines, for each word and for each byte."""
     tokens = [len(encoding) for encoding in tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)]
     sizes = [len(line.encode()) for line in lines]
     spaced = [index for index, line in enumerate(lines) if len(words(line)) <= 2 * len(line.split())]
@@ -52,7 +54,10 @@ def density(tokenizer: Tokenizer, lines: Sequence[str]) -> Density:
 
 
 def broken_special_tokens(tokenizer: Tokenizer, special_tokens: Sequence[str], lines: Sequence[str]) -> list[str]:
-    """Those that are not their own one id, alone or in the middle of a line, or that do not decode."""
+    """Return the special tokens that do not encode to their own single id, or do not decode back.
+
+    Each is tried alone and in the middle of the lines.
+    """
 
     def holds(id: int, token: str) -> bool:
         around = [
@@ -73,13 +78,14 @@ def broken_special_tokens(tokenizer: Tokenizer, special_tokens: Sequence[str], l
 
 
 def changed_by_round_trip(tokenizer: Tokenizer, lines: Sequence[str]) -> list[str]:
+    """Return the lines that come back as anything but their NFC form when encoded and decoded."""
     ids = [encoding.ids for encoding in tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)]
     decoded = tokenizer.decode_batch(ids, skip_special_tokens=False)
     return [line for line, back in zip(lines, decoded, strict=True) if back != unicodedata.normalize("NFC", line)]
 
 
 def with_parted_marks(tokenizer: Tokenizer, lines: Sequence[str]) -> list[str]:
-    """The lines in which a pre-token begins with a mark that belongs to the letter before it."""
+    """Return the lines in which the pre-tokenizer separates a combining mark from its letter."""
 
     def parts(line: str) -> bool:
         starts = (start for _, (start, _) in tokenizer.pre_tokenizer.pre_tokenize_str(line))

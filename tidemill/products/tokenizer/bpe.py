@@ -14,11 +14,14 @@ Merge = tuple[str, str]
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A BPE vocabulary: the id of each token, and the merges in the order in which they apply."""
+
     ids: dict[str, int]
     merges: list[Merge]
 
 
 def splitter(setting: str, pattern: str) -> pre_tokenizers.PreTokenizer:
+    """Return the byte-level pre-tokenizer that splits text at the pattern's matches, or raise for a bad pattern."""
     try:
         split = pre_tokenizers.Split(Regex(pattern), behavior="isolated")
     except Exception as error:  # the library raises nothing narrower
@@ -29,6 +32,7 @@ def splitter(setting: str, pattern: str) -> pre_tokenizers.PreTokenizer:
 def learn_words(
     batches: Batches, split: pre_tokenizers.PreTokenizer, size: int, min_frequency: int, special_tokens: Sequence[str]
 ) -> Vocabulary:
+    """Learn a vocabulary of at most `size` entries from the text, with merges that stay inside pre-tokens."""
     trainer = trainers.BpeTrainer(
         vocab_size=size,
         min_frequency=min_frequency,
@@ -40,7 +44,7 @@ def learn_words(
 
 
 def learn(batches: Batches, split: pre_tokenizers.PreTokenizer, trainer: trainers.BpeTrainer) -> Vocabulary:
-    """With no normaliser, since the mix is in NFC already."""
+    """Run the trainer over the text, and return the vocabulary. Nothing is normalised, since the mix is NFC already."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = split
     tokenizer.train_from_iterator(batches, trainer)
@@ -51,6 +55,7 @@ def learn(batches: Batches, split: pre_tokenizers.PreTokenizer, trainer: trainer
 def assemble(
     vocabulary: Vocabulary, split: pre_tokenizers.PreTokenizer, special_tokens: Sequence[str], unknown: str | None
 ) -> Tokenizer:
+    """Return a complete tokenizer made of the vocabulary, the pre-tokenizer and the special tokens."""
     tokenizer = Tokenizer(models.BPE(vocabulary.ids, vocabulary.merges, unk_token=unknown))
     tokenizer.normalizer = normalizers.NFC()
     tokenizer.pre_tokenizer = split

@@ -23,6 +23,7 @@ _LINES_AROUND_SPECIAL_TOKENS = 5
 
 
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
+    """Measure the tokenizer and the references on the held-out lines, and audit its handling of hard cases."""
     candidate = work.inputs["candidate"]
     ours = _load(candidate.path / FILE, "tokenizer_json")
     tokenizers = {_OURS: ours} | _references(work)
@@ -106,12 +107,15 @@ def _compared(tokenizers: dict[str, Tokenizer], densities: dict[str, dict[str, a
 
 
 def _typical(lines: list[str]) -> list[str]:
-    """The first ones that are short enough to read, if there are any."""
+    """Return a few lines to show as samples, preferring those that are short enough to read."""
     return sorted(lines, key=lambda line: max(len(line), 120))[:_LINES_SHOWN]
 
 
 def _split(name: str, tokenizer: Tokenizer, text: str) -> dict[str, Any]:
-    """By offsets, since a token may hold part of a character. Such tokens show as one, with their number."""
+    """Return a table's row that shows the text cut into its tokens.
+
+    Tokens that share a character show as one, with their number.
+    """
     pieces: list[list[int]] = []
     offsets = tokenizer.encode(text, add_special_tokens=False).offsets
     for start, end in offsets:
@@ -120,6 +124,7 @@ def _split(name: str, tokenizer: Tokenizer, text: str) -> dict[str, Any]:
         else:
             pieces.append([pieces[-1][1] if pieces else 0, end, 1])
     shown = (
-        text[start:end].replace(" ", "␣").replace("\n", "↵") + f"×{count}" * (count > 1) for start, end, count in pieces
+        text[start:end].replace(" ", "␣").replace("\n", "↵") + (f"×{count}" if count > 1 else "")
+        for start, end, count in pieces
     )
     return {"tokenizer": name, "tokens": len(offsets), "split": " · ".join(shown)}

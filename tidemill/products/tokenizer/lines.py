@@ -17,7 +17,7 @@ _LAST_BASE = regex.compile(r"(?r)\P{M}")
 
 
 def lines_in(text: str, longest: int) -> list[str]:
-    """A text in NFC, as one line or, if it is a document, as passages of a few sentences.
+    """Return a text in NFC as one line or, if it is long or has line breaks, as passages of a few sentences.
 
     Passages keep their inner line breaks and indentation, which a tokenizer has to learn too. Being of
     about one size, they keep a share of the lines close to a share of the text.
@@ -30,7 +30,7 @@ def lines_in(text: str, longest: int) -> list[str]:
 
 
 def read_batches(path: Path) -> Iterator[list[dict[str, str]]]:
-    """Rows of `language` and `text`. Parsing many at once is several times faster than one by one."""
+    """Yield the rows of a file of the mix in batches, since parsing many at once is several times faster."""
     with path.open("rb") as file:
         while batch := file.readlines(_BATCH_BYTES):
             yield json.loads(b"[" + b",".join(batch) + b"]")
@@ -46,7 +46,7 @@ def _passages(text: str) -> Iterator[str]:
 
 
 def _cut(passage: str, longest: int) -> Iterator[str]:
-    """At a space if there is one, and never before a combining mark."""
+    """Yield the passage in pieces of at most `longest` characters, cut at spaces and never before a combining mark."""
     start = 0
     while len(passage) - start > longest:
         window = passage, start + longest // 2, start + longest + 1

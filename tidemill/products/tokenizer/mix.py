@@ -19,6 +19,7 @@ _LINES_SHOWN = 3
 
 
 def draw_mix(settings: DrawSettings, work: Work) -> Outcome:
+    """Sample each language's lines by its share, and write them as a training file and a held-out file."""
     total_share = sum(language.share for language in settings.languages.values())
     training, held_out, drawn = {}, {}, {}
     taken: set[str] = set()
@@ -52,9 +53,8 @@ def draw_mix(settings: DrawSettings, work: Work) -> Outcome:
     for each in drawn.values():
         each |= {"share": each["lines"] / lines, "share_of_bytes": each["bytes"] / size}
     shares = ", ".join(f"{name} {each['share']:.0%}" for name, each in drawn.items())
-    short = (
-        f" of the {settings.lines:,} asked for" if any(e["lines"] < e["lines_asked"] for e in drawn.values()) else ""
-    )
+    too_few = any(each["lines"] < each["lines_asked"] for each in drawn.values())
+    short = f" of the {settings.lines:,} asked for" if too_few else ""
     masked = masked_in(taken)
     return Outcome(
         metrics={

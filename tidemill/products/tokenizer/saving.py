@@ -61,7 +61,7 @@ _SUPERWORDS = " Tokens may span spaces, so it needs a runtime that reads the pat
 
 
 def roles_of(settings: TrainingSettings) -> dict[Role, str]:
-    """The roles that the settings give, and those that a name such as `<pad>`, `[PAD]` or `<|pad|>` shows."""
+    """Return the special token of each role: as the settings say, or as a name such as `<pad>` or `[PAD]` shows."""
     by_name = {token.lower(): token for token in settings.special_tokens}
     roles = {}
     for role in get_args(Role):
@@ -74,6 +74,7 @@ def roles_of(settings: TrainingSettings) -> dict[Role, str]:
 def save(
     out: Path, tokenizer: Tokenizer, roles: Mapping[Role, str], settings: TrainingSettings, lines: Mapping[str, int]
 ) -> None:
+    """Write the tokenizer's folder: `tokenizer.json`, its config with a chat template, and the card."""
     tokenizer.save(str(out / FILE))
     write_json(out / "tokenizer_config.json", _config(roles, settings.special_tokens))
     special_tokens = (

@@ -35,6 +35,8 @@ _PRODUCTION_CEILINGS = {"hindi": 1.8, "hinglish": 1.5, "english": 1.3}
 
 
 class Language(Section):
+    """One language of the mix: its sources, its share and any limits of its own."""
+
     share: float = setting(1.0, "Its part of the lines, over the sum of all shares.", ge=1e-6, le=1e6)
     sources: list[TextSource] = setting(..., "Its text sources.", min_length=1)
     max_tokens_per_word: float | None = setting(
@@ -46,6 +48,8 @@ class Language(Section):
 
 
 class MixSettings(Section):
+    """The settings that decide which lines the tokenizer is trained and tested on."""
+
     languages: dict[str, Language] = setting(
         {"documents": {"sources": ["corpus"]}},
         "A table for each language, with `share`, `sources` and, if you wish, `max_tokens_per_word` or "
@@ -84,10 +88,12 @@ class MixSettings(Section):
 
 
 class DrawSettings(MixSettings, MaskSettings):
-    """All that drawing the mix reads: its part of `[tokenizer]`, and `documents.mask`."""
+    """The settings that the `text_mix` build reads: its part of `[tokenizer]`, and `documents.mask`."""
 
 
 class TrainingSettings(Section):
+    """The settings that decide the vocabulary: its size, its patterns and its special tokens."""
+
     vocab_size: int = setting(
         4096, "Entries, the 256 bytes and the special tokens among them.", production=48_000, ge=256, le=1_000_000
     )
@@ -118,16 +124,20 @@ class TrainingSettings(Section):
 
     @property
     def base_size(self) -> int:
-        """The entries that there are before any merge."""
+        """The number of entries before any merge: the 256 bytes and the special tokens."""
         return 256 + len(self.special_tokens)
 
 
 class EvaluationSettings(Section):
+    """The reference tokenizers and the sample sentences that the evaluation shows."""
+
     references: list[ModelName] = setting([], "Hub models or folders whose tokenizer.json is measured beside ours.")
     samples: list[str] = setting([], "Sentences to show split into tokens, beside some held-out lines.")
 
 
 class TokenizerSettings(EvaluationSettings, TrainingSettings, MixSettings):
+    """The `[tokenizer]` table: the text, training, the evaluation and the gates' thresholds."""
+
     max_mix_drift: float = setting(0.05, "A language's share of the lines may miss its aim by this.", ge=0, le=1)
     max_tokens_per_word: float = setting(
         3.0,

@@ -19,6 +19,7 @@ _MOST_PARTS = 6  # longer tokens are boilerplate learnt by heart
 def learn_superwords(
     batches: Batches, words: Vocabulary, split: pre_tokenizers.PreTokenizer, size: int, min_frequency: int
 ) -> Vocabulary:
+    """Return the vocabulary extended to `size` entries with merges that may span spaces."""
     spelling = {_FIRST_STAND_IN + id: token for token, id in words.ids.items()}
     trainer = trainers.BpeTrainer(
         # Some merges spell a token that there is already, and add no entry.

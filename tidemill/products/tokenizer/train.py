@@ -13,6 +13,7 @@ from tidemill.products.tokenizer.superwords import learn_superwords
 
 
 def train(settings: TrainingSettings, work: Work) -> Outcome:
+    """Learn the vocabulary from the mix, with a second stage for superwords if asked, and save the tokenizer."""
     split = splitter("tokenizer.pattern", settings.pattern)
     final_split = splitter("tokenizer.superword_pattern", settings.superword_pattern) if settings.superwords else split
     merges = (settings.vocab_size - settings.base_size) * (settings.word_share if settings.superwords else 1)
@@ -28,7 +29,9 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
     lines = {name: each["lines"] for name, each in work.inputs[MIX.key].metrics["languages"].items()}
     save(work.out, assemble(vocabulary, final_split, special, roles.get("unk")), roles, settings, lines)
     entries, added = len(vocabulary.ids), len(vocabulary.ids) - len(words.ids)
-    summary = f"{entries:,} entries" + (f" of the {settings.vocab_size:,} asked for" * (entries < settings.vocab_size))
+    summary = f"{entries:,} entries"
+    if entries < settings.vocab_size:
+        summary += f" of the {settings.vocab_size:,} asked for"
     return Outcome(
         metrics={
             "summary": summary + (f", {added:,} from the second stage" if settings.superwords else ""),
@@ -41,7 +44,7 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
 
 
 def _text(work: Work, special_tokens: Sequence[str], label: str) -> Iterator[list[str]]:
-    """The training lines, parted at special tokens: merges must neither spell one nor spend entries on its parts."""
+    """Yield the training lines in batches, split at special tokens so that no merge is learnt from those."""
     mix, done = work.inputs[MIX.key], 0
     special = re.compile("|".join(map(re.escape, sorted(special_tokens, key=len, reverse=True))) or "(?!)")
     for rows in read_batches(mix.path / TRAINING):

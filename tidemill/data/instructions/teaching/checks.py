@@ -1,4 +1,4 @@
-"""Why a piece of the teacher's work is dropped. The checks compare words, so they cost nothing and know no meaning."""
+"""Checks of what the teacher wrote. They only compare words, so they cost nothing but cannot judge meaning."""
 
 import regex
 
@@ -20,7 +20,10 @@ _ENGLISH_QUESTION = regex.compile(r"(?i)^(?:what|which|who|whose|whom|when|where
 
 
 def question_fault(question: str, passage: str) -> str | None:
-    """`passage` has its subject before it."""
+    """Return the reason to drop a question that the teacher wrote about the passage, or None to keep it.
+
+    `passage` starts with the document's title and heading.
+    """
     found = plain_words(question)
     if not 3 <= len(found) <= _LONGEST_QUESTION or not question.endswith(_QUESTION_MARKS):
         return "not_a_question"
@@ -33,6 +36,7 @@ def question_fault(question: str, passage: str) -> str | None:
 
 
 def answer_fault(question: str, answer: str, passage: str) -> str | None:
+    """Return the reason to drop an answer, if the passage does not support it or the question gives it away."""
     if not 1 <= len(plain_words(answer)) <= _LONGEST_ANSWER:
         return "unsupported_answer"
     if contains(question, [answer]):
@@ -44,13 +48,17 @@ def answer_fault(question: str, answer: str, passage: str) -> str | None:
 
 
 def wording_fault(wording: str, question: str, answer: str, passage: str) -> str | None:
+    """Return the reason to drop a rewording of a question, or None to keep it."""
     if _share_in(question, wording) < 0.4 or _new_numbers(wording, question):
         return "another_question"
     return "answer_in_question" if contains(wording, [answer]) else question_fault(wording, f"{passage}\n{question}")
 
 
 def prose_fault(text: str, passage: str, coverage: float) -> str | None:
-    """For a restatement or a summary, which must have that share of the passage's words."""
+    """Return the reason to drop a restatement or a summary, or None to keep it.
+
+    `coverage` is the share of the passage's words that it must have.
+    """
     if _other_language(text, passage):
         return "other_language"
     if _share_in(text, passage) < 0.6 or _new_numbers(text, passage):
@@ -59,6 +67,7 @@ def prose_fault(text: str, passage: str, coverage: float) -> str | None:
 
 
 def stems(text: str) -> set[str]:
+    """Return the first five letters of each of the text's words, leaving out function words."""
     return {word[:_STEM] for word in plain_words(text) if word not in FUNCTION_WORDS}
 
 
@@ -73,6 +82,7 @@ def _new_numbers(text: str, passage: str) -> set[str]:
 
 
 def _other_language(text: str, passage: str) -> bool:
+    """Return whether the text is in another script or language than the passage."""
     language = language_of(passage)
     main, used = main_script(passage), letters_by_script(text)
     if main and used and not used[main] and {main, *used} != {"Japanese", "Han"}:

@@ -1,4 +1,4 @@
-"""What the teacher will cost, for `tidemill plan`."""
+"""Estimating how many tokens the teacher will use, for `tidemill plan`."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -15,16 +15,17 @@ from tidemill.core.views import counted
 from tidemill.data.documents.corpus import read_documents
 from tidemill.data.instructions.settings import DatasetSettings
 from tidemill.data.instructions.teaching import prompts
-from tidemill.data.instructions.teaching.lessons import MOST_TEXTS, TOKENS_A_SUMMARY
+from tidemill.data.instructions.teaching.material import MOST_TEXTS, TOKENS_A_SUMMARY
 from tidemill.data.instructions.teaching.teacher import Prompt
 
 _BYTES_A_TOKEN = 4.2
-_FILL = 0.75  # of `passage_tokens`: passages end with a sentence, and where the side changes
+_FILL = 0.75  # of `passage_tokens`: passages end with a sentence, and where the split changes
 _USUAL_PAIR, _USUAL_QUESTION = 26, 15
 _KEPT_FACTS = 0.7
 
 
 def estimate(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
+    """Estimate the teacher's tokens for the documents that it has not seen, and whether a local teacher fits."""
     if not settings.teacher:
         return Estimate(text="rules alone; no teacher")
     refusal = ""
@@ -52,9 +53,10 @@ def _cost(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
     return Estimate(text=text, figures={"teacher_tokens": tokens, "teacher_tokens_per_token": rate})
 
 
-def mark_taught(
+def mark_as_taught(
     cache: Callable[[str], Cache], document: str, settings: DatasetSettings, resolved: Mapping[str, Any]
 ) -> None:
+    """Record that the teacher has finished a document under these settings, so that estimates leave it out."""
     cache("teacher").put(document, _mark(settings, resolved), True)
 
 
@@ -64,7 +66,7 @@ def _mark(settings: DatasetSettings, resolved: Mapping[str, Any]) -> Any:
 
 
 def _tokens_a_token(settings: DatasetSettings) -> float:
-    """Read and written, for each token of the documents."""
+    """Estimate how many tokens the teacher reads and writes for each token of the documents."""
     passage = min(settings.passage_tokens, settings.max_length) * _FILL
     each = {kind: share / settings.shares["continuation"] for kind, share in settings.shares.items()}
     facts = max(each.get("qa", 0) / settings.wordings, each.get("grounded", 0), settings.held_back_facts)

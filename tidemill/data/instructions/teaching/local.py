@@ -14,6 +14,8 @@ _SETTING = "instructions.teacher"
 
 
 class LocalTeacher:
+    """A teacher that runs a chat model inside the worker, in batches."""
+
     def __init__(self, settings: DatasetSettings, model: PinnedModel) -> None:
         self.settings, self.pinned = settings, model
 
@@ -42,7 +44,7 @@ class LocalTeacher:
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        """Only once a reply is missing from the cache."""
+        """The model and its `Chat`. They are loaded only once a reply is missing from the cache."""
         from tidemill.core.models.devices import device_for
         from tidemill.core.models.precision import dtype_name
         from tidemill.data.instructions.chat import Chat

@@ -37,6 +37,8 @@ _STYLES = (
 
 
 def for_facts(subject: str, passage: str, count: int) -> Turns:
+    """Return the messages that ask the teacher for `count` questions about a passage, with short answers."""
+
     def request(subject: str, passage: str, count: int) -> str:
         return (
             f"{_fenced(subject, passage)}\nWrite {count} quiz questions on different facts, with short answers, in the "
@@ -48,6 +50,7 @@ def for_facts(subject: str, passage: str, count: int) -> Turns:
 
 
 def for_wordings(question: str, count: int) -> Turns:
+    """Return the messages that ask the teacher to put a question in `count` other ways."""
     return (
         ("system", "You reword questions, keeping their meaning and language."),
         ("user", "Ask this in 2 other ways: When did the Tarn Bridge open?"),
@@ -57,22 +60,27 @@ def for_wordings(question: str, count: int) -> Turns:
 
 
 def for_restatement(subject: str, passage: str, number: int) -> Turns:
+    """Return the messages that ask the teacher to restate a passage, in the style that `number` picks."""
     request = f"Restate the passage {_STYLES[number % len(_STYLES)]}, in its language. Keep every fact and add none."
     return ("system", _SYSTEM), ("user", f"{_fenced(subject, passage)}\n{request}")
 
 
 def for_summary(subject: str, passage: str) -> Turns:
+    """Return the messages that ask the teacher to summarise a passage."""
     request = "Summarise the passage in one or two sentences, in its language. Add nothing."
     return ("system", _SYSTEM), ("user", f"{_fenced(subject, passage)}\n{request}")
 
 
 def defused(text: str) -> str:
-    """A server's tokenizer would take `<|im_end|>` for the end of a turn. An invisible joiner makes it text."""
+    """Return the text with an invisible joiner inside anything that looks like a special token.
+
+    A server's tokenizer would otherwise take `<|im_end|>` for the end of a turn.
+    """
     return _MARKER.sub(rf"\g<0>{_JOINER}", text)
 
 
 def pairs_in(reply: Reply) -> Iterator[tuple[str, str]]:
-    """Each question that an answer follows."""
+    """Yield each question in the teacher's reply together with the answer that follows it."""
     question = ""
     for line in (part for whole in lines_in(reply) for part in _ANSWER_ON_THE_LINE.split(whole)):
         found = _LABELLED.fullmatch(line)
@@ -85,19 +93,20 @@ def pairs_in(reply: Reply) -> Iterator[tuple[str, str]]:
 
 
 def lines_in(reply: Reply) -> list[str]:
-    """Its whole lines, without list marks."""
+    """Return the reply's complete lines, without reasoning, list marks or blank lines."""
     lines = _said(reply).split("\n")
     bare = (_DECORATION.sub("", line).strip() for line in (lines[:-1] if reply.cut_off else lines))
     return [line for line in bare if line]
 
 
 def questions_in(reply: Reply) -> list[str]:
+    """Return each line of the reply as a question, without its label or its quotes."""
     found = ((_LABELLED.fullmatch(line), line) for line in lines_in(reply))
     return [(labelled["text"] if labelled else line).strip('"“”') for labelled, line in found]
 
 
 def prose_in(reply: Reply) -> str:
-    """Its whole sentences, without a line that only announces them."""
+    """Return the reply's complete sentences, without an opening line that only announces them."""
     text = _PREAMBLE.sub("", _said(reply).strip())
     if reply.cut_off:
         text = text[: max((start for start, _ in sentence_spans(text)), default=0)]

@@ -24,14 +24,14 @@ _MALFORMED_TRIES = 2
 
 
 def served_model(url: str, name: str = "") -> str:
-    """The model that will answer: the one named if the server has it, or else its only one."""
+    """Return the name of the model that the server will answer with: the one named, or else its only one."""
     try:
         with _client(url, timeout=10) as client:
             response = client.get("models")
     except httpx2.TransportError as error:
         raise _unreachable(url, error) from None
-    _require_service(url, response)
-    if _may_pass(response):
+    _require_usable_server(url, response)
+    if _is_transient(response):
         raise Outage(f"instructions.teacher: {url} answered {response.status_code}.")
     try:
         names = [str(each["id"]) for each in response.json()["data"]]
@@ -44,6 +44,8 @@ def served_model(url: str, name: str = "") -> str:
 
 
 class ServerTeacher:
+    """A teacher that sends concurrent requests to an OpenAI-compatible server, and retries those that fail."""
+
     def __init__(self, settings: InstructionSettings, model: str) -> None:
         self.settings, self.model = settings, model
         self._quiet_until = 0.0
@@ -59,11 +61,12 @@ class ServerTeacher:
                 while not self._stopping.is_set():
                     with turn:
                         prompt = next(waiting, None)
-                    if prompt is None or (reply := self._reply(client, prompt)) is None:
+                    reply = self._reply(client, prompt) if prompt else None
+                    if prompt is None or reply is None:
                         return
                     done(prompt, reply)
             except BaseException:
-                self._stopping.set()  # the others still hand over what they have in flight
+                self._stopping.set()  # the other threads still deliver the replies that they are waiting for
                 raise
 
         with (
@@ -77,8 +80,9 @@ class ServerTeacher:
                 self._stopping.set()
 
     def _reply(self, client: httpx2.Client, prompt: Prompt) -> Reply | Failure | None:
-        """Nothing if the build is stopping."""
-        url, failures, malformed, answered = self.settings.teacher, 0, 0, self._answered
+        """Send one prompt, retrying as needed. Return None if the build is stopping."""
+        url, answered = self.settings.teacher, self._answered
+        failures = malformed = 0
         body = {
             "model": self.model,
             "messages": prompt.messages,
@@ -93,15 +97,16 @@ class ServerTeacher:
             except httpx2.RequestError as error:
                 outage = _unreachable(url, error)
             else:
-                _require_service(url, response)
+                _require_usable_server(url, response)
                 outage = Outage(f"instructions.teacher: {url} answered {response.status_code}.")
-            if response is not None and not _may_pass(response):
+            if response is not None and not _is_transient(response):
                 if response.is_error:
-                    return Failure(f"{response.status_code}: {_complaint(response)}")
-                if reply := _read(response, prompt):
+                    return Failure(f"{response.status_code}: {_error_message(response)}")
+                if reply := _reply_in(response, prompt):
                     self._answered += 1
                     return reply
-                if (malformed := malformed + 1) == _MALFORMED_TRIES:
+                malformed += 1
+                if malformed == _MALFORMED_TRIES:
                     return Failure("its reply is no chat completion")
                 continue
             limited = response is not None and response.status_code == 429
@@ -109,20 +114,22 @@ class ServerTeacher:
             failures = 1 if limited and answered < self._answered else failures + 1
             if failures >= self.settings.teacher_attempts:
                 if response is not None and not limited and answered < self._answered:
-                    return Failure(f"{response.status_code}: {_complaint(response)}")  # it chokes on this one alone
+                    return Failure(f"{response.status_code}: {_error_message(response)}")  # only this request fails
                 raise Outage(f"{outage} What it finished is kept; build again when it is back.")
             answered = self._answered
             self._back_off(response, failures)
         return None
 
     def _wait_for_turn(self) -> bool:
-        while (left := self._quiet_until - time.monotonic()) > 0 and not self._stopping.wait(left):
-            pass
+        """Wait out any pause that the server has asked for, and return False if the build is stopping."""
+        while time.monotonic() < self._quiet_until and not self._stopping.is_set():
+            self._stopping.wait(self._quiet_until - time.monotonic())
         return not self._stopping.is_set()
 
     def _back_off(self, response: httpx2.Response | None, failures: int) -> None:
-        """What the server asks of one request holds for all."""
-        if response is None or (asked := _retry_after(response)) is None:
+        """Wait before a retry. If the server says how long, all threads pause for that time."""
+        asked = None if response is None else _retry_after(response)
+        if asked is None:
             self._stopping.wait(min(_FIRST_WAIT * 2 ** (failures - 1), _LONGEST_BACKOFF) * random.uniform(1, 1.5))
         elif asked > _LONGEST_PAUSE:
             raise Outage(f"instructions.teacher: {self.settings.teacher} asks for a pause of {asked:,.0f} s.")
@@ -131,7 +138,8 @@ class ServerTeacher:
 
 
 def _client(url: str, timeout: float, connections: int = 1) -> httpx2.Client:
-    if not (key := os.environ.get(TEACHER_KEY, "").strip()).isascii() or not key.isprintable():
+    key = os.environ.get(TEACHER_KEY, "").strip()
+    if not key.isascii() or not key.isprintable():
         raise TidemillError(f"${TEACHER_KEY} holds a character that no key has. Copy it again.")
     address = url.removesuffix("/chat/completions")
     return httpx2.Client(
@@ -142,11 +150,11 @@ def _client(url: str, timeout: float, connections: int = 1) -> httpx2.Client:
     )
 
 
-def _may_pass(response: httpx2.Response) -> bool:
+def _is_transient(response: httpx2.Response) -> bool:
     return response.status_code in (408, 429) or response.is_server_error
 
 
-def _require_service(url: str, response: httpx2.Response) -> None:
+def _require_usable_server(url: str, response: httpx2.Response) -> None:
     answer = f"instructions.teacher: {url} answered {response.status_code}."
     if response.status_code in (401, 402, 403):
         raise TidemillError(f"{answer} Check ${TEACHER_KEY} and its rights.")
@@ -168,14 +176,14 @@ def _retry_after(response: httpx2.Response) -> float | None:
     return None
 
 
-def _complaint(response: httpx2.Response) -> str:
+def _error_message(response: httpx2.Response) -> str:
     text: Any = response.text
     with suppress(ValueError, KeyError, TypeError):
         text = response.json()["error"]["message"]
     return " ".join(redact(str(text)).split())[:200]
 
 
-def _read(response: httpx2.Response, prompt: Prompt) -> Reply | None:
+def _reply_in(response: httpx2.Response, prompt: Prompt) -> Reply | None:
     try:
         body = response.json()
         choice = body["choices"][0]

@@ -7,10 +7,12 @@ from typing import Protocol
 
 @dataclass(frozen=True)
 class Prompt:
+    """One request to the teacher."""
+
     document: str
-    """The id that its reply is cached under."""
+    """The id of the document that the request is about, under which its reply is cached."""
     turns: tuple[tuple[str, str], ...]
-    """Role and text."""
+    """The messages, each as its role and its text."""
     max_tokens: int
     seed: int
 
@@ -20,25 +22,29 @@ class Prompt:
 
     @property
     def tokens(self) -> int:
-        """About what it takes to read, whatever the tokenizer."""
+        """A rough count of the tokens in the messages, made without a tokenizer."""
         return sum(len(text.encode()) // 4 + 5 for _, text in self.turns)
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The teacher's answer to one prompt, and whether the limit on tokens cut it off."""
+
     text: str
     cut_off: bool
     tokens: int
-    """Read and written."""
+    """The tokens of the prompt and of the reply together."""
 
 
 @dataclass(frozen=True)
 class Failure:
-    """One request gave nothing, though others may."""
+    """Why one request to the teacher gave no reply. Other requests may still succeed."""
 
     cause: str
 
 
 class Teacher(Protocol):
+    """A language model that answers prompts, whether on a server or in the worker."""
+
     def __call__(self, prompts: Iterable[Prompt], done: Callable[[Prompt, Reply | Failure], None]) -> None:
-        """Take prompts only as there is room for them, and hand over each reply as soon as it is finished."""
+        """Answer the prompts, taking each only when there is room for it, and pass each reply to `done` at once."""

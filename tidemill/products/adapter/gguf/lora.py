@@ -1,4 +1,4 @@
-"""The adapter alone, for `llama-server --lora`."""
+"""Writing the adapter alone as GGUF, for `llama-server --lora`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +11,7 @@ from tidemill.products.adapter.gguf.tensors import Layout
 
 
 def write_lora(adapter: Path, config: Mapping[str, Any], alpha: float, path: Path) -> None:
+    """Write a PEFT adapter's matrices as a GGUF file in float16."""
     layout = Layout(config)
     writer = gguf.GGUFWriter(path, layout.architecture)
     writer.add_type(gguf.GGUFType.ADAPTER)

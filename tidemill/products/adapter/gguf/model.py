@@ -1,4 +1,4 @@
-"""A whole model in Q8_0. Four bits would round much of a merged adapter away."""
+"""Writing a whole model as GGUF in Q8_0. Four bits would round much of a merged adapter away."""
 
 from contextlib import closing
 from pathlib import Path
@@ -15,7 +15,7 @@ from tidemill.products.adapter.gguf.vocabulary import add_vocabulary
 
 
 def write_model(model: Any, chat: Chat, path: Path) -> None:
-    """One tensor is converted at a time, so this takes little memory beyond the model's."""
+    """Write the model and its tokenizer as one GGUF file, a tensor at a time so as to need little more memory."""
     layout, tensors = Layout(model.config.to_dict()), {}
     for name, weight in model.named_parameters():  # without an output layer that is tied to the embeddings
         layer, _, part = name.rpartition(".")
@@ -26,7 +26,8 @@ def write_model(model: Any, chat: Chat, path: Path) -> None:
         _add_dimensions(writer, model)
         add_vocabulary(writer, chat, model.config.vocab_size)
         for name, (_, weight) in tensors.items():
-            block, size = gguf.GGML_QUANT_SIZES[kind := _type_of(weight)]
+            kind = _type_of(weight)
+            block, size = gguf.GGML_QUANT_SIZES[kind]
             writer.add_tensor_info(name, weight.shape, np.dtype("float32"), weight.numel() // block * size, kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -60,7 +61,7 @@ def _add_dimensions(writer: gguf.GGUFWriter, model: Any) -> None:
 
 
 def _rotary_slowdown(model: Any) -> torch.Tensor:
-    """By how much each frequency is below the plain one."""
+    """Return the factor by which RoPE scaling lowers each rotary frequency."""
     scaled = model.model.rotary_emb.inv_freq.float()
     plain = model.config.rope_parameters["rope_theta"] ** -(torch.arange(len(scaled)) / len(scaled))
     return plain / scaled

@@ -18,6 +18,7 @@ TEMPLATE """{{{{ if .System }}}}{before_system}{{{{ .System }}}}{after_system}{{
 
 
 def modelfile(chat: Chat, system_prompt: str) -> str:
+    """Return the text of an Ollama Modelfile that prompts the merged model as training did."""
     before_system, after_system, _ = _between(chat, "system", "user")
     start, after_request, after_answer, to_answer = _between(chat, "user", "assistant", "user")
     return _MODELFILE.format(
@@ -33,6 +34,6 @@ def modelfile(chat: Chat, system_prompt: str) -> str:
 
 
 def _between(chat: Chat, *roles: str) -> list[str]:
-    """The template's text around messages of these roles, each piece as a constant of Go's."""
+    """Return the template's text around messages of these roles, each piece as a string constant of a Go template."""
     pieces = (json.dumps(text, ensure_ascii=False) for text in chat.frame(roles, to_answer=True)[::2])
     return [f"{{{{ {piece} }}}}" for piece in pieces]

@@ -10,6 +10,8 @@ ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3"
 
 
 class Layout:
+    """Translates one model's tensors to the names and the order of rows that llama.cpp expects."""
+
     def __init__(self, config: Mapping[str, Any]) -> None:
         self.architecture = ARCHITECTURES[config["model_type"]]
         kind = next(kind for kind, name in gguf.MODEL_ARCH_NAMES.items() if name == self.architecture)
@@ -19,13 +21,15 @@ class Layout:
         self._rotary_heads = heads if self.architecture == "llama" else {}
 
     def name_of(self, layer: str) -> str:
+        """Return llama.cpp's name for a layer, given its name in transformers."""
         return str(self._names[layer])
 
     def reordered(self, layer: str, rows: Any) -> Any:
-        """A tensor with a row for each of the layer's outputs, in llama.cpp's order.
+        """Return a tensor that has a row for each of the layer's outputs, with the rows in llama.cpp's order.
 
         transformers keeps the two halves of each head's rotary pairs apart, and llama.cpp's Llama side by side.
         """
-        if not (heads := self._rotary_heads.get(layer.rpartition(".")[2])):
+        heads = self._rotary_heads.get(layer.rpartition(".")[2])
+        if not heads:
             return rows
         return rows.reshape(heads, 2, -1, *rows.shape[1:]).transpose(1, 2).reshape(rows.shape)

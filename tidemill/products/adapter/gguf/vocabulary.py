@@ -1,4 +1,4 @@
-"""A tokenizer as llama.cpp knows it: byte-level BPE with one of its own ways to split words, or SentencePiece's BPE."""
+"""Writing a tokenizer into a GGUF file. Byte-level BPE and SentencePiece's BPE are supported."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _SPLITTERS = {
 
 
 def splitter_of(chat: Chat) -> str | None:
-    """llama.cpp's name for the way in which the tokenizer splits words; None if it is not one of those known here."""
+    """Return llama.cpp's name for the tokenizer's pre-tokenizer, or None if it is not one that is known here."""
     definition = _definition(chat)
     if definition["model"]["type"] != "BPE":
         return None
@@ -33,7 +33,7 @@ def splitter_of(chat: Chat) -> str | None:
 
 
 def add_vocabulary(writer: gguf.GGUFWriter, chat: Chat, size: int) -> None:
-    """`size` is the embeddings' rows, which may be more than the tokenizer has tokens."""
+    """Write the tokenizer's tokens, merges and template, padded to the `size` rows of the embeddings."""
     tokenizer, merges, splitter = chat.tokenizer, _definition(chat)["model"]["merges"], splitter_of(chat)
     known = {id: token for token, id in tokenizer.get_vocab().items()}
     tokens = [known.get(id, f"[PAD{id}]") for id in range(size)]

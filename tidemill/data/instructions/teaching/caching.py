@@ -15,10 +15,12 @@ _FAILURES_BEFORE_GIVING_UP = 8
 
 
 @dataclass
-class Tutor:
+class CachingTeacher:
+    """Wraps a teacher so that each prompt is sent only once, and a build stays within its token budget."""
+
     teacher: Teacher
     identity: Any
-    """What, beside the prompt, decides a reply."""
+    """The model and the temperature, which with the prompt decide a reply and make its cache key."""
     cache: Cache
     budget: int
     progress: Callable[[str, int, int], None]
@@ -28,7 +30,10 @@ class Tutor:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def ask(self, label: str, prompts: Iterable[Prompt]) -> dict[Prompt, Reply]:
-        """A prompt is missing from the result if its request failed, or the budget did not reach."""
+        """Return the reply to each prompt, from the cache or from the teacher.
+
+        A prompt is missing from the result if its request failed or the budget ran out.
+        """
         replies, new = {}, []
         for prompt in dict.fromkeys(prompts):
             if known := self.cache.get(prompt.document, self._key(prompt)):
@@ -46,14 +51,16 @@ class Tutor:
                 self._settle(prompt, reply)
                 self.progress(label, next(finished), total)
 
-        new.sort(key=lambda prompt: (prompt.max_tokens, prompt.tokens))  # like with like, for a teacher that batches
+        new.sort(
+            key=lambda prompt: (prompt.max_tokens, prompt.tokens)
+        )  # a local teacher batches prompts of similar length
         while new:
             self.progress(label, total - len(new), total)
             declined: list[Prompt] = []
             self.teacher(self._affordable(new, declined), done)
             if len(declined) == len(new):
                 break
-            new = declined  # replies cost less than what was set aside for them
+            new = declined  # the replies may have cost less than was reserved, which leaves room for more
         self.counts["over_budget"] += len(new)
         if self.counts["failed"] and not self.counts["answered"] and not self.counts["cached"]:
             raise self._answers_nothing()

@@ -12,14 +12,14 @@ from tidemill.data.instructions.teaching.checks import stems
 from tidemill.data.text.sentences import sentences_of
 
 Row = dict[str, Any]
-"""`question`, `answers`, `source`, and `side`: "train", or "validation" for the control."""
+"""A question to ask: `question`, `answers`, `source`, and its split under `side`. "validation" marks the control."""
 
 _ENOUGH_CONTROL = 20
 _LEAST_OVERLAP = 0.3
 
 
-def exam_of(dataset: Path, own: Sequence[Question], most: int) -> tuple[list[Row], int]:
-    """The questions, and how many more were left out because training has them word for word."""
+def choose_questions(dataset: Path, own: Sequence[Question], most: int) -> tuple[list[Row], int]:
+    """Return the knowledge gate's questions, and how many were dropped because training has their wording."""
     generated = {split: _drawn(dataset, split, most) for split in ("train", "validation")}
     rows = list(_located(own, dataset)) if own else generated["train"]
     if sum(row["side"] == "validation" for row in rows) < _ENOUGH_CONTROL:
@@ -44,7 +44,7 @@ def _requests(dataset: Path) -> Iterator[tuple[str, ...]]:
 
 
 def _located(questions: Sequence[Question], dataset: Path) -> Iterator[Row]:
-    """A question is on the side of the sentence that has its answer and most of its words.
+    """Yield the user's questions, each in the split of the sentence that has its answer and most of its words.
 
     One whose answer stands nowhere in those words is taken to be about the trained text, as the user says.
     """

@@ -1,4 +1,4 @@
-"""What went into the dataset and what did not, and the build's account of it."""
+"""Counting what went into the dataset and what did not, for the build's metrics and tables."""
 
 import logging
 from collections import Counter
@@ -12,16 +12,18 @@ from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.core.views import counted, table
 from tidemill.data.documents.masking import masking_summary
 from tidemill.data.instructions.cutting import LISTS, Outline
-from tidemill.data.instructions.portions import Portion
+from tidemill.data.instructions.rows import DocumentRows
 from tidemill.data.instructions.settings import DatasetSettings
-from tidemill.data.instructions.teaching.tutor import Tutor
+from tidemill.data.instructions.teaching.caching import CachingTeacher
 
 log = logging.getLogger(__name__)
 _ROWS_LOOKED_AT, _SHOWN_OF_A_KIND = 2000, 3
 
 
 @dataclass
-class Tally:
+class DatasetStatistics:
+    """Running counts of the samples written and of the text left out, from which the metrics are made."""
+
     counts: Counter[str] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
     unfit_characters: Counter[str] = field(default_factory=Counter)
@@ -31,26 +33,32 @@ class Tally:
     """The reason and detail for each document that adds nothing to training."""
 
     def leave_out(self, document: str, characters: int, kind: str, detail: str) -> None:
+        """Record that a whole document is kept out of the dataset, and why."""
         self.left_out[document] = {"reason": "duplicate" if kind == "versions" else kind, "detail": detail}
         self.dropped[f"{kind.removesuffix('s')}_documents"] += 1
         self.unfit_characters[kind] += characters
 
-    def add(self, outline: Outline, portion: Portion) -> None:
-        dropped = outline.dropped | portion.dropped
-        self.counts.update(portion.counts)
+    def add(self, outline: Outline, rows: DocumentRows) -> None:
+        """Count one document's rows, and record why if it adds nothing to training."""
+        dropped = outline.dropped | rows.dropped
+        self.counts.update(rows.counts)
         self.dropped.update(dropped)
         self.unfit_characters.update(outline.unfit_characters)
         self.masked.update(outline.masked)
-        if portion.counts.get("train"):
+        if rows.counts.get("train"):
             self.trained += 1
             return
-        lists = any(kind in dropped for kind in LISTS.values())
+        if "duplicate_passages" in dropped:
+            reason = "duplicate"
+        else:
+            reason = "only_lists" if any(kind in dropped for kind in LISTS.values()) else "too_short"
         self.left_out[outline.origin.id] = {
-            "reason": "duplicate" if "duplicate_passages" in dropped else "only_lists" if lists else "too_short",
+            "reason": reason,
             "detail": ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()),
         }
 
-    def outcome(self, settings: DatasetSettings, tutor: Tutor | None, work: Work) -> Outcome:
+    def outcome(self, settings: DatasetSettings, teacher: CachingTeacher | None, work: Work) -> Outcome:
+        """Write `left_out.jsonl`, and return the build's metrics and tables."""
         sources, counts = work.inputs["pdf_corpus"].manifest.documents, self.counts
         left_out = [{"source": sources[id]} | why for id, why in sorted(self.left_out.items())]
         write_jsonl(work.out / "left_out.jsonl", left_out)
@@ -70,7 +78,7 @@ class Tally:
         return Outcome(
             metrics={
                 "summary": summary
-                + (f"; {counts['by.teacher']:,} by the teacher" if tutor else "")
+                + (f"; {counts['by.teacher']:,} by the teacher" if teacher else "")
                 + masking_summary(self.masked),
                 "masked": dict(self.masked),
                 "train_samples": counts["train"],
@@ -85,19 +93,19 @@ class Tally:
                 "dropped": dict(self.dropped),
                 "unfit_characters": dict(self.unfit_characters),
             }
-            | ({"teacher": _account(tutor)} if tutor else {}),
+            | ({"teacher": _teacher_usage(teacher)} if teacher else {}),
             views={"mix": table(mix), "sample_rows": table(_examples(work.out)), "left_out": table(left_out)},
             incidental=("left_out.jsonl",),
-            provisional=bool(tutor and (tutor.counts["failed"] or tutor.counts["over_budget"])),
+            provisional=bool(teacher and (teacher.counts["failed"] or teacher.counts["over_budget"])),
         )
 
 
-def _account(tutor: Tutor) -> dict[str, int]:
-    """Of this build alone."""
-    counts, again = tutor.counts, "Rules stand in for them, and the next build asks again."
+def _teacher_usage(teacher: CachingTeacher) -> dict[str, int]:
+    """Return this build's counts of the teacher's requests and tokens, and warn of any that went wrong."""
+    counts, again = teacher.counts, "Rules stand in for them, and the next build asks again."
     if counts["failed"]:
         log.warning(
-            "The teacher failed on %s (%s). %s", counted(counts["failed"], "request"), tutor.last_failure, again
+            "The teacher failed on %s (%s). %s", counted(counts["failed"], "request"), teacher.last_failure, again
         )
     if counts["over_budget"]:
         log.warning(
