@@ -1,4 +1,4 @@
-"""PDFs to a QLoRA adapter.
+"""Documents to a QLoRA adapter.
 
 pdf_corpus → instruction_dataset → qlora_adapter → qlora_adapter_release
 """

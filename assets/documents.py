@@ -1,6 +1,6 @@
 """The corpus, which every product may draw on.
 
-the source's PDFs → pdf_corpus
+the source's documents → pdf_corpus
 """
 
 KINDS = {"pdf_corpus": {"pdf", "parquet"}}

@@ -1,4 +1,4 @@
-"""The sensor that rebuilds what depends on the corpus when PDFs come, change or go."""
+"""The sensor that rebuilds what depends on the corpus when documents come, change or go."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,10 @@ _RUN_KEY_TAG = "tidemill/arrival"
 def arrival_sensor(
     loaded: Project, assets: Mapping[Target, Sequence[str]], last: Sequence[str] = ()
 ) -> dg.SensorDefinition:
-    """`assets` has the keys of each product that draws on the corpus. `last` joins the runs that build them all."""
+    """Return the sensor that launches a run once the source's changes have settled.
+
+    `assets` has the keys of each product that draws on the corpus. `last` joins the runs that build them all.
+    """
 
     @dg.sensor(
         name="pdf_arrivals",
@@ -63,6 +66,7 @@ def arrival_sensor(
 def _decide(
     instance: dg.DagsterInstance, project: Project, products: list[Target], pacing: Pacing
 ) -> RequestedRun | str:
+    """Return the run to launch now, or the reason for launching none."""
     settings, now = project.settings.automation, time.time()
     # The run is looked at first: if it has ended, the listing below is then later than the one it read.
     busy = runs_in_flight(instance, project.store)
@@ -71,8 +75,8 @@ def _decide(
     )
     files = Source(project, partial(s3_client, project.settings.s3)).listing
     listing = listing_digest(files)
-    if not files.pdfs and not pacing.number:
-        return "The source holds no PDF yet."
+    if not files.documents and not pacing.number:
+        return "The source holds no document yet."
     pacing.observe(f"{listing}-{last_confirmation(project)}", products, now)
     if pacing.flight and not runs:
         return pacing.flight  # the daemon stopped before it made the run; the run key keeps this from making two
@@ -102,6 +106,7 @@ def _decide(
 
 
 def _is_built(project: Project, target: Target, listing: str) -> bool:
+    """Whether a run has already built the product, or the index, from the listing with this digest."""
     if target != "index":
         return is_built_from(project, PRODUCTS[target].key, listing)
     measuring = last_attempt(project.store, MEASURE.key)

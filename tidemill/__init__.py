@@ -1,1 +1,1 @@
-"""From a bucket of PDFs to measured, released models."""
+"""From a bucket of documents to measured, released models."""

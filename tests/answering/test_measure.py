@@ -105,7 +105,7 @@ def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_ques
     examples = ROOT / "examples"
     project.configure(
         products=["embedder", "reranker"],
-        documents={"source": examples / "pdfs"},
+        documents={"source": examples / "pdfs", "formats": ["pdf", "docx", "html"]},
         answering={"questions": examples / "questions.jsonl", "threads": 1},
         reranker={"threads": 1, "calibration_methods": ["minmax"], "test_queries": 20},
         benchmark={"tuning_queries": 4},

@@ -32,8 +32,9 @@ def repository(text_project, hub):
     return hub.create("team/pretraining", {"hindi/part-0.jsonl": data}, kind="dataset")
 
 
-def test_the_example_pdfs_release_a_tokenizer_with_the_presets_defaults(project):
-    result = project.configure(products=["tokenizer"], documents={"source": ROOT / "examples/pdfs"}).materialize()
+def test_the_example_documents_release_a_tokenizer_with_the_presets_defaults(project):
+    documents = {"source": ROOT / "examples/pdfs", "formats": ["pdf", "docx", "html"]}
+    result = project.configure(products=["tokenizer"], documents=documents).materialize()
 
     assert result.success, failure(result)
     release = project.load().release_dir("tokenizer_json").folder / "current"

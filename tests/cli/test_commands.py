@@ -7,6 +7,7 @@ import pytest
 from tests.support.artifacts import KEY, offer
 from tests.support.pdfs import write_corpus
 from tidemill.cli import main
+from tidemill.data.documents.readers import FORMATS
 from tidemill.engine.project import load_project
 
 
@@ -32,6 +33,7 @@ def test_init_writes_settings_whose_every_commented_line_is_the_presets_value(ti
 
     assert load_project(file=file).settings == written
     assert written.preset == preset
+    assert written.documents.formats == list(FORMATS)
     assert (tmp_path / "new/workspace.yaml").exists()
     assert tidemill("init", tmp_path / "new") == (2, f"{file} exists already. Edit it, or name another folder.\n")
 

@@ -15,7 +15,7 @@ from tidemill.doctor import checks
 def test_the_command_says_by_its_status_what_it_found_and_loads_no_model_library(healthy):
     done = healthy.cli("doctor", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.returncode == 0, done.stdout
-    assert "pdfs: 2 PDFs" in done.stdout
+    assert "pdfs: 2 documents" in done.stdout
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "tidemill.doctor" in imported
     assert not imported & {"torch", "transformers", "dagster"}
@@ -53,8 +53,8 @@ def test_a_source_on_s3_is_listed_and_read(found, bucket, monkeypatch):
     bucket.put("a.pdf", pdf_bytes("One."))
     bucket.put("large.pdf", bytes(20_000))
     good, large = found("source").splitlines()
-    assert good.startswith(f"ok: {bucket.url}: 2 PDFs")
-    assert large.startswith("warning: 1 PDF, such as large.pdf, will be rejected.")
+    assert good.startswith(f"ok: {bucket.url}: 2 documents")
+    assert large.startswith("warning: 1 document, such as large.pdf, will be rejected.")
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", S3_SECRET[::-1])
     assert found("source").endswith("Check the AWS credentials and their rights.")

@@ -110,7 +110,7 @@ def test_globs_choose_the_files_and_masking_reaches_the_corpus(project, pdfs):
     write_pdf(pdfs / "reports" / "drafts" / "c.pdf", prose(3))
     build(project)
     assert project.built == []
-    assert "leave none of the 4 PDFs" in failure(project.materialize("pdf_corpus", documents={"include": ["x"]}))
+    assert "leave none of the 4 documents" in failure(project.materialize("pdf_corpus", documents={"include": ["x"]}))
 
 
 @pytest.mark.slow

@@ -44,7 +44,7 @@ def test_every_kind_of_change_is_one_run(adapter_project, tick, instance, source
         bucket = request.getfixturevalue("bucket")
         adapter_project.configure(documents={"source": bucket.url}, s3={"endpoint_url": bucket.endpoint})
         put, delete = bucket.put, bucket.delete
-        assert tick() == "The source holds no PDF yet."
+        assert tick() == "The source holds no document yet."
     changes = [
         lambda: [put(f"{number}.pdf", b"a") for number in range(50)],
         lambda: put("0.pdf", b"b"),

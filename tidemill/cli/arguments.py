@@ -14,7 +14,7 @@ def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
     """Return the command line's parser. The products' own commands, slow to import, are added only if need be."""
     top = ArgumentParser(
         prog="tidemill",
-        description="From a bucket of PDFs to measured, released models.",
+        description="From a bucket of documents to measured, released models.",
         epilog="Settings come from $TIDEMILL_CONFIG, or else ./tidemill.toml. "
         "Exit status: 0 done; 1 a build failed or a gate refused; 2 bad settings or usage.",
     )
@@ -27,7 +27,7 @@ def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
 
     init = command("init", "init:init", "start a project: a commented tidemill.toml, and Dagster's files")
     init.add_argument("folder", nargs="?", type=Path, default=Path(), help="default: the working folder")
-    init.add_argument("--source", default="pdfs", help="the PDFs: a folder, or s3://bucket/prefix")
+    init.add_argument("--source", default="pdfs", help="the documents: a folder, or s3://bucket/prefix")
     init.add_argument("--preset", choices=["laptop", "production"], default="laptop")
 
     build = command("build", "build:build", "materialize assets and what they depend on, through Dagster")
@@ -92,7 +92,7 @@ def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
 
     command("verify", "verify:verify", "re-hash the store and the releases, and mend or remove what is damaged")
 
-    inspect = command("inspect", "inspect:inspect", "show each page of a PDF beside its text, with what was removed")
+    inspect = command("inspect", "inspect:inspect", "show each page of a document as it is read, with what was removed")
     inspect.add_argument("file", type=Path, metavar="FILE")
     inspect.add_argument("--output", type=Path, metavar="HTML", help="where to write the page")
 

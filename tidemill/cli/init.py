@@ -11,6 +11,7 @@ from typing import Any
 from tidemill.cli.instance import dagster_environment, dagster_home, update_instance
 from tidemill.core.errors import UsageError
 from tidemill.core.settings import Section
+from tidemill.data.documents.readers import FORMATS
 from tidemill.engine.project import SETTINGS_FILE
 from tidemill.engine.settings.tables import Settings
 
@@ -27,6 +28,7 @@ _HEADER = """\
 
 
 def init(folder: Path, source: str, preset: str) -> None:
+    """Start a project in a folder: a settings file that lists every setting, and the files that Dagster needs."""
     file = folder / SETTINGS_FILE
     if file.exists():
         raise UsageError(f"{file} exists already. Edit it, or name another folder.")
@@ -34,6 +36,7 @@ def init(folder: Path, source: str, preset: str) -> None:
         source = str(Path(source).expanduser().absolute())
     defaults = Settings.model_validate({}, context={"preset": preset, "base": folder.absolute()})
     chosen = {"preset": preset, "products": defaults.products, "documents.source": source}
+    chosen["documents.formats"] = list(FORMATS)
     folder.mkdir(parents=True, exist_ok=True)
     file.write_text(_HEADER + "\n".join(_lines(defaults, "", chosen)) + "\n", encoding="utf-8")
     if source == "pdfs":
@@ -51,11 +54,11 @@ def init(folder: Path, source: str, preset: str) -> None:
             (folder / name).write_text(text, encoding="utf-8")
     update_instance(dagster_environment(file.absolute(), home))  # before two of Dagster's own commands race to
     where = source if "://" in source else folder / source
-    print(f"Wrote {file}. With PDFs in {where}, run `tidemill build` or `tidemill ui` beside it.")
+    print(f"Wrote {file}. With documents in {where}, run `tidemill build` or `tidemill ui` beside it.")
 
 
 def _lines(section: Section, prefix: str, chosen: dict[str, Any]) -> list[str]:
-    """A table's settings, each under its description, and then the tables below it."""
+    """Return the lines of a table's settings, each under its description, and then the tables below it."""
     lines, tables = [], []
     values = section.model_dump(mode="json")
     for name, field in type(section).model_fields.items():
@@ -70,11 +73,12 @@ def _lines(section: Section, prefix: str, chosen: dict[str, Any]) -> list[str]:
 
 
 def _comment(text: str) -> list[str]:
-    """No line of it begins with `name =`, as a setting that is commented out does."""
+    """Wrap a description as a comment, so that no line begins with `name =` as a setting that is commented out does."""
     return [f"# {line}".replace("\0", " ") for line in wrap(re.sub(r" (?=\w+ = )", "\0", text), 100)]
 
 
 def toml_value(value: Any) -> str:
+    """Return a JSON value as it is written in TOML. None, which TOML lacks, gives nothing."""
     if isinstance(value, dict):
         pairs = (f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items() if item is not None)
         return f"{{{', '.join(pairs)}}}"

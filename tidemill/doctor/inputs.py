@@ -39,7 +39,7 @@ def check(project: Project, group: str, build: Build[Any]) -> Iterator[Diagnosis
     resolved = resolved_for(project, build, lookup)
     yield from (Diagnosis("warning", "input", text) for text in warnings)
     if build is CORPUS:
-        yield from _pdfs(project.settings.documents, resolved["pdfs"], lookup)
+        yield from _documents(project.settings.documents, resolved["pdfs"], lookup)
     here = project.settings.execution.placement(group).on == "local"
     for name, value in resolved.items():
         for each in _leaves(value):
@@ -66,10 +66,10 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _pdfs(settings: ReadingSettings, pdfs: list[Entry], lookup: Lookup) -> Iterator[Diagnosis]:
-    first = next((entry for entry in pdfs if entry.size and entry.version), None)
+def _documents(settings: ReadingSettings, documents: list[Entry], lookup: Lookup) -> Iterator[Diagnosis]:
+    first = next((entry for entry in documents if entry.size and entry.version), None)
     if not first:
-        raise TidemillError(f"documents.source: every PDF in {settings.source} is empty or a broken link. Add others.")
+        raise TidemillError(f"documents.source: every file in {settings.source} is empty or a broken link. Add others.")
     if settings.source.startswith("s3://"):
         bucket, prefix = bucket_and_prefix(settings.source)
         with s3.explained(f"s3://{bucket}/{prefix}{first.source}"):
@@ -77,10 +77,12 @@ def _pdfs(settings: ReadingSettings, pdfs: list[Entry], lookup: Lookup) -> Itera
     else:
         with located(str(local_path(settings.source, first))):
             local_path(settings.source, first).open("rb").close()
-    size = sum(entry.size for entry in pdfs)
-    yield Diagnosis("ok", "source", f"{settings.source}: {counted(len(pdfs), 'PDF')}, {_size(size)}")
-    if large := [entry.source for entry in pdfs if entry.size > settings.max_megabytes * 1e6]:
-        text = f"{counted(len(large), 'PDF')}, such as {large[0]}, will be rejected. Raise documents.max_megabytes."
+    size = sum(entry.size for entry in documents)
+    yield Diagnosis("ok", "source", f"{settings.source}: {counted(len(documents), 'document')}, {_size(size)}")
+    if large := [entry.source for entry in documents if entry.size > settings.max_megabytes * 1e6]:
+        text = (
+            f"{counted(len(large), 'document')}, such as {large[0]}, will be rejected. Raise documents.max_megabytes."
+        )
         yield Diagnosis("warning", "source", text)
 
 

@@ -120,7 +120,7 @@ class ExecutionSettings(Section):
     local: LocalSettings = section("This machine's GPUs.")
     ray: RaySettings = section("The Ray cluster.")
     kubernetes: KubernetesSettings = section("The Kubernetes cluster, and its pods.")
-    documents: Placement = section("Reading PDFs.")
+    documents: Placement = section("Reading documents.")
     retrieval: Placement = section("The calibration set and the benchmark.")
     answering: Placement = section("The search index, and the measure of the whole stack.")
 

@@ -14,7 +14,7 @@ from tidemill.data.documents.corpus import Rejected, Unfinished, require_size
 from tidemill.data.documents.fetching import Fetcher
 from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.listing import Entry
-from tidemill.data.documents.readers import Format
+from tidemill.data.documents.readers import FORMATS, Format
 from tidemill.data.documents.readers.interface import Request
 from tidemill.data.documents.settings import ReadingSettings
 from tidemill.data.documents.tesseract import Tesseract
@@ -112,7 +112,8 @@ class Extractor:
         """Return all that decides what a file's bytes are read as."""
         settings, conditions = self.settings, {name: self.conditions[name] for name in sorted(depends_on)}
         reader = [CORPUS.version, format, self.reader_versions[format]]
-        return [reader, settings.max_pages, sorted(settings.mask), conditions]
+        limits = [settings.max_pages, settings.max_megabytes if FORMATS[format].is_archive else None]
+        return [reader, limits, sorted(settings.mask), conditions]
 
     def _name(self, entry: Entry) -> str:
         return digest_of([self.settings.source, entry.source])

@@ -16,18 +16,20 @@ from tidemill.data.documents.walking import local_version
 
 @dataclass(frozen=True)
 class Fetcher:
+    """Gives a local path for a listed file: its own, or that of a temporary download from S3."""
+
     source: str
     s3_settings: s3.S3Settings
     scratch: Path
 
     @contextmanager
     def __call__(self, entry: Entry) -> Iterator[Path]:
-        """A local file with the listed version's bytes, or `Rejected`."""
+        """Provide a local file with the bytes of the listed version, or raise `Rejected`."""
         with self._download(entry) if self.source.startswith("s3://") else self._local(entry) as path:
             yield path
 
     def _new_file(self) -> Path:
-        """A Ray task may be on another machine than the build and its scratch folder."""
+        """Return a free path. A Ray task may be on another machine than the build and its scratch folder."""
         return (self.scratch if self.scratch.is_dir() else Path(tempfile.gettempdir())) / uuid.uuid4().hex
 
     @contextmanager
@@ -43,7 +45,7 @@ class Fetcher:
             raise Rejected("unreadable", str(error.strerror), transient=True) from None
         alias = self._new_file()
         try:
-            if entry.raw_name:  # PDF readers take only names in UTF-8
+            if entry.raw_name:  # PyMuPDF takes only names in UTF-8
                 alias.symlink_to(path)
             yield alias if entry.raw_name else path
         finally:

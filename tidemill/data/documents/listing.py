@@ -45,8 +45,7 @@ class Entry(Record):
 class Listing(Record):
     """The files of a source."""
 
-    pdfs: list[Entry]
-    """The documents, of any format."""
+    documents: list[Entry]
     other_files: list[str] = []
     """The paths of the files of other types."""
     aliases: dict[str, list[str]] = {}
@@ -67,20 +66,20 @@ def resolve(settings: ReadingSettings, lookup: Lookup) -> dict[str, Any]:
     """Return all that decides the corpus beside the settings: the files, and the versions of what reads them."""
     listing = _in_formats(list_source(settings.source, lookup.s3), settings.formats)
     chosen = selected(listing, settings)
-    if not listing.pdfs:
+    if not listing.documents:
         raise TidemillError(f"documents.source: {settings.source} {_without_documents(types_of(listing.other_files))}")
     _check_globs(listing, settings, lookup.warn)
-    if not chosen.pdfs:
+    if not chosen.documents:
         raise TidemillError(
-            f"documents.include and documents.exclude leave none of the {len(listing.pdfs):,} documents in "
-            f"{settings.source}. They are globs over paths such as {listing.pdfs[0].source}."
+            f"documents.include and documents.exclude leave none of the {len(listing.documents):,} documents in "
+            f"{settings.source}. They are globs over paths such as {listing.documents[0].source}."
         )
     if others := types_of(chosen.other_files):
         lookup.warn(f"documents.source: {passed_over(others)}")
-    present = {entry.format.name for entry in chosen.pdfs}
+    present = {entry.format.name for entry in chosen.documents}
     return {
-        "pdfs": chosen.pdfs,  # every stored manifest has the listing under this key
-        "selection": Selection(excluded=len(listing.pdfs) - len(chosen.pdfs), other_files=others),
+        "pdfs": chosen.documents,  # every stored manifest has the listing under this key
+        "selection": Selection(excluded=len(listing.documents) - len(chosen.documents), other_files=others),
         "readers": {name: FORMATS[name].versions() for name in sorted(present)},
         "ocr": ocr_version(settings.ocr_languages, find_tesseract() if settings.ocr_languages else None),
         "unlocking": passwords_version(lookup.store.root),
@@ -108,8 +107,8 @@ def selected(listing: Listing, settings: ReadingSettings) -> Listing:
             "or delete the link."
         )
     listing = _in_formats(listing, settings.formats)
-    pdfs = [entry for entry in listing.pdfs if wanted(entry.source)]
-    return Listing(pdfs=pdfs, other_files=list(filter(wanted, listing.other_files)))
+    documents = [entry for entry in listing.documents if wanted(entry.source)]
+    return Listing(documents=documents, other_files=list(filter(wanted, listing.other_files)))
 
 
 def list_source(source: str, client: Callable[[], Any]) -> Listing:
@@ -120,8 +119,10 @@ def list_source(source: str, client: Callable[[], Any]) -> Listing:
         raise TidemillError(f"documents.source: {error.filename} cannot be listed: {error.strerror}.") from error
     listed = _list_bucket(source, client) if source.startswith("s3://") else map(_entry, tree.files)
     entries = sorted((entry for entry in listed if not is_waste(entry.source)), key=lambda entry: entry.source)
+    pages = {entry.source.rpartition(".")[0] for entry in entries if format_of(entry.source) is FORMATS["html"]}
+    entries = [entry for entry in entries if not _is_part_of_a_saved_page(entry.source, pages)]
     return Listing(
-        pdfs=[entry for entry in entries if _is_document(entry.source)],
+        documents=[entry for entry in entries if _is_document(entry.source)],
         other_files=[entry.source for entry in entries if _is_other(entry.source)],
         aliases={_as_text(path): list(map(_as_text, paths)) for path, paths in tree.aliases.items()},
         dangling=[_as_text(path) for path in tree.dangling if _is_other(path)],
@@ -157,15 +158,15 @@ def _how_to_read(extensions: Iterable[str]) -> str:
 
 def _in_formats(listing: Listing, formats: Collection[str]) -> Listing:
     """Return the listing with the documents of any other format among its other files."""
-    others = [entry.source for entry in listing.pdfs if entry.format.name not in formats]
-    documents = [entry for entry in listing.pdfs if entry.format.name in formats]
-    return listing.model_copy(update={"pdfs": documents, "other_files": [*listing.other_files, *others]})
+    others = [entry.source for entry in listing.documents if entry.format.name not in formats]
+    documents = [entry for entry in listing.documents if entry.format.name in formats]
+    return listing.model_copy(update={"documents": documents, "other_files": [*listing.other_files, *others]})
 
 
 def _check_globs(listing: Listing, settings: ReadingSettings, warn: Callable[[str], None]) -> None:
     """Stop at a glob that a slip keeps from matching, and name any other that matches nothing."""
     aliases = (path for paths in listing.aliases.values() for path in paths)
-    paths = [*(entry.source for entry in listing.pdfs), *listing.other_files, *aliases, *listing.dangling]
+    paths = [*(entry.source for entry in listing.documents), *listing.other_files, *aliases, *listing.dangling]
     for name, globs in (("include", settings.include), ("exclude", settings.exclude)):
         for glob in (glob for glob in globs if not any(matches(path, glob) for path in paths)):
             # A slip does no harm where the other globs already match all that was meant.
@@ -209,6 +210,12 @@ def _as_text(path: str) -> str:
 def _is_document(path: str) -> bool:
     """Whether a reader takes files of its type. Office's lock files, `~$report.docx`, are no documents."""
     return format_of(path) is not None and not path.rpartition("/")[2].startswith("~$")
+
+
+def _is_part_of_a_saved_page(path: str, pages: Collection[str]) -> bool:
+    """Whether it is one of the pictures, scripts or frames that a browser puts in `NAME_files/` beside `NAME.html`."""
+    page, found, _ = path.partition("_files/")
+    return bool(found) and page in pages and format_of(path) in (None, FORMATS["html"], FORMATS["image"])
 
 
 def _is_other(path: str) -> bool:

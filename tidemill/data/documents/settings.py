@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, field_validator
 
 from tidemill.core.settings import Location, Section, setting
-from tidemill.data.documents.readers import FORMATS, FormatName
+from tidemill.data.documents.readers import FormatName
 
 
 def _folder_or_s3(source: str) -> str:
@@ -19,6 +19,8 @@ SourceLocation = Annotated[Location, AfterValidator(_folder_or_s3)]
 
 
 class MaskSettings(Section):
+    """What is masked, for every build that handles the documents' text."""
+
     mask: list[Literal["auto", "emails", "phones", "credentials"]] = setting(
         ["auto"],
         'What to mask everywhere: "emails", "phones", "credentials" (with card numbers); true for all, false for none. '
@@ -32,9 +34,11 @@ class MaskSettings(Section):
 
 
 class ReadingSettings(MaskSettings):
+    """Which files the corpus is built from, and the limits on reading each."""
+
     source: SourceLocation = setting("pdfs", "A folder, or s3://bucket/prefix.", incidental=True)
     formats: list[FormatName] = setting(
-        ["pdf"], f"The types of file to read: any of {', '.join(FORMATS)}.", incidental=True, min_length=1
+        ["pdf"], "The types of file to read. `tidemill init` writes them all.", incidental=True, min_length=1
     )
     include: list[str] = setting([], "Globs of the files to read; all of them when empty.", incidental=True)
     exclude: list[str] = setting([], "Globs of files to leave alone.", incidental=True)
@@ -42,7 +46,9 @@ class ReadingSettings(MaskSettings):
         ["eng", "hin"], "Tesseract's languages, among which each page's script chooses; [] turns OCR off."
     )
     titles: dict[str, str] = setting({}, "Titles to use instead of those found, by the file's path below the source.")
-    max_megabytes: float = setting(500, "A larger file is rejected unread.", ge=0.001, le=100_000)
+    max_megabytes: float = setting(
+        500, "A file that is larger, or that unpacks to more, is rejected unread.", ge=0.001, le=100_000
+    )
     max_pages: int = setting(10_000, "A file with more pages is rejected.", ge=1, le=1_000_000)
     timeout_seconds: float = setting(
         300, "A file that takes longer is rejected, and tried again next time.", ge=0.1, incidental=True
@@ -74,6 +80,8 @@ class ReadingSettings(MaskSettings):
 
 
 class DocumentSettings(ReadingSettings):
+    """The whole table: the reading, and how much of the corpus may be lost before builds stop."""
+
     max_lost_share: float = setting(
         0.2,
         "Nothing is built on a corpus when a larger share of its files is rejected, or of its pages left out.",

@@ -27,7 +27,7 @@ class _DataSettings(Section):
         "laptop", "The defaults: small models on a CPU, or large ones on a GPU."
     )
     products: list[ProductName] = setting(list(PRODUCTS), "The products to build.", min_length=1)
-    documents: DocumentSettings = section("The PDFs, and the limits on reading them.")
+    documents: DocumentSettings = section("The documents, and the limits on reading them.")
     s3: S3Settings = section("The S3 server, for sources, destinations and the store.")
     store: StoreSettings = section("The artifact store, when it is on S3.")
     instructions: InstructionSettings = section("How documents become chat samples.")

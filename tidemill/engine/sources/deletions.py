@@ -71,7 +71,7 @@ class Source:
         location = self.project.settings.documents.source
         if not self._is_on_s3 and not Path(location).exists():
             return {}
-        return self._locate(corpus.documents.keys(), self._list().pdfs, [corpus])
+        return self._locate(corpus.documents.keys(), self._list().documents, [corpus])
 
     def lacks(self, ids: Iterable[str], corpora: Iterable[Manifest | None] = ()) -> set[str]:
         """Return the ids of the documents whose content is no longer in the source, under any name.
@@ -85,7 +85,7 @@ class Source:
         if self.listing_error:
             return wanted - self.last_corpus.documents.keys() if self.last_corpus else set()
         known = [corpus for corpus in (*corpora, self.last_corpus) if corpus]
-        return wanted - self._locate(wanted, self.listing.pdfs, known).keys()
+        return wanted - self._locate(wanted, self.listing.documents, known).keys()
 
     def deleted_from(self, key: str, release: Release) -> dict[str, str]:
         """Return, by id, the name of each document that shaped the release and has since been deleted or replaced."""
@@ -162,7 +162,7 @@ def require_undeleted(source: Source, candidate: Manifest, corpus: Manifest | No
     if source.listing_error:
         names = set(source.last_corpus.documents.values()) if source.last_corpus else set()
     else:
-        names = {entry.source for entry in source.listing.pdfs}
+        names = {entry.source for entry in source.listing.documents}
     unlisted = [id for id, name in seen.items() if name not in names]
     if deleted := source.lacks(unlisted, [corpus]):
         # The message names no document, since refusals are posted to the webhook.

@@ -44,7 +44,7 @@ class _FirstSeen(Versioned):
 
 def listing_digest(listing: Listing) -> str:
     """Return a digest of a source's listing, which changes whenever a document is added, changed or removed."""
-    return _digest(vars(entry) for entry in listing.pdfs)
+    return _digest(vars(entry) for entry in listing.documents)
 
 
 def corpus_listing_digest(corpus: Artifact) -> str:

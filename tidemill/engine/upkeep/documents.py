@@ -35,7 +35,7 @@ def identify(source: Source, text: str) -> dict[str, str]:
     if not chosen and not file:
         chosen = _similar_names(text, names)
     found = {id: name for id, name in named if name in chosen}
-    listed = set() if source.listing_error else set(source.listing.pdfs)
+    listed = set() if source.listing_error else set(source.listing.documents)
     for entry in (each for each in entries if each.source in chosen):
         id = source.id_of(entry) if entry in listed else source.remembered_id(entry)
         if id:
@@ -63,7 +63,7 @@ def identify(source: Source, text: str) -> dict[str, str]:
 def _known(source: Source) -> tuple[set[tuple[str, str]], set[Entry]]:
     """Return every pair of a document's id and a name that it has had, and every file that was ever listed."""
     project, named = source.project, set[tuple[str, str]]()
-    entries = set() if source.listing_error else set(source.listing.pdfs)
+    entries = set() if source.listing_error else set(source.listing.documents)
     for name in project.store.contents():
         if manifest := project.store.readable_manifest(*name):
             named |= manifest.documents.items()

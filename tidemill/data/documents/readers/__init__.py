@@ -10,9 +10,10 @@ from importlib import metadata
 from pkgutil import resolve_name
 from typing import Literal
 
+from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.readers.interface import Extraction, Request
 
-FormatName = Literal["pdf", "md", "txt"]
+FormatName = Literal["pdf", "docx", "pptx", "xlsx", "html", "epub", "md", "txt", "image"]
 
 
 @dataclass(frozen=True)
@@ -27,21 +28,34 @@ class Format:
     """Raise it when the same file would give another text. Only this format's files are then read again."""
     libraries: tuple[str, ...]
     """The distributions whose versions also decide the text."""
+    is_archive: bool = False
+    """Its files are ZIP archives, whose unpacked size counts against `documents.max_megabytes`."""
 
     def read(self, request: Request) -> Extraction:
         """Import the reader and run it."""
         reader: Callable[[Request], Extraction] = resolve_name(f"{__name__}.{self.reader}")
-        return reader(request)
+        try:
+            return reader(request)
+        except RecursionError:
+            raise Rejected("damaged", "its elements are nested too deeply") from None
 
     def versions(self) -> dict[str, str]:
         """Return the version of the reader and of each library that it uses here."""
         return {"reader": str(self.version)} | {name: metadata.version(name) for name in self.libraries}
 
 
+_HTML = ("selectolax", "w3lib")
+# The extensions of Office 97-2003 are listed so that such a file is rejected with its remedy, and not overlooked.
 _ALL = (
     Format("pdf", (".pdf",), "pdf.reader:read_pdf", 2, ("pymupdf",)),
-    Format("md", (".md", ".markdown"), "markdown:read_markdown", 1, ("markdown-it-py",)),
+    Format("docx", (".docx", ".docm", ".doc"), "docx.reader:read_docx", 1, ("lxml",), is_archive=True),
+    Format("pptx", (".pptx", ".pptm", ".ppsx", ".ppt"), "pptx:read_pptx", 1, ("lxml",), is_archive=True),
+    Format("xlsx", (".xlsx", ".xlsm", ".xls"), "xlsx.reader:read_xlsx", 1, ("lxml",), is_archive=True),
+    Format("html", (".html", ".htm", ".xhtml"), "html.reader:read_html", 1, _HTML),
+    Format("epub", (".epub",), "epub:read_epub", 1, ("lxml", *_HTML), is_archive=True),
+    Format("md", (".md", ".markdown"), "markdown:read_markdown", 2, ("markdown-it-py",)),
     Format("txt", (".txt",), "text:read_text", 1, ()),
+    Format("image", (".png", ".jpg", ".jpeg", ".tif", ".tiff"), "image:read_image", 1, ("pillow", "pymupdf")),
 )
 FORMATS: dict[str, Format] = {each.name: each for each in _ALL}
 _BY_EXTENSION = {extension: each for each in _ALL for extension in each.extensions}

@@ -6,6 +6,7 @@ from pathlib import Path
 import webencodings
 
 from tidemill.data.documents.corpus import Rejected
+from tidemill.data.documents.readers.signatures import require_signature
 
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f\ufeff]")
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
@@ -13,6 +14,7 @@ _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 
 def decoded(path: Path) -> str:
     """Return the file's text with Unix line ends. It is UTF-8, or UTF-16 with a byte order mark."""
+    require_signature(path, "html")
     try:
         text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:

@@ -3,21 +3,34 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from tomllib import TOMLDecodeError, loads
 from typing import Any
 
 import yaml
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 
 from tidemill.data.documents.readers.decoding import decoded
 from tidemill.data.documents.readers.interface import Extraction, Request
-from tidemill.data.documents.readers.wrapping import joined
+from tidemill.data.documents.readers.wrapping import joined, unwrapped_markdown
 from tidemill.data.documents.readers.writer import Writer
 
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join", "reference"])
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-_HARD_BREAK = re.compile(r"(?: {2,}|\\)\n|\n(?=\[[^\]\n]+\]: )")
+_KEPT_BREAK = re.compile(
+    r"(?m)(?: {2,}|\\)\n"  # a hard break
+    r"|\n(?=\[[^\]\n]+\]: |\||:::|\$\$|\*\*[^*\n]+(?::\*\*|\*\*:))"  # before a link's target, a row or a field
+    r"|(?<=[|>])\n|(?<=^\$\$)\n"
+)
+_UNSEEN = re.compile(
+    r"(?P<code>(`+).+?\2)"
+    r"|(?P<comment><!--.*?-->)|(?P<script><(script|style)\b.*?</\5>)"
+    r"|(?P<picture>!\[[^\]]*\]\(data:[^)]*\)|<img\b[^<>]*src=.data:[^<>]*>|^\[[^\]\n]+\]: <?data:\S*)",
+    re.DOTALL | re.IGNORECASE | re.MULTILINE,
+)
+_HTML_TABLE = re.compile(r"(?is)\s*<table\b.*</table>\s*")
 
 
 def read_markdown(request: Request) -> Extraction:
@@ -30,7 +43,7 @@ def read_markdown(request: Request) -> Extraction:
     if title and not (tokens and tokens[0].type == "heading_open" and tokens[1].content == title):
         writer.heading(title, 1)
     lines_before = text.count("\n", 0, len(text) - len(body))
-    _Blocks(writer, lines_before).write(iter(tokens))
+    _Blocks(writer, body.split("\n"), lines_before).write(iter(tokens))
     return writer.extraction(title)
 
 
@@ -47,8 +60,8 @@ def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
 class _Blocks:
     """Writes the blocks that markdown-it found. What is inside a line, such as emphasis or a link, stays as it is."""
 
-    def __init__(self, writer: Writer, lines_before: int) -> None:
-        self.writer, self.lines_before = writer, lines_before
+    def __init__(self, writer: Writer, lines: list[str], lines_before: int) -> None:
+        self.writer, self.lines, self.lines_before = writer, lines, lines_before
         self.list_depth, self.quote_depth, self.marker = 0, 0, ""
 
     def write(self, tokens: Iterator[Token]) -> None:
@@ -58,13 +71,14 @@ class _Blocks:
             match token.type:
                 case "heading_open":
                     self.writer.heading(joined(next(tokens).content.split("\n")), int(token.tag[1]))
+                case "html_block" if _HTML_TABLE.fullmatch(token.content):
+                    self._html_table(token.content)
                 case "inline" | "html_block":
                     self._paragraph(token.content)
                 case "fence" | "code_block":
                     self.writer.code(token.content.rstrip("\n"))
                 case "table_open":
-                    header, *rows = _table_rows(tokens)
-                    self.writer.table(header, rows)
+                    self._table(tokens)
                 case "list_item_open":
                     self.list_depth += 1
                     self.marker = token.info + token.markup if token.info else "-"
@@ -74,7 +88,12 @@ class _Blocks:
                     self.quote_depth += token.nesting
 
     def _paragraph(self, content: str) -> None:
-        text = "\n".join(joined(part.strip().split("\n")) for part in _HARD_BREAK.split(content))
+        parts = (
+            [line for line in map(str.strip, part.split("\n")) if line]
+            for part in _KEPT_BREAK.split(self._seen(content))
+        )
+        if not (text := "\n".join(unwrapped_markdown(lines) for lines in parts if lines)):
+            return
         quote = "> " * self.quote_depth
         if self.list_depth:
             lead = f"{self.marker} " if self.marker else "    "
@@ -83,13 +102,33 @@ class _Blocks:
         else:
             self.writer.verbatim(quote + text)
 
+    def _table(self, tokens: Iterator[Token]) -> None:
+        """Take one table's tokens from the stream. Its cells come from the lines, as the parser drops surplus ones."""
+        own = takewhile(lambda token: token.type != "table_close", tokens)
+        lines = (self.lines[token.map[0]] for token in own if token.type == "tr_open" and token.map)
+        rows = [_cells(self._seen(line.lstrip("> ") if self.quote_depth else line)) for line in lines]
+        width = max(map(len, rows))
+        self.writer.table([row + [""] * (width - len(row)) for row in rows])
 
-def _table_rows(tokens: Iterator[Token]) -> list[list[str]]:
-    """Take the tokens of one table from the stream, and return its cells."""
-    rows: list[list[str]] = []
-    while (token := next(tokens)).type != "table_close":
-        if token.type == "tr_open":
-            rows.append([])
-        elif token.type == "inline":
-            rows[-1].append(token.content)
-    return rows
+    def _html_table(self, html: str) -> None:
+        """Converters write a table with merged cells as HTML."""
+        from tidemill.data.documents.readers.html.elements import blocks_of
+        from tidemill.data.documents.readers.html.reader import parse_html
+
+        if body := parse_html(self._seen(html).encode()).body:
+            self.writer.write(blocks_of(body, self.writer))
+
+    def _seen(self, text: str) -> str:
+        """Return the text without comments, scripts and pictures that are embedded as `data:` URLs."""
+
+        def remove(found: re.Match[str]) -> str:
+            if found["code"]:
+                return found[0]
+            self.writer.remove(str(found.lastgroup), found["comment"] or "")
+            return ""
+
+        return _UNSEEN.sub(remove, text) if "<" in text or "data:" in text else text
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in escapedSplit(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))]

@@ -17,6 +17,7 @@ UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u30ff\u34
 """A character of a script that puts no spaces between words."""
 
 _BOX = re.compile(rf"[{EMPTY_BOX}{TICKED_BOX}]")
+_ATOM = re.compile(r"\d+(?:\.\d+)?|[^\W\d_]|\([^()]*\)")
 _MARKUP = re.compile(r"#{1,6}(?: |$)|[>|]|```|~~~")
 _PLAIN = re.compile(r"[-−–+]?\d+(?:[.,–-]\d+)*|[^\W\d_]+|\([^()]*\)|\[[^][]*\]")
 _BRACKETED = re.compile(r"(?:[(\[]\w{1,3}(?:[, –-]+\w{1,3})*[)\]],? ?)+")
@@ -43,6 +44,16 @@ def table_row(cells: Sequence[str]) -> str:
 def table_rule(columns: int) -> str:
     """Return the line below a table's header."""
     return "|" + "---|" * columns
+
+
+def grouped(term: str) -> str:
+    """Return a numerator, a denominator or a radicand, in brackets unless it is one number or letter."""
+    return term if _ATOM.fullmatch(term) else f"({term.strip()})"
+
+
+def formula_index(shift: str, text: str) -> str:
+    """Return a superscript (`^`) or subscript (`_`) of a formula. It is always in braces, as anything may follow."""
+    return f"{shift}{{{text.strip()}}}" if text else ""
 
 
 def with_boxes(text: str) -> str:
