@@ -1,9 +1,9 @@
 """How well and how fast PDFs are read, beside `get_text()` and pymupdf4llm.
 
-    python -m benchmarks.reading DATA_FOLDER [awkward|speed|cost|words|cores|long ...]
+    python -m benchmarks.reading DATA_FOLDER [misread|awkward|speed|cost|words|cores|long ...]
 
-The folder holds `pdfs/corpus/*.pdf`, and `pdfs/expect.json` with the phrases that hard files must and
-must not yield. pymupdf4llm is not a dependency: `pip install pymupdf4llm` first.
+The folder holds `pdfs/corpus/*.pdf`. `pdfs/expect.json` and `pdfs/misread/cases.json` list hard files, with the
+phrases that each must and must not yield. `awkward` and `speed` need pymupdf4llm, which is not a dependency.
 """
 
 import itertools
@@ -21,7 +21,7 @@ from typing import Any
 import pymupdf
 
 from benchmarks.harness import build, print_table
-from benchmarks.reading_rivals import layout_tool, plain_text
+from benchmarks.reading_baselines import pymupdf4llm_result, plain_text
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.passwords import VARIABLE
@@ -38,11 +38,24 @@ LONG = 2000
 
 
 def read(path: Path, ocr: Ocr, pages: list[Page] | None = None) -> dict[str, Any]:
+    """Return the fields of the PDF's document, and add each of its pages to `pages` if that is given."""
     with opened(path, SETTINGS) as (pdf, _):
         return finish(extract(pdf, SETTINGS, ocr, None if pages is None else pages.append), SETTINGS)
 
 
+def misread(pdfs: Path) -> None:
+    """Count the small files, each with one kind of fault, that are read right."""
+    cases = json.loads((pdfs / "misread" / "cases.json").read_bytes())
+    readers = {"tidemill": lambda path: read(path, Ocr([], None))["text"], "get_text()": plain_text}
+    rows = []
+    for name, reader in readers.items():
+        right = sum(_meets(reader(pdfs / "misread" / case["file"]), case) for case in cases)
+        rows.append({"reader": name, "files": len(cases), "right": right})
+    print_table(rows)
+
+
 def awkward(pdfs: Path) -> None:
+    """Show which of the hard public files each reader gets right."""
     rows, engine = [], find_tesseract()
     if engine:  # for pymupdf4llm
         os.environ.setdefault("TESSDATA_PREFIX", str(Path(engine.program).parents[1] / "share" / "tessdata"))
@@ -55,7 +68,7 @@ def awkward(pdfs: Path) -> None:
         verdicts = {
             "tidemill": _meets(ours, expected) and refused == bool(password),
             "get_text()": _meets(plain_text(path, password), expected),
-            "pymupdf4llm": _meets(layout_tool(path, language, password)["text"], expected),
+            "pymupdf4llm": _meets(pymupdf4llm_result(path, language, password)["text"], expected),
         }
         rows.append({"file": path.name, "needs": "password" if password else expected["outcome"], **verdicts})
     readers = list(rows[0])[2:]
@@ -77,7 +90,11 @@ def _is_refused(path: Path) -> bool:
 
 
 def _meets(text: str, expected: dict[str, Any]) -> bool:
+    """Return whether the text has the expected phrases in order, and none of the forbidden ones."""
+
     def plain(text: str) -> str:
+        if expected.get("exact"):
+            return text
         return " ".join(re.sub("[*#]", "", unicodedata.normalize("NFC", text).replace("|", " ")).split())
 
     text, at = plain(text), 0
@@ -88,8 +105,9 @@ def _meets(text: str, expected: dict[str, Any]) -> bool:
 
 
 def speed(pdfs: Path) -> None:
+    """Measure how many pages each reader gets through in a second of CPU time."""
     files = sorted(pdfs.glob("corpus/*.pdf"))
-    seconds = {"pymupdf4llm": sum(layout_tool(path)["cpu_seconds"] for path in files)}
+    seconds = {"pymupdf4llm": sum(pymupdf4llm_result(path)["cpu_seconds"] for path in files)}
     started = time.process_time()
     pages = sum(read(path, Ocr([], None))["pages"] for path in files)
     seconds["tidemill, OCR off"] = time.process_time() - started
@@ -107,7 +125,7 @@ def speed(pdfs: Path) -> None:
 
 
 def cost(pdfs: Path) -> None:
-    """CPU time over that of `get_text()`. They take turns, file by file, so that other work slows both alike."""
+    """Divide the CPU time of reading by that of `get_text()`. They take turns, so that other work slows both alike."""
     ours = plain = 0.0
     for path in sorted(pdfs.glob("corpus/*.pdf")):
         started = time.process_time()
@@ -119,7 +137,7 @@ def cost(pdfs: Path) -> None:
 
 
 def words(pdfs: Path) -> None:
-    """Which of `get_text()`'s words each English document keeps. Each occurrence has to be found for itself."""
+    """Measure the share of `get_text()`'s words that each English document keeps, counting every occurrence."""
     rows, engine = [], find_tesseract()
     for path in sorted(pdfs.glob("corpus/*.pdf")):
         plain = unicodedata.normalize("NFKC", plain_text(path))
@@ -144,7 +162,7 @@ def _words(text: str) -> Counter[str]:
 
 
 def cores(pdfs: Path) -> None:
-    """The whole `pdf_corpus` build on one process and on two, on the corpus and on several copies of it."""
+    """Time the `pdf_corpus` build on one process and on two, on the corpus and on several copies of it."""
     rows = []
     for copies in (1, COPIES):
         with tempfile.TemporaryDirectory() as folder:
@@ -159,7 +177,7 @@ def cores(pdfs: Path) -> None:
 
 
 def long(pdfs: Path) -> None:
-    """The build of one PDF of 2,000 pages, made of the corpus's, on one process and on two."""
+    """Time the build of one PDF of 2,000 pages, made of the corpus's, on one process and on two."""
     with tempfile.TemporaryDirectory() as folder, pymupdf.open() as book:
         source = Path(folder, "pdfs")
         source.mkdir()
@@ -174,12 +192,13 @@ def long(pdfs: Path) -> None:
 
 
 def _build_seconds(folder: Path, source: Path, processes: int) -> float:
+    """Return how long the build itself took, without the start of Dagster."""
     documents = {"source": source, "ocr_languages": [], "processes": processes, "max_lost_share": 1}
     project, _ = build(folder, {"documents": documents}, "pdf_corpus")
     return project.store.find_latest("pdf_corpus").manifest.seconds
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (awkward, speed, cost, words, cores, long)}
+    parts = {part.__name__: part for part in (misread, awkward, speed, cost, words, cores, long)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1], "pdfs").absolute())

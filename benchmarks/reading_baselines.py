@@ -1,4 +1,4 @@
-"""The readers that `benchmarks.reading` compares with: plain `get_text()`, and pymupdf4llm."""
+"""The baselines that `benchmarks.reading` compares with: plain `get_text()`, and pymupdf4llm."""
 
 import contextlib
 import functools
@@ -14,14 +14,15 @@ from benchmarks.harness import RESULTS, remembered
 
 
 def plain_text(path: Path, password: str = "") -> str:
+    """Return what PyMuPDF's `get_text()` gives for all pages."""
     with pymupdf.open(path) as pdf:
         if pdf.needs_pass:
             pdf.authenticate(password)
         return "".join(page.get_text() for page in pdf)
 
 
-def layout_tool(path: Path, ocr_language: str = "", password: str = "") -> dict[str, Any]:
-    """The `text` and `cpu_seconds` of pymupdf4llm. It takes minutes, so each file's result is kept."""
+def pymupdf4llm_result(path: Path, ocr_language: str = "", password: str = "") -> dict[str, Any]:
+    """Return the `text` and `cpu_seconds` of pymupdf4llm. It takes minutes, so each file's result is kept."""
 
     def read() -> dict[str, Any]:
         tool = _pymupdf4llm()
