@@ -21,7 +21,7 @@ from typing import Any
 import pymupdf
 
 from benchmarks.harness import build, print_table
-from benchmarks.reading_baselines import pymupdf4llm_result, plain_text
+from benchmarks.reading_baselines import plain_text, pymupdf4llm_result
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.finishing import finish
 from tidemill.data.documents.passwords import VARIABLE

@@ -30,6 +30,7 @@ WORDS = (
 
 
 def book(pdf: pymupdf.Document, pages: int) -> None:
+    """Add that many pages of running text, each with a running header."""
     rng = random.Random(0)
     for number in range(1, pages + 1):
         page = pdf.new_page()
@@ -39,10 +40,12 @@ def book(pdf: pymupdf.Document, pages: int) -> None:
 
 
 def poster(pdf: pymupdf.Document) -> None:
+    """Add a page five metres square with one line on it."""
     pdf.new_page(width=14_400, height=14_400).insert_text((900, 3000), "A poster five metres wide", fontsize=400)
 
 
 def scanned_poster(pdf: pymupdf.Document) -> None:
+    """Add the poster as a picture."""
     with pymupdf.open() as original:
         poster(original)
         picture = original[0].get_pixmap(dpi=12)
@@ -51,6 +54,7 @@ def scanned_poster(pdf: pymupdf.Document) -> None:
 
 
 def drawing(pdf: pymupdf.Document) -> None:
+    """Add a page of a million strokes."""
     page, rng = pdf.new_page(), random.Random(0)
     page.insert_text((60, 90), "A plot of a million strokes, with this one sentence above it.")
     strokes = (b"%d %d m %d %d l S\n" % tuple(rng.choices(range(60, 540), k=4)) for _ in range(1_000_000))
@@ -59,6 +63,7 @@ def drawing(pdf: pymupdf.Document) -> None:
 
 
 def overlapping(pdf: pymupdf.Document, spans: int) -> None:
+    """Add a page with that many words drawn on top of one another."""
     page, rng = pdf.new_page(), random.Random(0)
     page.insert_text((60, 40), "A page of words on top of one another.")
     place = (
@@ -70,7 +75,7 @@ def overlapping(pdf: pymupdf.Document, spans: int) -> None:
 
 
 def read(path: Path) -> dict[str, object]:
-    """All that a build's process does for one file."""
+    """Do all that a build's process does for one file, and return the outcome, the CPU time and the peak memory."""
     settings = ReadingSettings()
     before = resource.getrusage(resource.RUSAGE_SELF)
     try:
@@ -98,6 +103,7 @@ MAKERS = {
 
 
 def made(name: str) -> Path:
+    """Return the path of the PDF of that name, making it if it is not there yet."""
     if not (path := FOLDER / f"{name}.pdf").exists():
         with pymupdf.open() as pdf:
             MAKERS[name](pdf)
@@ -107,6 +113,7 @@ def made(name: str) -> Path:
 
 
 def main() -> None:
+    """Read each file in a process with the default limits, and print the results."""
     limits, rows = ReadingSettings(), []
     # In other processes, since a child's peak memory starts from its parent's.
     for name, path in zip(MAKERS, list(parallel_map(made, MAKERS, processes=1)), strict=True):

@@ -27,6 +27,7 @@ Cell = tuple[int, int, int, int, str]
 
 
 def tables_in(path: Path) -> list[Table]:
+    """Read the PDF, and return the cells of each of its Markdown tables."""
     lines = read(path, Ocr([], None))["text"].splitlines()
     return [
         [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in run if not line.startswith("|--")]
@@ -36,7 +37,7 @@ def tables_in(path: Path) -> list[Table]:
 
 
 def neighbours(tables: list[list[Cell]]) -> Counter[tuple[str, ...]]:
-    """The competition's adjacency relations: each cell with the next that has text, to its right and below it."""
+    """Count the competition's adjacency relations: each cell with the next that has text, rightwards and below."""
     found = Counter[tuple[str, ...]]()
     for cells in tables:
         texts = [re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell[4])).casefold() for cell in cells]
@@ -52,7 +53,7 @@ def neighbours(tables: list[list[Cell]]) -> Counter[tuple[str, ...]]:
 
 
 def adjacency(folder: Path) -> dict[str, float]:
-    """Precision and recall, as means over the files. Where a file has two accepted readings, the nearer counts."""
+    """Return precision and recall as means over the files. Of two accepted readings, the nearer counts."""
     scores = []
     for name, readings in json.loads((folder / "truth.json").read_bytes()).items():
         tables = tables_in(folder / "pdfs" / name)
@@ -66,7 +67,7 @@ def adjacency(folder: Path) -> dict[str, float]:
 
 
 def verdict(expected: dict[str, Any], tables: list[Table]) -> str:
-    """How the best of the rows with that label stands under its table's header."""
+    """Return whether the best of the rows with that label has its figures under their years."""
     found = set()
     for header, *rows in tables:
         years = [set(re.findall(r"\b20\d\d\b", heading)) for heading in header]
@@ -80,6 +81,7 @@ def verdict(expected: dict[str, Any], tables: list[Table]) -> str:
 
 
 def figures(folder: Path) -> dict[str, int]:
+    """Count the statement rows by their verdict."""
     rows = list(read_jsonl(folder / "figures.jsonl"))
     tables = {name: tables_in(folder / "pdfs" / name) for name in {row["source"] for row in rows}}
     counts = Counter(verdict(row, tables[row["source"]]) for row in rows)

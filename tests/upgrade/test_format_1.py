@@ -11,6 +11,8 @@ import pytest
 
 from tests.support.pdfs import prose, write_pdf
 from tidemill.core.files import files_below
+from tidemill.data.documents.corpus import read_documents
+from tidemill.data.instructions.passages import passages_of
 
 KEY = "tokenizer_json"
 
@@ -46,3 +48,20 @@ def test_it_verifies_rolls_back_and_releases_again(stored):
     assert [each.state for each in stored.project.ledger(KEY).releases] == ["released", "withdrawn", "released"]
     assert {name: (out / name).read_bytes() for name in released} == released
     assert stored("verify")[0] == 0
+
+
+def held_out(document):
+    """The positions of the document's sentences that go to validation, with seed 0."""
+    passages = passages_of(document, lambda texts: [1] * len(texts), 100, 0, validation_share=0.1, seed=0)
+    splits = [passage.split for passage in passages for _ in passage.sentences]
+    return [at for at, split in enumerate(splits) if split == "validation"]
+
+
+def test_its_corpus_is_read_again_unasked_and_holds_out_the_same_sentences(stored):
+    as_dealt_then = {"1.pdf": [8, 9], "2.pdf": [5, 6, 7], "3.pdf": [5, 6, 7], "4.pdf": [0, 1, 2]}
+
+    stored.build("pdf_corpus")
+
+    corpus = stored.project.artifact("pdf_corpus")
+    assert corpus.metrics["extracted"] == 4
+    assert {document.source: held_out(document) for document in read_documents(corpus.path)} == as_dealt_then

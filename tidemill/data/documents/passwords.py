@@ -1,4 +1,4 @@
-"""The passwords to try on encrypted files, and a version of them that gives none away."""
+"""The passwords to try on encrypted files, and a fingerprint of them that gives none away."""
 
 import hashlib
 import json
@@ -13,13 +13,13 @@ _SALT_BYTES = 32
 
 
 def passwords() -> list[str]:
-    """Each line as it stands, and without the spaces around it."""
+    """Return each line of the environment variable, both as it stands and without the spaces around it."""
     lines = os.environ.get(VARIABLE, "").removeprefix("\ufeff").replace("\r", "\n").split("\n")
     return sorted({form for line in lines for form in (line, line.strip()) if form.strip()})
 
 
 def passwords_version(home: Path) -> str:
-    """Changes with the passwords. Without the store's private salt it cannot even confirm a guess."""
+    """Return a hash that changes with the passwords. Without the store's salt it cannot even confirm a guess."""
     if not (known := passwords()):
         return ""
     return hashlib.scrypt(json.dumps(known).encode(), salt=_salt(home), n=2**16, r=8, p=1, maxmem=2**27, dklen=12).hex()

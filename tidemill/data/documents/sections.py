@@ -1,4 +1,4 @@
-"""Reference lists and tables of contents, found by their form, so in any script.
+"""Finding reference lists and tables of contents by their form, which works in any script.
 
 A heading that names one only lowers the bar: a chapter called "References" may be about pointers.
 """
@@ -6,7 +6,7 @@ A heading that names one only lowers the bar: a chapter called "References" may 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from typing import Any
 
 _UNIT = re.compile(r"(?m)^(`{3,})\n(?s:.*?)\n\1$|^.+$")
@@ -20,7 +20,7 @@ _CONTENTS = re.compile(
     r"(?i)\W*(?:(?:table of )?contents?|(?:list of )?(?:figures|tables)|table des matières|sommaire|inhalt\w*"
     r"|[ií]ndice|sumário|содержание|оглавление|目 ?[次录錄]|목 ?차|विषय.?सूची|अनुक्रमणिका|المحتويات|الفهرس)\W*"
 )
-_YEAR = re.compile(r"(?<![\d.,/-])(?:1[6-9]|20|१९|२०|١٩|٢٠)\d\d(?!\d)")
+_YEAR = re.compile(r"[12१२١٢](?<![\d.,/-].).(?<=1[6-9]|20|१९|२०|١٩|٢٠)\d\d(?!\d)")  # fast, as a digit comes first
 _KEY = re.compile(r"\[[^\]\n]{1,24}\]|\(?\d{1,3}[.)] ")
 _SOURCE = re.compile(
     r"\d ?[(（]\d+[)）]|\bpp?\. ?\d|[:,，：] ?\d+ ?[-–] ?\d+|\b(?i:doi|arxiv|isbn|vol\.|et al\.)|https?:"
@@ -30,11 +30,12 @@ _STOPS = re.compile(r"[.,:;，．、：،。।]")
 _PAGE = re.compile(r"(?:\w{1,2}-)?(\d{1,4}|[ivx]{1,5})")
 _LONGEST_CITATION = 900
 _LONGEST_ENTRY = 220
+_LONGEST_TITLE = 50
 _SHORTEST_LIST = 4
 
 
 @dataclass(frozen=True, slots=True)
-class _Unit:
+class _Line:
     """A line of the Markdown: a paragraph, an item, a table's row or a heading."""
 
     start: int
@@ -42,13 +43,15 @@ class _Unit:
     heading: bool
     cites: bool
     dated: bool
+    """It has a year or a web address."""
     page: int | None
+    """The number at its end, if it looks like an entry of a table of contents."""
     names: str
     """The kind of section that it is the usual title of."""
 
 
 def find_sections(text: str) -> list[dict[str, Any]]:
-    """The `kind`, `start` and `end` of each, in order and apart."""
+    """Return the `kind`, `start` and `end` of each such list in the Markdown, in order and without overlaps."""
     units = [_unit(found) for found in _UNIT.finditer(text) if not found[0].startswith("|--")]
     kinds = [""] * len(units)
     for kind, ranges in (("references", _reference_lists(units)), ("contents", _contents(units, text))):
@@ -60,41 +63,60 @@ def find_sections(text: str) -> list[dict[str, Any]]:
     return [{"kind": kind, "start": units[run[0]].start, "end": units[run[-1]].end} for kind, run in runs]
 
 
-def _unit(found: re.Match[str]) -> _Unit:
+def _unit(found: re.Match[str]) -> _Line:
     line = found[0]
-    dated = line[0] not in "|`" and bool(_YEAR.search(line))
+    has_year = line[0] not in "|`" and bool(_YEAR.search(line))
+    return _Line(
+        start=found.start(),
+        end=found.end(),
+        heading=line[0] == "#",
+        cites=has_year and _cites(line),
+        dated=has_year or "://" in line,
+        page=_page_of_entry(line),
+        names=_section_named(line),
+    )
+
+
+def _page_of_entry(line: str) -> int | None:
+    """Return the page number that ends a line like an entry of a table of contents; 0 for a Roman one."""
+    if len(line) >= _LONGEST_ENTRY:
+        return None
     title, _, last = line.rstrip("| ").rpartition(" ")
-    entry = len(line) < _LONGEST_ENTRY and any(map(str.isalpha, title)) and _PAGE.fullmatch(last)
-    page = None if not entry else int(entry[1]) if entry[1].isdecimal() else 0
-    names = (
-        ""
-        if len(line) > 50
-        else "references" * bool(_REFERENCES.fullmatch(line)) or "contents" * bool(_CONTENTS.fullmatch(line))
-    )
-    return _Unit(
-        found.start(), found.end(), line[0] == "#", dated and _cites(line), dated or "://" in line, page, names
-    )
+    if not (page := _PAGE.fullmatch(last)) or not any(map(str.isalpha, title)):
+        return None
+    return int(page[1]) if page[1].isdecimal() else 0
+
+
+def _section_named(line: str) -> str:
+    """Return "references" or "contents" if the line is the usual title of such a section, and else ""."""
+    if len(line) > _LONGEST_TITLE:
+        return ""
+    if _REFERENCES.fullmatch(line):
+        return "references"
+    return "contents" if _CONTENTS.fullmatch(line) else ""
 
 
 def _cites(line: str) -> bool:
-    """A dated line that is chopped into fields, with two marks of a citation for each work that it could hold."""
+    """Return whether a line with a year has the punctuation of a citation, and two of its marks for each work."""
     works = 1 + len(line) // _LONGEST_CITATION
     chopped = len(_STOPS.findall(line)) >= max(3, len(line) / 32)
-    keyed = _KEY.match(line.lstrip("- "))
-    marks = (2 if keyed[0][0] == "[" else 1) if keyed else 0
+    marks = 0
+    if key := _KEY.match(line.lstrip("- ")):
+        marks += 2 if key[0][0] == "[" else 1
     marks += min(len(_SOURCE.findall(line)), 2 * works) + min(len(_INITIALS.findall(line)) // 2, works)
     marks += bool(re.match(r"[^\d]{4,80}[(（]\d{4}[a-z]?[)）][.,:،．]", line))
     return chopped and marks >= 2 * works and len(_YEAR.findall(line)) >= works
 
 
 def _runs(flags: list[bool], gap: int) -> Iterator[range]:
-    """Stretches from one flag to another, with at most `gap` places without one in between."""
+    """Yield the ranges from one true flag to another that have at most `gap` false ones in a row."""
     places = [at for at, flag in enumerate(flags) if flag]
     cuts = [at + 1 for at, (one, other) in enumerate(pairwise(places)) if other - one > gap + 1]
     return (range(places[start], places[stop - 1] + 1) for start, stop in pairwise([0, *cuts, len(places)]) if places)
 
 
-def _reference_lists(units: list[_Unit]) -> Iterator[range]:
+def _reference_lists(units: list[_Line]) -> Iterator[range]:
+    """Yield the ranges of lines that are mostly citations, or dated lines under a heading that names them."""
     for run in _runs([unit.cites for unit in units], 1):
         if sum(units[at].cites for at in run) >= max(_SHORTEST_LIST, 0.7 * len(run)):
             yield run
@@ -108,8 +130,8 @@ def _reference_lists(units: list[_Unit]) -> Iterator[range]:
                 yield range(at + 1, last)
 
 
-def _contents(units: list[_Unit], text: str) -> Iterator[range]:
-    """Entries whose numbers rise, and whose titles come again in the document."""
+def _contents(units: list[_Line], text: str) -> Iterator[range]:
+    """Yield the ranges of entries whose page numbers rise, and whose titles come again in the document."""
     titles: set[str] | None = None
     for run in _runs([unit.page is not None for unit in units], 2):
         entries = [units[at] for at in run if units[at].page is not None]
@@ -121,13 +143,13 @@ def _contents(units: list[_Unit], text: str) -> Iterator[range]:
             yield range(named[-1] + 1, run.stop)
         elif len(entries) >= _SHORTEST_LIST:
             if titles is None:
-                titles = {
-                    _letters(text[unit.start : min(unit.end, unit.start + 200)]) for unit in units if unit.page is None
-                }
+                others = (unit for unit in units if unit.page is None)
+                titles = {_letters(text[unit.start : min(unit.end, unit.start + 200)]) for unit in others}
             found = {_letters(text[entry.start : entry.end]) for entry in entries} & titles
             if sum(len(title) >= 6 or not title.isascii() for title in found) >= max(3, 0.4 * len(entries)):
                 yield run
 
 
 def _letters(line: str) -> str:
-    return "".join(filter(str.isalpha, line)).casefold()[:40]
+    """Return the line's first forty letters, by which an entry finds its heading."""
+    return "".join(islice(filter(str.isalpha, line), 40)).casefold()

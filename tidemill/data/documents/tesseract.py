@@ -17,12 +17,14 @@ _SECONDS_TO_START = 30
 
 @dataclass(frozen=True)
 class Tesseract:
+    """An installed Tesseract program, with its version and the languages that it has."""
+
     program: str
     version: str
     languages: list[str]
 
     def recognise(self, image: bytes, languages: list[str], dpi: int) -> bytes:
-        """The page as hOCR."""
+        """Return the words of the page's image as hOCR."""
         done = self._run(image, "-l", "+".join(languages), "--dpi", str(dpi), "-c", "tessedit_create_hocr=1")
         if done.returncode:
             last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -30,7 +32,7 @@ class Tesseract:
         return done.stdout
 
     def orientation(self, image: bytes, dpi: int) -> tuple[int, str]:
-        """The degrees to turn the page clockwise, and its script; 0 and nothing where it cannot tell."""
+        """Return the degrees to turn the page clockwise, and its script; or 0 and "" where it cannot tell."""
         report = self._run(image, "--psm", "0", "--dpi", str(dpi)).stdout.decode() if "osd" in self.languages else ""
         found = re.search(r"Rotate: (\d+).*Script: (\w+)", report, re.DOTALL)
         return (int(found[1]), found[2]) if found else (0, "")
@@ -42,7 +44,7 @@ class Tesseract:
 
 
 def find_tesseract() -> Tesseract | None:
-    """On the PATH, or where `make services` puts it."""
+    """Return the Tesseract on the PATH or where `make services` puts it, or None if none runs."""
     places = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.prefix).parent / ".services" / "bin")])
     if not (program := shutil.which("tesseract", path=places)):
         return None
@@ -57,6 +59,6 @@ def find_tesseract() -> Tesseract | None:
 
 
 def ocr_version(languages: list[str], engine: Tesseract | None) -> dict[str, Any]:
-    """All about OCR that decides what a page is read as."""
+    """Return everything about OCR that decides how a page is read, for the key of the cache."""
     installed = [language for language in (*languages, "osd") if engine and language in engine.languages]
     return {"languages": languages, "engine": engine.version if engine else "", "installed": installed}

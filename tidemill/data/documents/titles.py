@@ -1,4 +1,4 @@
-"""A title that tells a document from the others."""
+"""Finding a title that tells a document from the others."""
 
 import re
 from collections import Counter, defaultdict
@@ -34,14 +34,15 @@ _PERIOD = re.compile(
 
 
 def title_of(stated: str, headings: list[str], text: str) -> str:
-    """The stated title if the first pages bear it out, since many files state another's; else the largest heading.
+    """Return the stated title if the first pages contain it, since many files state another's, else the top heading.
 
     `headings` are the first page's, the largest first, and `text` is that of the first two pages. A letterhead is
     passed over, and a title that only names a kind of document gets the company and the date.
     """
     stated, lines = stated[:_LONGEST], _front(text)
-    borne_out = len(key := _letters(stated)) >= 6 and key in _letters(text[: 3 * _FRONT])
-    candidates = [_without_letterhead(each) for each in [stated] * borne_out + headings if _WORD.search(each)]
+    letters = _letters(stated)
+    confirmed = [stated] if len(letters) >= 6 and letters in _letters(text[: 3 * _FRONT]) else []
+    candidates = [_without_letterhead(each) for each in confirmed + headings if _WORD.search(each)]
     if any(map(_REGISTRANT.search, lines)):  # a filing's cover, on which any line may be the largest
         kinds = [found[0] for line in lines if (found := _KIND.match(_without_letterhead(line)))]
         candidates = kinds[:1] + candidates
@@ -57,7 +58,7 @@ def title_of(stated: str, headings: list[str], text: str) -> str:
 
 
 def told_apart(titles: Mapping[str, str], sources: Mapping[str, str], text_of: Callable[[str], str]) -> dict[str, str]:
-    """For each document whose title another has too, what to add to it. The mappings are by document.
+    """Return what to add to the title of each document whose title another has too. The mappings are by id.
 
     That is the first short line at its front that is its own, or else the name of its file.
     """
@@ -77,6 +78,7 @@ def told_apart(titles: Mapping[str, str], sources: Mapping[str, str], text_of: C
 
 
 def _front(text: str) -> list[str]:
+    """Return the lines at the start of the text, without their Markdown."""
     lines = (_MARKUP.sub("", line).replace(" | ", " ") for line in text[:_FRONT].splitlines())
     return [" ".join(line.split()) for line in lines if any(map(str.isalnum, line))]
 
@@ -89,7 +91,7 @@ def _opening_line(text: str) -> str:
 
 
 def _is_detail(line: str) -> bool:
-    """Whether it is a name, a number or a date, and no sentence."""
+    """Return whether the line is short enough to be a name, a number or a date, and is no sentence."""
     return 3 < len(line) <= _LONGEST_DETAIL and not (line[-1] in ".:,;!?" and line.count(" ") > 4)
 
 
@@ -98,13 +100,14 @@ def _letters(text: str) -> str:
 
 
 def _without_letterhead(title: str) -> str:
+    """Return the title less a letterhead that is all of it, or that comes before a kind of document."""
     found = _LETTERHEAD.match(title)
     rest = title[found.end() :] if found else title
     return rest if not rest or _KIND.match(rest) else title
 
 
 def _company(lines: list[str]) -> str:
-    """The name over a filing's "(Exact name of registrant…)", or else the first line that is a company's name."""
+    """Return the name over a filing's "(Exact name of registrant…)", or else the first line that names a company."""
     for at, line in enumerate(lines):
         if found := _REGISTRANT.search(line):
             name = line[: found.start()].strip() or lines[at - 1]

@@ -1,4 +1,4 @@
-"""Whether a page's text layer says what the page shows.
+"""Telling whether a page's text layer says what the page shows.
 
 A wrong verdict costs a page where there is no OCR, so each sign is one that tables, formulae and
 code do not give.
@@ -31,34 +31,45 @@ _VOWELS = "aeioıæø"  # with u, a third or more of the letters of any language
 
 @dataclass(frozen=True)
 class Damage:
-    sign: str
+    """The evidence that a page's text layer is wrong or missing, so that the page needs OCR."""
+
+    symptom: str
+    """A clause for the user, such as "its letters form no words"."""
     script: str = ""
-    """Known where the letters are right, and only their order or some of them are wrong."""
+    """The page's script, where most letters are right and only their order or some of them are wrong."""
 
 
 def damage_in(lines: list[str]) -> Damage | None:
+    """Return what shows the page's lines to be garbled, or None if they read as text."""
     text = " ".join(lines)
     if not text.isascii():
-        words = [word for word in text.split() if _INDIC.search(word)] if _INDIC.search(text) else []
-        misspelt = sum(bool(_MISSPELT.search(word)) for word in words)
-        if misspelt >= max(2, 0.04 * len(words)) and 10 * len(words) > text.count(" "):
-            script = letters_by_script(" ".join(words)).most_common(1)
-            return Damage("its vowel signs and conjuncts are wrong", script[0][0] if script else "")
+        if _INDIC.search(text) and (damage := _misspelt_indic(text)):
+            return damage
         if UNKNOWN in text and (_mostly_unknown(lines) or _words_broken(text)):
             return Damage("its fonts do not say which characters they draw")
     running = " ".join(line for line in lines if len(line) >= 30)
     # Most pages are cleared by a few of their lines.
     if (
         len(running) >= max(200, len(text) / 2)
-        and _enciphered(running[len(running) // 2 - 100 :][:600])
-        and _enciphered(running)
+        and _forms_no_words(running[len(running) // 2 - 100 :][:600])
+        and _forms_no_words(running)
     ):
         return Damage("its letters form no words")
     return None
 
 
+def _misspelt_indic(text: str) -> Damage | None:
+    """Return the damage if many words in an Indic script have signs in an order that none can have."""
+    words = [word for word in text.split() if _INDIC.search(word)]
+    misspelt = sum(bool(_MISSPELT.search(word)) for word in words)
+    if misspelt < max(2, 0.04 * len(words)) or 10 * len(words) <= text.count(" "):
+        return None
+    script = letters_by_script(" ".join(words)).most_common(1)
+    return Damage("its vowel signs and conjuncts are wrong", script[0][0] if script else "")
+
+
 def _mostly_unknown(lines: list[str]) -> bool:
-    """Counts lines of several such glyphs: single ones are bullets, boxes and the parts of brackets."""
+    """Return whether many glyphs have no character. Single ones do not count, as they are bullets or boxes."""
     unknown = letters = 0
     for line in lines:
         known = sum(map(str.isalnum, line))
@@ -69,12 +80,12 @@ def _mostly_unknown(lines: list[str]) -> bool:
 
 
 def _words_broken(text: str) -> bool:
-    """More words have a hole than lost ligatures would make."""
+    """Return whether more words have an unknown glyph inside them than lost ligatures would explain."""
     return len(_HOLE.findall(text)) >= max(3, 0.15 * text.count(" "))
 
 
-def _enciphered(text: str) -> bool:
-    """A font whose codes are not Unicode's gives other letters, or signs, for the right ones."""
+def _forms_no_words(text: str) -> bool:
+    """Return whether the letters form no words, as when a font's own codes are taken for Unicode."""
     words = _LATIN_WORD.findall(text)
     if sum(word.lower() in COMMON_LATIN_WORDS for word in words) > 0.025 * len(words):
         return False

@@ -1,11 +1,11 @@
-"""One PDF to Markdown."""
+"""Reading a whole PDF into Markdown."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import pymupdf
@@ -28,7 +28,7 @@ from tidemill.data.documents.settings import ReadingSettings
 
 @contextmanager
 def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Document, bool]]:
-    """The PDF, and whether it took a password; or `Rejected`, also for what goes wrong while it is open."""
+    """Open the PDF, and yield it with whether it took a password. A fault, then or later, raises `Rejected`."""
     with path.open("rb") as file:
         if b"%PDF-" not in file.read(1024):
             raise Rejected("not_a_pdf", "it does not start with a PDF header")
@@ -55,6 +55,8 @@ def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Docu
 
 @dataclass
 class _Tally:
+    """The counts over a document's pages that go into its record."""
+
     methods: list[str] = field(default_factory=list)
     qualities: list[float] = field(default_factory=list)
     removed: Counter[str] = field(default_factory=Counter)
@@ -72,7 +74,7 @@ class _Tally:
 
     @property
     def quality(self) -> float:
-        """The mean over the pages. It is rounded down, so that one doubtful page in thousands still shows."""
+        """Return the mean over the pages, rounded down so that one doubtful page in thousands still shows."""
         return math.floor(1000 * sum(self.qualities) / max(len(self.qualities), 1)) / 1000
 
 
@@ -89,7 +91,7 @@ def extract(
     """
     blocks: list[Block] = []
     tally = _Tally()
-    for part in _parts(pdf, settings, ocr, processes):
+    for part in _parts(pdf, ocr, processes):
         for page, new in part.pages:
             flow.extend(blocks, new, page)
             tally.add(page)
@@ -102,9 +104,9 @@ def extract(
         text,
         page_starts,
         tally.methods,
-        stated_title=_about(pdf, "title"),
+        stated_title=_metadata(pdf, "title"),
         headings=headings,
-        modified=_about(pdf, "modDate") or _about(pdf, "creationDate"),
+        modified=_metadata(pdf, "modDate") or _metadata(pdf, "creationDate"),
         quality=tally.quality,
         removed=dict(tally.removed),
         doubts=dict(tally.doubts),
@@ -123,8 +125,9 @@ def require_text(pdf: pymupdf.Document, extraction: Extraction) -> None:
     raise Rejected("no_text", f"no usable text on its {counted(len(methods), 'page')}{cause}")
 
 
-def _parts(pdf: pymupdf.Document, settings: ReadingSettings, ocr: Ocr, processes: int) -> Iterator[Part]:
-    here, elsewhere = partial(read_part, pdf, ocr), partial(_read_elsewhere, Path(pdf.name or ""), settings, ocr)
+def _parts(pdf: pymupdf.Document, ocr: Ocr, processes: int) -> Iterator[Part]:
+    """Yield the PDF's parts in order, read by this process and its helpers."""
+    here, elsewhere = partial(read_part, pdf, ocr), partial(_read_elsewhere, Path(pdf.name or ""), ocr)
     for part in shared_map(here, elsewhere, parts_of(pdf.page_count), helpers=processes - 1):
         if isinstance(part, Lost):
             raise Rejected(part.reason, part.detail, transient=True)
@@ -132,12 +135,23 @@ def _parts(pdf: pymupdf.Document, settings: ReadingSettings, ocr: Ocr, processes
         yield part
 
 
-def _read_elsewhere(path: Path, settings: ReadingSettings, ocr: Ocr, indices: range) -> Part:
-    with opened(path, settings) as (pdf, _):
-        return read_part(pdf, ocr, indices)
+def _read_elsewhere(path: Path, ocr: Ocr, indices: range) -> Part:
+    return read_part(_opened_in_helper(path), ocr, indices)
+
+
+@cache
+def _opened_in_helper(path: Path) -> pymupdf.Document:
+    """Open a PDF that has passed the checks of `opened`, once for all the parts that a helper process reads of it."""
+    pymupdf.TOOLS.mupdf_display_errors(False)
+    pdf = pymupdf.open(path, filetype="pdf")
+    for password in passwords():
+        if pdf.is_encrypted:
+            pdf.authenticate(password)
+    return pdf
 
 
 def _outline(pdf: pymupdf.Document) -> dict[int, set[str]]:
+    """Return the titles of the PDF's bookmarks, as `outline_key` gives them, by page number."""
     titles = defaultdict(set)
     try:
         for _, title, page in pdf.get_toc():
@@ -147,12 +161,12 @@ def _outline(pdf: pymupdf.Document) -> dict[int, set[str]]:
     return titles
 
 
-def _about(pdf: pymupdf.Document, name: str) -> str:
+def _metadata(pdf: pymupdf.Document, name: str) -> str:
     return cleaned((pdf.metadata or {}).get(name) or "").replace(UNKNOWN, "")
 
 
 def _headings(blocks: list[Block]) -> list[str]:
-    """Those of the first page with text, the largest first."""
+    """Return the headings of the first page that has text, the largest first."""
     found = [block for block in blocks[:60] if block.kind == "heading" and block.page == blocks[0].page]
     found.sort(key=lambda block: -block.size)
     return [render([Block("paragraph", block.text, 1, 0)], 1)[0] for block in found]

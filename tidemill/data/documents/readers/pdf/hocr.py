@@ -1,4 +1,4 @@
-"""Tesseract's hOCR to lines, so that a scan goes through the same layout steps as any page."""
+"""Turning Tesseract's hOCR into lines, so that a scan goes through the same layout steps as any page."""
 
 import re
 from dataclasses import dataclass
@@ -16,22 +16,26 @@ _NOISE = 35  # the confidence below which a line is the grain of a picture
 
 @dataclass(frozen=True)
 class Recognised:
+    """The lines that OCR read on one page, and how sure it is of them."""
+
     lines: list[Line]
     confidence: float
-    """From 0 to 1, over all characters."""
+    """The mean confidence of all characters, from 0 to 1."""
     doubtful: float
     """The share of characters in words that are more likely wrong than right, or that lie on their side."""
 
 
 @dataclass(frozen=True)
 class _Word:
+    """A word that OCR read, with its box in pixels and a confidence from 0 to 100."""
+
     text: str
     box: list[float]
     confidence: float
 
 
 def parse(hocr: str, scale: float) -> Recognised:
-    """`scale` is points to the pixel."""
+    """Return the lines of one page of hOCR. `scale` is the number of points in a pixel."""
     root = ElementTree.fromstring(hocr)
     sheet = next(each for each in root.iter() if each.get("class") == "ocr_page")
     _, _, width, height = _properties(sheet)["bbox"]
@@ -51,7 +55,8 @@ def parse(hocr: str, scale: float) -> Recognised:
         frame = Frame((width * scale, height * scale), int(vertical), mirrored)
         size = usual if 0.7 < row["x_size"][0] / usual < 1.4 else max(row["x_size"][0], 1)
         tilt, rise = row.get("baseline", [0, 0])
-        base = width - x0 - 0.1 * size if vertical else y1 + rise + (tilt - slope) * (x1 - x0) / 2 - slope * x0
+        straightened = y1 + rise + (tilt - slope) * (x1 - x0) / 2 - slope * x0  # as if the scan were not skewed
+        base = width - x0 - 0.1 * size if vertical else straightened
         for piece in _pieces(words, size, vertical):
             if median(word.confidence for word in piece) >= _NOISE:
                 shift = 0 if vertical else slope * y1
@@ -61,10 +66,11 @@ def parse(hocr: str, scale: float) -> Recognised:
                 lines.append(Line(_text(piece), start, end, base * scale, size * scale, len(lines), frame))
     words = [word for _, words in rows for word in words]
     sideways = sum(len(word.text) for row, words in rows if _is_tall(row["bbox"]) and words[1:] for word in words)
-    doubtful = sum(len(word.text) for word in words if word.confidence < 50) + sideways * (not UNSPACED.search(text))
-    return Recognised(
-        lines, sum(word.confidence * len(word.text) for word in words) / len(text) / 100, doubtful / len(text)
-    )
+    doubtful = sum(len(word.text) for word in words if word.confidence < 50)
+    if not UNSPACED.search(text):  # only Chinese and Japanese run down the page
+        doubtful += sideways
+    confidence = sum(word.confidence * len(word.text) for word in words) / len(text) / 100
+    return Recognised(lines, confidence, doubtful / len(text))
 
 
 def _is_tall(box: list[float]) -> bool:
@@ -82,6 +88,7 @@ def _words(line: ElementTree.Element) -> list[_Word]:
 
 
 def _pieces(words: list[_Word], size: float, vertical: bool) -> list[list[_Word]]:
+    """Split a line's words wherever a gap is wider than a space could be."""
     pieces = [words[:1]]
     for word in words[1:]:
         last = pieces[-1][-1]

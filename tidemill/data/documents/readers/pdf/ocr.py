@@ -1,4 +1,4 @@
-"""Which pages need OCR, and reading them in the language that their script calls for."""
+"""Deciding which pages need OCR, and reading them in the language that their script calls for."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from tidemill.data.documents.corpus import Unfinished
 from tidemill.data.documents.readers.pdf import hocr
 from tidemill.data.documents.readers.pdf.damage import Damage, damage_in
 from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN
-from tidemill.data.documents.readers.pdf.layout.shapes import Page
+from tidemill.data.documents.readers.pdf.layout.shapes import Line, Page
 from tidemill.data.documents.tesseract import INSTALL, Tesseract
 from tidemill.data.text.scripts import languages_for, letters_by_script, script_named, usual_language
 
@@ -33,14 +33,14 @@ def _compute(key: Any, compute: Callable[[], Any]) -> Any:
 
 @dataclass
 class Ocr:
-    """Reads the pages of one document."""
+    """The OCR of one document. `needed` says afterwards whether any of its pages called for it."""
 
     languages: list[str]
     engine: Tesseract | None
     remember: Remember = _compute
-    """Gives a value that was kept under the key, or computes and keeps it."""
+    """Returns the value that is cached under a key, computing and caching it if there is none."""
     deadline: float = math.inf
-    """On the monotonic clock. After it no other page is begun."""
+    """The time on the monotonic clock after which no other page is begun."""
     needed: bool = field(default=False, init=False)
     _script: str = field(default="Latin", init=False)
     _progressed: bool = field(default=False, init=False)
@@ -53,27 +53,16 @@ class Ocr:
         """Replace the page's lines if they are missing or wrong; leave them out if that cannot be done."""
         texts = [line.text for line in page.lines]
         damage = damage_in(texts) or (_SCAN if _is_scan(page, source) else None)
-        if not damage:
-            unknown = sum(text.count(UNKNOWN) for text in texts)
-            page.method, page.quality = ("text", 1 - unknown / sum(map(len, texts))) if texts else ("blank", 1)
-            return
-        self.needed = True
-        result = self._read(source, damage.script)
-        if not isinstance(result, str) and result.confidence >= _LEGIBLE and result.lines:
-            if damage is not _SCAN or sum(len(line.text) for line in result.lines) > 1.5 * sum(map(len, texts)):
-                page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, [], [], [], []
-                page.method, page.quality, page.note = "ocr", result.confidence, damage.sign
-        elif damage is _SCAN and not isinstance(result, str) and result.confidence * len(result.lines) < 4:
-            page.method = "text" if texts else "blank"  # a photograph
+        if damage:
+            self.needed = True
+            _apply(self._read(source, damage.script), page, damage)
+        elif texts:
+            page.method, page.quality = "text", 1 - sum(text.count(UNKNOWN) for text in texts) / sum(map(len, texts))
         else:
-            page.note = f"{damage.sign}, and {result if isinstance(result, str) else 'OCR cannot make it out'}"
-            # What is printed across a scan, such as a stamp, is still right.
-            if damage is not _SCAN:
-                page.remove(page.lines, "wrong_text_layer")
-            page.method, page.quality = "left_out", 0
+            page.method, page.quality = "blank", 1
 
     def _read(self, source: pymupdf.Page, known_script: str) -> hocr.Recognised | str:
-        """The best reading, or what stands in its way."""
+        """Return the best reading of the page, or a message that says why it cannot be read."""
         if not self.languages:
             return "documents.ocr_languages is empty"
         if not self.engine:
@@ -85,14 +74,14 @@ class Ocr:
             return f"Tesseract lacks {', '.join(self.languages)}: {INSTALL}"
         # Most pages are upright and in the script of the one before, and finding out costs as much as reading.
         script = known_script or self._script
-        languages = self._for(script, usable)
+        languages = self._languages_of(script, usable)
         best = self._recognise(source, languages, 0)
         if best.doubtful > _DOUBTFUL:
             turn, seen = self._run(source, 0, "orientation")
             script = known_script or script_named(seen) or script
             if not languages_for(script, usable) and best.confidence < 0.75:
                 return self._missing(script)
-            for again in dict.fromkeys(map(tuple, (self._for(script, usable), usable))):
+            for again in dict.fromkeys(map(tuple, (self._languages_of(script, usable), usable))):
                 if (turn or list(again) != languages) and best.doubtful > _DOUBTFUL:
                     other = self._recognise(source, list(again), turn)
                     best = max(best, other, key=lambda each: each.confidence - each.doubtful)
@@ -101,11 +90,12 @@ class Ocr:
         return best
 
     @staticmethod
-    def _for(script: str, usable: list[str]) -> list[str]:
-        """The script's languages, and one for the Latin words that texts in every script have."""
+    def _languages_of(script: str, usable: list[str]) -> list[str]:
+        """Return the script's languages, and one for the Latin words that texts in every script have."""
         return list(dict.fromkeys(languages_for(script, usable) + languages_for("Latin", usable)[:1])) or usable
 
     def _missing(self, script: str) -> str:
+        """Return a message that says what to install or set in order to read the script."""
         if wanted := languages_for(script, self.languages):
             return f"Tesseract lacks {', '.join(wanted)}: {INSTALL}"
         return f'its script is {script}: add a language such as "{usual_language(script)}" to documents.ocr_languages'
@@ -114,6 +104,7 @@ class Ocr:
         return hocr.parse(self._run(source, turn, *languages), 72 / _dpi(source))
 
     def _run(self, source: pymupdf.Page, turn: int, *task: str) -> Any:
+        """Run Tesseract on the turned page, or take its result from the cache. `task` is languages or "orientation"."""
         engine = self.engine
         assert engine
 
@@ -131,13 +122,38 @@ class Ocr:
         return self.remember([engine.version, source.number, _DPI, turn, task], compute)
 
 
+def _apply(result: hocr.Recognised | str, page: Page, damage: Damage) -> None:
+    """Give the page the lines that OCR read, or mark it as left out and say why."""
+    is_picture = damage is _SCAN
+    if isinstance(result, str):
+        _leave_out(page, damage, result)
+    elif result.confidence >= _LEGIBLE and result.lines:
+        if not is_picture or _characters(result.lines) > 1.5 * _characters(page.lines):
+            page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, [], [], [], []
+            page.method, page.quality, page.note = "ocr", result.confidence, damage.symptom
+    elif is_picture and result.confidence * len(result.lines) < 4:  # a photograph
+        page.method = "text" if page.lines else "blank"
+    else:
+        _leave_out(page, damage, "OCR cannot make it out")
+
+
+def _leave_out(page: Page, damage: Damage, obstacle: str) -> None:
+    if damage is not _SCAN:  # what is printed across a scan, such as a stamp, is still right
+        page.remove(page.lines, "wrong_text_layer")
+    page.method, page.quality, page.note = "left_out", 0, f"{damage.symptom}, and {obstacle}"
+
+
+def _characters(lines: list[Line]) -> int:
+    return sum(len(line.text) for line in lines)
+
+
 def _dpi(source: pymupdf.Page) -> float:
     width, height = max(source.rect.width, 1) / 72, max(source.rect.height, 1) / 72
     return float(min(_DPI, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height)))
 
 
 def _is_scan(page: Page, source: pymupdf.Page) -> bool:
-    """A picture, or letters drawn as outlines, with no text but for what is stamped on it."""
+    """Return whether the page is a picture, or letters drawn as outlines, with no text but what is stamped on it."""
     if len(page.lines) > 12:
         return False
     inside = [line for line in page.lines if 0.1 < line.base / line.frame.height < 0.9 and not line.slanted]
@@ -147,4 +163,6 @@ def _is_scan(page: Page, source: pymupdf.Page) -> bool:
         return True
     paper = source.rect * source.derotation_matrix
     covered = sum(abs(pymupdf.Rect(image["bbox"]) & paper) for image in source.get_image_info())
-    return bool(covered > abs(paper) * (0.85 if inside else 0.5 if page.lines else 0.08))
+    if not page.lines:
+        return bool(covered > 0.08 * abs(paper))
+    return bool(covered > (0.85 if inside else 0.5) * abs(paper))

@@ -1,6 +1,7 @@
-"""A PDF's pages to blocks, in parts that do not depend on each other, so that several processes can read one file."""
+"""Reading a PDF's pages in parts that do not depend on each other, so that several processes can share one file."""
 
 import gc
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,20 +25,22 @@ _DOUBT = 0.8  # what each kind of doubt leaves of a page's quality
 
 @dataclass(frozen=True)
 class Part:
+    """What one process read of a run of pages."""
+
     pages: list[tuple[Page, list[Block]]]
     """Each page, without its lines and shapes, and its blocks."""
     needed_ocr: bool
 
 
 def parts_of(page_count: int) -> list[range]:
-    """The indices of each part's pages. They follow from the count alone, so the text is the same on any machine."""
-    count = -(-page_count // _PAGES_IN_A_PART)
-    return [
-        range(start, stop) for start, stop in pairwise([*(page_count * n // count for n in range(count)), page_count])
-    ]
+    """Return each part's page indices. They follow from the count alone, so the text is the same on any machine."""
+    count = math.ceil(page_count / _PAGES_IN_A_PART)
+    starts = [page_count * part // count for part in range(count)]
+    return [range(start, stop) for start, stop in pairwise([*starts, page_count])]
 
 
 def read_part(pdf: pymupdf.Document, ocr: Ocr, indices: range) -> Part:
+    """Read the pages with these indices into blocks."""
     ocr.forget_script()
     around = range(max(indices.start - _OVERLAP, 0), min(indices.stop + _OVERLAP, pdf.page_count))
     pages = []
@@ -73,7 +76,7 @@ def _damaged(index: int) -> Page:
 
 @contextmanager
 def _fewer_collections() -> Iterator[None]:
-    """A page is thousands of short-lived objects, which Python would search for cycles again and again."""
+    """Run the garbage collector less often, since a page is thousands of short-lived objects."""
     usual = gc.get_threshold()
     gc.set_threshold(50_000)
     try:

@@ -4,9 +4,9 @@ import time
 
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.readers.interface import Extraction, Request
+from tidemill.data.documents.readers.pdf.encrypted_cache import EncryptedCache
 from tidemill.data.documents.readers.pdf.extraction import extract, opened, require_text
 from tidemill.data.documents.readers.pdf.ocr import Ocr
-from tidemill.data.documents.readers.pdf.sealing import SealedCache
 
 
 def read_pdf(request: Request) -> Extraction:
@@ -33,5 +33,5 @@ def ocr_for(request: Request) -> Ocr:
     languages = request.settings.ocr_languages
     if not request.ocr_cache:
         return Ocr(languages, request.tesseract)
-    remember = SealedCache(request.ocr_cache, request.id, request.path).remember
+    remember = EncryptedCache(request.ocr_cache, request.id, request.path).remember
     return Ocr(languages, request.tesseract, remember, time.monotonic() + request.settings.timeout_seconds / 2)

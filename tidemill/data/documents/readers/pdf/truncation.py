@@ -1,4 +1,4 @@
-"""Whether a PDF was copied only in part.
+"""Detecting a PDF that was copied only in part.
 
 MuPDF rebuilds such a file from the objects that are left. Pages that lost their content then pass for blank,
 pages that lost their fonts give other letters, and a file that lost its last update shows the text before it.
@@ -41,13 +41,13 @@ def require_no_holes(path: Path, pdf: pymupdf.Document) -> None:
 
 
 def lacks_content(page: pymupdf.Page) -> bool:
-    """Whether the page refers to a content stream that the file does not hold, which a blank page does not."""
+    """Return whether the page refers to a content stream that the file does not hold, which a blank page does not."""
     pdf = page.parent
     return any(not 0 < xref < pdf.xref_length() or not pdf.xref_is_stream(xref) for xref in page.get_contents())
 
 
 def _end_of_last_trailer(data: mmap.mmap) -> int | None:
-    """Where the last complete revision ends. Sloppy writers leave out one or two of the three closing keywords."""
+    """Return where the last complete revision ends. Sloppy writers leave out some of the three closing keywords."""
     ends = []
     if (at := data.rfind(b"%%EOF")) >= 0:
         ends.append(at + len(b"%%EOF"))
@@ -61,7 +61,7 @@ def _end_of_last_trailer(data: mmap.mmap) -> int | None:
 
 
 def _ends_after_first_page(data: mmap.mmap, end: int) -> bool:
-    """Whether the last trailer is the one that a linearized file has near its start."""
+    """Return whether the last trailer is the one that a linearized file has near its start."""
     stated = _LINEARIZED_LENGTH.search(data[:2048])
     if not stated or end >= 0.9 * int(stated[1] or stated[2]):
         return False
@@ -69,7 +69,7 @@ def _ends_after_first_page(data: mmap.mmap, end: int) -> bool:
 
 
 def _is_whole(pdf: pymupdf.Document, xref: int) -> bool:
-    """Whether the object, if it is a compressed stream, decompresses. Loading a misplaced one repairs the file."""
+    """Return False for a compressed stream that does not decompress. Loading a misplaced object repairs the file."""
     try:
         if not pdf.xref_is_stream(xref) or "FlateDecode" not in pdf.xref_get_key(xref, "Filter")[1][:14]:
             return True

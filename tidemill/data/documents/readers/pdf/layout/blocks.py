@@ -1,4 +1,4 @@
-"""One page's lines to its blocks, in reading order."""
+"""Dividing one page's lines into paragraphs, tables and code, in reading order."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _EQUATION_NUMBER = re.compile(r"\(\d{1,3}(?:\.\d{1,3})?[a-z]?\)")
 
 
 def blocks_of(page: Page) -> list[Block]:
-    """The page's blocks. What is doubtful about its tables is added to the page."""
+    """Return the page's blocks in reading order, and add to the page what is doubtful about them."""
     blocks = []
     for lines in _by_direction(page):
         rules = Rules(page, lines[0].frame)
@@ -37,7 +37,7 @@ def blocks_of(page: Page) -> list[Block]:
             continue
         lines, grids = _with_stand_ins(lines, rules, page)
         lines = [line for row in rows_of(_with_initials(lines)) for line in _with_markers(closed_up(row))]
-        for rows in [rows_of(lines)] if page.is_plan else regions(lines, rules):
+        for rows in [rows_of(lines)] if page.is_diagram else regions(lines, rules):
             found = list(_region(rows, rules, page, grids, typed=fixed))
             found[0].opens_region = True
             blocks += found
@@ -45,7 +45,7 @@ def blocks_of(page: Page) -> list[Block]:
 
 
 def _with_stand_ins(lines: list[Line], rules: Rules, page: Page) -> tuple[list[Line], dict[str, Block]]:
-    """The lines with one in place of each ruled table, to find its place in the order; and the tables by its text."""
+    """Replace each ruled table by a placeholder line. Return the lines, and the tables by their placeholder."""
     grids: dict[str, Block] = {}
     stand_ins, gone = [], set()
     for taken, table in find_grids(lines, rules):
@@ -53,7 +53,7 @@ def _with_stand_ins(lines: list[Line], rules: Rules, page: Page) -> tuple[list[L
         grids[name] = _table_block(table, min(rows_of(taken), key=lambda row: row[0].base), page)
         x0, x1 = min(line.x0 for line in taken), max(line.x1 for line in taken)
         base, order = min(line.base for line in taken), min(line.order for line in taken)
-        stand_ins.append(Line(name, x0, x1, base, taken[0].size, order, taken[0].frame, walled=True))
+        stand_ins.append(Line(name, x0, x1, base, taken[0].size, order, taken[0].frame, follows_rule=True))
         gone.update(taken)
     return [line for line in lines if line not in gone] + stand_ins, grids
 
@@ -65,7 +65,7 @@ def _table_block(table: Table, head: Row, page: Page) -> Block:
 
 
 def _by_direction(page: Page) -> list[list[Line]]:
-    """Text across the main direction is read by itself, but for labels such as a table's turned headings."""
+    """Group the lines by their direction of writing. Short turned labels join the main group."""
     if not (lines := page.lines):
         return []
     frame = main_frame(lines)
@@ -102,12 +102,13 @@ def _share_box(above: Line, below: Line, rules: Rules) -> bool:
 
 
 def _in_frame(line: Line, frame: Frame) -> Line:
+    """Return a turned line as if it ran in the frame's direction, in the same place."""
     x0, _, x1, bottom = frame.from_paper(line.paper_box)
     return replace(line, x0=x0, x1=x1, base=bottom - 0.2 * line.size, frame=frame)
 
 
 def _with_initials(lines: list[Line]) -> list[Line]:
-    """A dropped capital belongs to the first of the lines beside it."""
+    """Return the lines with each dropped capital joined to the first of the lines beside it."""
     for initial in [line for line in lines if len(line.text) == 1 and line.text.isupper()]:
         beside = [
             line
@@ -146,6 +147,7 @@ def _labelled(label: Line, line: Line) -> Line:
 
 
 def _region(rows: list[Row], rules: Rules, page: Page, grids: dict[str, Block], typed: bool) -> Iterator[Block]:
+    """Yield the paragraphs and tables of one column or other region of the page."""
     left = min(row[0].x0 for row in rows)
     ends = sorted(row[-1].x1 for row in rows)
     right = ends[-1 - len(ends) // 12]  # an overfull line or two do not move the margin
@@ -156,7 +158,7 @@ def _region(rows: list[Row], rules: Rules, page: Page, grids: dict[str, Block], 
     def between_grids(rows: list[Row]) -> Iterator[Block]:
         if rows and (label := bar_label(rows, rules)):
             page.doubts.append(Doubt("chart_labels", label.text, label.paper_box))
-        if page.is_plan and sum(is_figure(line.text) for row in rows for line in row) < 0.6 * sum(map(len, rows)):
+        if page.is_diagram and sum(is_figure(line.text) for row in rows for line in row) < 0.6 * sum(map(len, rows)):
             yield from running_text(rows)
             return
         rows = [_without_false_cells(with_signs_attached(closed_up(row)), typed, rules) for row in rows]
@@ -180,7 +182,7 @@ def _region(rows: list[Row], rules: Rules, page: Page, grids: dict[str, Block], 
 
 
 def _without_false_cells(row: Row, typed: bool, rules: Rules) -> Row:
-    """The gaps after a section's or a caption's number, before an equation's, and inside code part no cells."""
+    """Return the row as one line if its gaps only follow a number, precede an equation's, or are in code."""
     first, last = row[0], row[-1]
     if len(row) == 1 or rules.down(first.x1, last.x0, first.base - first.size / 2, first.base):
         return row
@@ -194,5 +196,5 @@ def _without_false_cells(row: Row, typed: bool, rules: Rules) -> Row:
 
 
 def _is_label(row: Row) -> bool:
-    """Whether words alone stand before the row's last cell, and no formula."""
+    """Return whether the row is words and one more cell, and so no formula with its number."""
     return len(row) == 2 and bool(_WORDS.fullmatch(row[0].text))

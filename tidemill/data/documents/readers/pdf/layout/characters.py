@@ -1,4 +1,4 @@
-"""Characters as a reader sees them, and how two pieces of text meet."""
+"""Cleaning up the characters of a line, and joining the lines of a paragraph."""
 
 import re
 import unicodedata
@@ -34,7 +34,7 @@ _ADDRESS = re.compile(r"(?:https?:|www\.)\S*[/_=?&#-]$|https?:$|\w@$")
 
 
 def cleaned(text: str) -> str:
-    """One space between words, ligatures expanded, and `UNKNOWN` for every glyph without a meaning."""
+    """Return the text with single spaces, ligatures expanded, and `UNKNOWN` for each glyph without a meaning."""
     if not (text.isascii() and text.isprintable()):
         text = _PRESENTATION.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
         text = _LOOSE_ACCENT.sub(_accented, UNREADABLE.sub(UNKNOWN, _INVISIBLE.sub("", text)))
@@ -43,23 +43,24 @@ def cleaned(text: str) -> str:
 
 
 def _accented(found: re.Match[str]) -> str:
-    """TeX draws an accent as a glyph of its own, before its letter."""
+    """Return the accented letter for an accent that TeX drew as a glyph of its own beside the letter."""
     letter, mark = (found[2], _ACCENTS[found[1]]) if found[1] else (found[3] or found[4], "\u0327")
     composed = unicodedata.normalize("NFC", letter.replace("ı", "i") + mark)
     return composed if len(composed) == 1 else found[0]
 
 
 def ends_sentence(text: str) -> bool:
+    """Return whether the text ends in a full stop or the like, perhaps followed by a quote or a footnote mark."""
     return bool(_ENDING.search(text[-16:]))
 
 
 def runs_on(text: str) -> bool:
-    """Whether it could be the middle of a sentence: it starts with a letter that is no capital."""
+    """Return whether the text could be the middle of a sentence, since it starts with a lower-case letter."""
     return text[:1].isalpha() and not text[0].isupper()
 
 
 def joint(before: str, after: str) -> tuple[str, str]:
-    """The first of two lines as it stands in their paragraph, and what comes between them."""
+    """Return the first of two lines as it stands in their paragraph, and the separator that follows it."""
     last = before[-1:]
     if last in "/_=?&#-:@" and _ADDRESS.search(before[-120:]):
         return before, ""
@@ -71,6 +72,6 @@ def joint(before: str, after: str) -> tuple[str, str]:
 
 
 def joined(texts: list[str]) -> str:
-    """Lines as one run of text."""
+    """Return the lines as one run of text."""
     parts = [part for before, after in pairwise(texts) for part in joint(before, after)]
     return "".join([*parts, *texts[-1:]])

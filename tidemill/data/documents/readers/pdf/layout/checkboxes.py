@@ -1,4 +1,4 @@
-"""Check boxes and radio buttons to `[x]` and `[ ]`, whether they are form fields, drawn or typed."""
+"""Writing check boxes and radio buttons as `[x]` and `[ ]`, whether they are form fields, drawn or typed."""
 
 import re
 from collections import defaultdict
@@ -39,7 +39,7 @@ def mark_checkboxes(content: Content) -> list[Box]:
 
 
 def _mark_typed(content: Content) -> None:
-    """Squares and circles are bullets too. They are boxes where one is ticked, or several share a line."""
+    """Turn typed squares and circles into boxes where one is ticked or several share a line; others are bullets."""
     texts = [text for line in content.lines if not (text := text_of(line)).isascii()]
     text = "".join(texts)
     if not _TYPED.search(text):
@@ -75,6 +75,7 @@ def _tick_marks_among_boxes(content: Content) -> None:
 
 
 def _tick_marks(lines: list[Raw]) -> None:
+    """Turn the bare ticks in these lines into ticked boxes, if an empty box is among them."""
     if any(EMPTY_BOX in text_of(line) for line in lines):
         for line in lines:
             # A tick with nothing after it may lie on a box, and `_tick_typed` looks at that.
@@ -105,7 +106,7 @@ def _tick_typed(content: Content) -> None:
 
 
 def _fields(content: Content) -> list[tuple[Box, bool]]:
-    """The check boxes and radio buttons of a form, each with whether it is on."""
+    """Return the place of each check box and radio button of a form, with whether it is on."""
     found: list[tuple[Box, bool]] = []
     widget = mupdf.pdf_first_widget(mupdf.pdf_page_from_fz_page(content.source.this))
     while widget.m_internal and len(found) < MOST_BOXES:

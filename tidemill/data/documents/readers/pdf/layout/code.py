@@ -1,4 +1,4 @@
-"""Listings in type of fixed width, with their indents, spaces and blank lines."""
+"""Keeping the indents, spaces and blank lines of source code in monospaced type."""
 
 import re
 from itertools import pairwise
@@ -18,12 +18,12 @@ _WIDEST = 200  # characters
 
 
 def is_program(lines: list[Line]) -> bool:
-    """Whether a page in type of fixed width is source code, and no typewritten letter or report."""
+    """Return whether a page in monospaced type is source code, and no typewritten letter or report."""
     return len(lines) > 1 and sum(bool(_STATEMENT.search(line.text)) for line in lines) >= 0.4 * len(lines)
 
 
 def code_block(rows: list[Row], page: int) -> Block:
-    """The rows with each piece in the column where it stands."""
+    """Return the rows as a block of code, with each piece in the character column where it stands."""
     lines = [line for row in rows for line in row]
     left, width = min(line.x0 for line in lines), character_width(max(lines, key=lambda line: len(line.text)))
     steps = [below[0].base - above[0].base for above, below in pairwise(rows)]

@@ -1,4 +1,4 @@
-"""The regions of a page, in reading order.
+"""Dividing a page into its columns and other regions, in reading order.
 
 A gutter is a white channel with text on both sides. Tables have those too, and two things tell them
 apart: columns hold running text, and nearly every producer draws a column to its end before the next,
@@ -25,6 +25,8 @@ _FARTHEST_ROW = 3.6
 
 @dataclass(frozen=True)
 class _Split:
+    """A run of rows that a gutter divides into a left and a right column. The highest `score` wins an overlap."""
+
     score: float
     rows: range
     gutter: float
@@ -33,6 +35,7 @@ class _Split:
 
 
 def regions(lines: list[Line], rules: Rules) -> Iterator[list[Row]]:
+    """Yield the rows of each column or other region of the page, in reading order."""
     pending, effort = [lines], _MOST_PASSES * max(len(lines), 100)
     while pending:
         lines = pending.pop()
@@ -40,7 +43,8 @@ def regions(lines: list[Line], rules: Rules) -> Iterator[list[Row]]:
         effort -= len(lines)
         chosen = _best_apart(_splits(lines, rows, rules)) if len(lines) > 2 and effort > 0 else []
         pieces, done = [], 0
-        for split, limit in zip(chosen, [*(each.rows.start for each in chosen[1:]), len(rows)], strict=False):
+        limits = [*(split.rows.start for split in chosen[1:]), len(rows)]
+        for split, limit in zip(chosen, limits, strict=False):
             split = _with_overhangs(split, rows, range(done, limit))
             pieces += [_flat(rows[done : split.rows.start]), split.left, split.right]
             done = split.rows.stop
@@ -72,7 +76,7 @@ def _with_overhangs(split: _Split, rows: list[Row], free: range) -> _Split:
 
 
 def _best_apart(splits: Iterator[_Split]) -> list[_Split]:
-    """The best split of each stretch of rows, from the top."""
+    """Return the best splits that share no row, from the top of the page down."""
     chosen: list[_Split] = []
     for split in sorted(splits, key=attrgetter("score"), reverse=True):
         if all(split.rows.stop <= other.rows.start or other.rows.stop <= split.rows.start for other in chosen):
@@ -85,6 +89,7 @@ def _flat(rows: list[Row]) -> list[Line]:
 
 
 def _splits(lines: list[Line], rows: list[Row], rules: Rules) -> Iterator[_Split]:
+    """Yield every way found to divide a run of rows into two columns."""
     em = body_size(lines)
     orders = [sorted([line.order for line in row]) for row in rows]
     extents = [(line.x0, line.x1, at) for at, row in enumerate(rows) for line in row]
@@ -98,7 +103,7 @@ def _splits(lines: list[Line], rows: list[Row], rules: Rules) -> Iterator[_Split
 
 
 def _edges(lines: list[Line], em: float) -> list[float]:
-    """Where a column may start: where many lines do, and where drawing jumps up and to the right."""
+    """Return the x positions where a column may start: where many lines do, or drawing jumps up and right."""
     margin = min(line.x0 for line in lines) + 2.5 * em
     starts = Counter(round(line.x0) for line in lines if line.x0 > margin)
     edges = [float(x) for x, count in starts.most_common(_MOST_EDGES) if count > 1]
@@ -112,10 +117,9 @@ def _edges(lines: list[Line], em: float) -> list[float]:
 
 
 def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, rules: Rules) -> Iterator[_Split]:
+    """Yield the splits at one gutter. `turns` are runs of rows, each drawn wholly before the next."""
     zone = range(turns[0].start, turns[-1].stop)
-    parts = [
-        part for part in turns if min([rows[at][0].x0 for at in part]) < gutter <= max([rows[at][-1].x0 for at in part])
-    ]
+    parts = [part for part in turns if _has_both_sides(rows[part.start : part.stop], gutter)]
     if len(parts) < 3 and all(len(part) < 2 for part in parts):
         return
     top, bottom = rows[zone[0]][0].base - 2 * em, rows[zone[-1]][0].base + 1.5 * em
@@ -140,7 +144,7 @@ def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, ru
             own_text = len(part) >= 6 and not header and _has_own_text(left, right)
             free = len(parts) <= 2 and not _touches_table(rows, part, em)
             apart = len(part) >= 12 or (not ruled and (free or own_text))
-            columns = in_turn and apart and not _paired(left, right)
+            columns = in_turn and apart and not _are_table_columns(left, right)
         if columns:
             # Where the right column was drawn first, the end of a longer left one is still the left one's.
             while drawn[-1].x0 < gutter and part.stop < zone.stop and rows[part.stop][-1].x0 < gutter:
@@ -150,22 +154,27 @@ def _splits_in(rows: list[Row], turns: list[range], gutter: float, em: float, ru
         yield from _interleaved(rows, zone, parts, gutter, em)
 
 
+def _has_both_sides(rows: list[Row], gutter: float) -> bool:
+    return min([row[0].x0 for row in rows]) < gutter <= max([row[-1].x0 for row in rows])
+
+
 def _sides(rows: list[Row], part: range, gutter: float) -> tuple[list[Line], list[Line]]:
     lines = _flat(rows[part.start : part.stop])
     return [line for line in lines if line.x0 < gutter], [line for line in lines if line.x0 >= gutter]
 
 
 def _weight(left: list[Line], right: list[Line]) -> int:
+    """Return the number of characters in the shorter column."""
     return min(sum(len(line.text) for line in side) for side in (left, right))
 
 
 def _is_row(parts: list[range], part: range) -> bool:
-    """Whether it is one of several like it, as a table's row is, and not the one large part among scraps."""
+    """Return whether the part is one of several like it, as a table's row is, and not one large part."""
     return sum(map(len, parts)) > 2 * len(part)
 
 
 def _touches_table(rows: list[Row], part: range, em: float) -> bool:
-    """A table's heading is drawn cell by cell, which looks like a few short columns."""
+    """Return whether the rows adjoin a table. Its header is drawn cell by cell, like a few short columns."""
     beside = [(at, near) for at, near in ((part.start - 1, part[0]), (part.stop, part[-1])) if 0 <= at < len(rows)]
     close = [rows[at] for at, near in beside if abs(rows[at][0].base - rows[near][0].base) < 3 * em]
     among_cells = any(len(row) > 2 for row in close) or any(len(rows[at]) > 4 for at in part)
@@ -187,7 +196,7 @@ def _drawn_in_turn(orders: list[list[int]], zone: range) -> list[range]:
 
 
 def _interleaved(rows: list[Row], zone: range, parts: list[range], gutter: float, em: float) -> Iterator[_Split]:
-    """Columns that were drawn across the page, line by line or paragraph by paragraph."""
+    """Yield the splits between columns that were drawn across the page, a line or a paragraph at a time."""
     if len(parts) < 3:
         return
     cuts = [at for at in zone[1:] if rows[at][0].base - rows[at - 1][0].base > 3.5 * em]
@@ -203,12 +212,12 @@ def _interleaved(rows: list[Row], zone: range, parts: list[range], gutter: float
 
 
 def _is_prose(lines: list[Line]) -> bool:
+    """Return whether most lines are full, and many start in the middle of a sentence."""
     if len(lines) < 3:
         return False
     widths = sorted(line.x1 - line.x0 for line in lines)
-    full = [
-        line for line in lines if line.x1 - line.x0 > max(_PROSE_WIDTH * line.size, 0.7 * widths[len(lines) * 4 // 5])
-    ]
+    usual = widths[len(lines) * 4 // 5]
+    full = [line for line in lines if line.x1 - line.x0 > max(_PROSE_WIDTH * line.size, 0.7 * usual)]
     return len(full) >= 0.5 * len(lines) and sum(runs_on(line.text) for line in full) >= 0.25 * len(full)
 
 
@@ -221,8 +230,8 @@ def _has_own_text(left: list[Line], right: list[Line]) -> bool:
     return min(counts) > 0 or max(counts) >= 5
 
 
-def _paired(left: list[Line], right: list[Line]) -> bool:
-    """A table drawn column by column: short entries or figures, each level with one across the gap."""
+def _are_table_columns(left: list[Line], right: list[Line]) -> bool:
+    """Return whether the two sides are a table drawn column by column: short entries, level across the gap."""
     ours, theirs = ({round(line.base / 2) for line in side} for side in (left, right))
     level = sum(bool({base - 1, base, base + 1} & theirs) for base in ours)
     if _is_prose(left) or _is_prose(right):

@@ -1,4 +1,4 @@
-"""Notes that a reader wrote on the page, as annotations."""
+"""Keeping the notes that a reader wrote on the page, as annotations, out of its sentences."""
 
 from tidemill.data.documents.readers.pdf.layout.characters import joined
 from tidemill.data.documents.readers.pdf.layout.shapes import Block, Line, Page, touches
@@ -19,7 +19,7 @@ def set_comments_apart(page: Page) -> None:
 
 
 def comment_blocks(page: Page) -> list[Block]:
-    """A block for each of the page's notes, to stand after its text."""
+    """Return a block for each of the page's notes, to stand after its text."""
     notes: list[list[Line]] = []
     for line in page.comments:
         last = notes[-1][-1] if notes else None
@@ -30,6 +30,7 @@ def comment_blocks(page: Page) -> list[Block]:
 
 
 def _is_entry(note: Line, printed: list[Line]) -> bool:
+    """Return whether the note fills in a form: it follows a label on its line and lies on no other text."""
     level = [line for line in printed if abs(line.base - note.base) < 0.6 * line.size and line.x0 < note.x0]
     if not (label := max(level, key=lambda line: line.x0, default=None)):
         return not printed

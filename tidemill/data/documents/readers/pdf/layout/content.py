@@ -1,4 +1,4 @@
-"""What MuPDF finds on a page: text, shapes, pictures and annotations, each with its place in the order of drawing."""
+"""Listing what MuPDF finds on a page: text, shapes, pictures and annotations, each with its order of drawing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -32,9 +32,11 @@ _UNPAINTED = (mupdf.PDF_ANNOT_LINK, mupdf.PDF_ANNOT_POPUP, mupdf.PDF_ANNOT_WIDGE
 
 @dataclass(frozen=True)
 class Annotation:
+    """A mark that was added to the page. `kind` is one of MuPDF's `PDF_ANNOT_*` constants."""
+
     kind: int
     boxes: list[Box]
-    """One for each line of text that it marks, or else its rectangle."""
+    """A box for each line of text that it marks, or else its own rectangle."""
 
 
 @contextmanager
@@ -50,7 +52,7 @@ def unrotated(source: pymupdf.Page) -> Iterator[None]:
 
 
 class Content:
-    """One page, which must stay `unrotated`. The steps that correct its text replace `lines`."""
+    """The text and shapes of one page, which must stay `unrotated`. Steps that correct the text replace `lines`."""
 
     def __init__(self, source: pymupdf.Page) -> None:
         self.source, self.picture = source, Picture(source)
@@ -65,9 +67,9 @@ class Content:
         self.paper: tuple[float, float] = page["width"], page["height"]
         self.shapes: list[Raw] = [block for block in page["blocks"] if "stroked" in block]
         self.lines = _numbered_lines(page["blocks"])
-        self.is_plan = _is_plan(self.shapes, self.lines)
+        self.is_diagram = _is_diagram(self.shapes, self.lines)
         """It is a diagram, a map or a plot, in which no check box or column is worth looking for."""
-        if not self.is_plan:
+        if not self.is_diagram:
             self.shapes = with_exact_strokes(self.shapes, source)
         if self.annotations:
             self._add_comments()
@@ -77,6 +79,7 @@ class Content:
         self._loads = 0
 
     def frame_of(self, line: Raw) -> Frame:
+        """Return the coordinates in which the line runs from left to right."""
         return self._frames[turn_of(line)]
 
     def load_glyphs(self, lines: Iterable[Raw]) -> None:
@@ -96,7 +99,7 @@ class Content:
                     respell(span, span["text"])
 
     def _add_comments(self) -> None:
-        """Annotations are painted last, over all that the page itself draws."""
+        """Add the text and shapes of annotations, which are painted over all that the page itself draws."""
         self._texts.append(_text_page(self.source, _TEXT | pymupdf.TEXT_COLLECT_VECTORS, mupdf.fz_run_page_annots))
         blocks = self._texts[-1].extractDICT()["blocks"]
         for block in blocks:
@@ -109,28 +112,30 @@ class Content:
 
 
 def turn_of(line: Raw) -> int:
-    """Quarter turns, clockwise, from left-to-right to the line's direction."""
+    """Return the number of quarter turns, clockwise, from left-to-right to the line's direction."""
     dx, dy = line["dir"]
     return (0 if dx > 0 else 2) if abs(dx) >= abs(dy) else (1 if dy > 0 else 3)
 
 
 def is_slanted(line: Raw) -> bool:
+    """Return whether the line runs more than ten degrees off both the horizontal and the vertical."""
     dx, dy = line["dir"]
     return bool(abs(dx) > 0.17 and abs(dy) > 0.17)
 
 
 def text_of(line: Raw) -> str:
+    """Return the text of all the line's spans."""
     spans = line["spans"]
     return str(spans[0]["text"]) if len(spans) == 1 else "".join([span["text"] for span in spans])
 
 
 def glyphs_of(line: Raw) -> list[tuple[Raw, Raw]]:
-    """Each glyph of the line, after its span."""
+    """Return a pair of span and glyph for each glyph of the line. `Content.load_glyphs` must have run on it."""
     return [(span, glyph) for span in line["spans"] for glyph in span["chars"]]
 
 
 def line_of(like: Raw, glyphs: list[tuple[Raw, Raw]]) -> Raw:
-    """A line like the given one, with only these glyphs."""
+    """Return a line like the given one, with only these pairs of span and glyph."""
     spans = []
     for _, run in groupby(glyphs, key=lambda each: id(each[0])):
         owners, chars = zip(*run, strict=True)
@@ -147,7 +152,7 @@ def respell(span: Raw, text: str) -> None:
 
 
 def _text_page(source: pymupdf.Page, flags: int, *layers: Callable[..., None]) -> pymupdf.TextPage:
-    """As `get_textpage`, which on running out of memory keeps all that it took, and so fails every later file."""
+    """Extract text as `get_textpage` does, which on running out of memory keeps it and fails every later file."""
     text = mupdf.FzStextPage(mupdf.fz_bound_page(source.this))
     device = mupdf.fz_new_stext_device(text, mupdf.FzStextOptions(flags))
     for run in layers:
@@ -157,7 +162,7 @@ def _text_page(source: pymupdf.Page, flags: int, *layers: Callable[..., None]) -
 
 
 def _spans_with_glyphs(text: pymupdf.TextPage, box: Box | None) -> list[Raw]:
-    """The spans of `rawdict`, cut to the box if there is one."""
+    """Return the spans of `rawdict`, cut to the box if there is one."""
     clip = text.this.m_internal.mediabox
     paper = clip.x0, clip.y0, clip.x1, clip.y1
     if box:
@@ -184,8 +189,8 @@ def _take_images(text: pymupdf.TextPage) -> list[Raw]:
     return images
 
 
-def _is_plan(shapes: list[Raw], lines: list[Raw]) -> bool:
-    """Whether it has many curves, and only labels of a few characters for text."""
+def _is_diagram(shapes: list[Raw], lines: list[Raw]) -> bool:
+    """Return whether the page has many curves, and only labels of a few characters for text."""
     curves = sum(not shape["isrect"] for shape in shapes)
     return curves > _MOST_CURVES and sum(len(text_of(line)) for line in lines) < 6 * len(lines)
 
@@ -206,7 +211,7 @@ def _numbered_lines(blocks: list[Raw]) -> list[Raw]:
 
 
 def _annotations(source: pymupdf.Page) -> list[Annotation]:
-    """All but links and form fields."""
+    """Return the page's annotations, other than links, pop-ups and form fields."""
     if source.first_annot is None:
         return []
     found = []

@@ -20,6 +20,8 @@ _AROUND = list(product((-1, 0, 1), repeat=2))
 
 @dataclass(frozen=True)
 class _Drawn:
+    """A square or a circle with an outline, and what the rendered page shows inside it."""
+
     box: Box
     inside: Literal["empty", "marked", "solid"]
     round: bool
@@ -31,10 +33,10 @@ class _Drawn:
 
 
 def drawn_boxes(content: Content) -> list[tuple[Box, bool]]:
-    """The drawn boxes, each with whether it is ticked. A chart's key and an icon look much the same, one by one."""
+    """Return each drawn box with whether it is ticked. Like boxes are judged together, to rule out a chart's key."""
     seen: list[_Drawn] = []
     for box in _squares(content)[:MOST_BOXES]:
-        if not any(holds(each.box, middle(box)) for each in seen) and (drawn := _looked_at(content.picture, box)):
+        if not any(holds(each.box, middle(box)) for each in seen) and (drawn := _inspected(content.picture, box)):
             seen.append(drawn)
     found = []
     for drawn in seen:
@@ -52,8 +54,8 @@ def drawn_boxes(content: Content) -> list[tuple[Box, bool]]:
 
 
 def _squares(content: Content) -> list[Box]:
-    """What is about square and as large as a letter, stands free and has text on its line; the largest first."""
-    if content.is_plan or not 0 < len(content.shapes) + len(content.images) <= MOST_SHAPES:
+    """Return the shapes that are about square, as large as a letter and beside text, the largest first."""
+    if content.is_diagram or not 0 < len(content.shapes) + len(content.images) <= MOST_SHAPES:
         return []
     boxes = [each["bbox"] for each in content.shapes if not _is_tint(each)] + [each["bbox"] for each in content.images]
     edges = defaultdict(list)
@@ -76,7 +78,7 @@ def _is_tint(shape: Raw) -> bool:
 
 
 def _standing_free(squares: list[Box], shapes: list[Raw]) -> list[Box]:
-    """Those that at most one line leads away from, unlike a table's cells and the parts of a diagram."""
+    """Return the squares that at most one line leads away from, unlike a table's cells or a diagram's parts."""
     if not squares:
         return []
     x0, y0, x1, y1 = np.array([shape["bbox"] for shape in shapes] or [(0, 0, 0, 0)]).T
@@ -88,6 +90,7 @@ def _standing_free(squares: list[Box], shapes: list[Raw]) -> list[Box]:
 
 
 def side_of(box: Box) -> float:
+    """Return the length of the box's longer side."""
     return max(box[2] - box[0], box[3] - box[1])
 
 
@@ -102,7 +105,7 @@ def _has_label(content: Content, box: Box) -> bool:
 
 
 def neighbour_of(content: Content, box: Box) -> Raw | None:
-    """The nearest upright line of words that is level with the box."""
+    """Return the nearest horizontal line of words that is level with the box."""
     x, y = middle(box)
     level = [
         line
@@ -112,8 +115,8 @@ def neighbour_of(content: Content, box: Box) -> Raw | None:
     return min(level, key=lambda line: max(line["bbox"][0] - x, x - line["bbox"][2] + 2), default=None)
 
 
-def _looked_at(picture: Picture, box: Box) -> _Drawn | None:
-    """What the square shows, if it has an outline all round and stands free, unlike the cell of a table."""
+def _inspected(picture: Picture, box: Box) -> _Drawn | None:
+    """Render the square and return what it shows, or None unless it has an outline and white space all round."""
     margin = 2
     outer = box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
     patch = picture.patch(outer, 4)
@@ -143,5 +146,6 @@ def _looked_at(picture: Picture, box: Box) -> _Drawn | None:
 
 
 def _central(rows: NDArray[Any], share: float) -> NDArray[Any]:
+    """Return that share of the rows which lies in their middle."""
     skipped = round(len(rows) * (1 - share) / 2)
     return rows[skipped : len(rows) - skipped]

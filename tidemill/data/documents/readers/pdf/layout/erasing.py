@@ -10,13 +10,15 @@ from tidemill.data.documents.readers.pdf.layout.shapes import Removal
 
 
 class Erasure(NamedTuple):
+    """The reason for which a glyph is removed, and what becomes of its room."""
+
     reason: str
     leaves_gap: bool
     """The glyph's room stays empty on the page, so that the text on both sides of it is still one line."""
 
 
 def erased(line: Raw, erasures: Mapping[int, Erasure]) -> tuple[list[Raw], list[Removal]]:
-    """What is left of the line without the glyphs at those positions, and what went."""
+    """Return the pieces of the line that are left without the glyphs at those positions, and the removals."""
     if not erasures:
         return [line], []
     pieces: list[list[tuple[Raw, Raw]]] = [[]]
@@ -37,7 +39,7 @@ def erased(line: Raw, erasures: Mapping[int, Erasure]) -> tuple[list[Raw], list[
 
 
 def core_of(span: Raw, glyph: Raw, direction: tuple[float, float]) -> tuple[float, float, float, float]:
-    """The part of a glyph's box in which it has ink and its neighbours have none."""
+    """Return the part of a glyph's box in which it has ink and its neighbours have none."""
     x0, y0, x1, y1 = glyph["bbox"]
     if direction[0] > 0.99 and span["size"] >= 3:
         base, size = glyph["origin"][1], span["size"]

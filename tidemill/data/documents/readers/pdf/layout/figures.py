@@ -1,4 +1,4 @@
-"""The figures of a table, and the currency signs, brackets and per cent signs that are set apart from them."""
+"""Recognising the figures of a table, and joining them to the signs and brackets that are set apart from them."""
 
 import re
 from dataclasses import replace
@@ -28,20 +28,22 @@ _NARROW = dict.fromkeys(" .,:;'ijltfI()[]-/r", 0.56) | dict.fromkeys("%mMW—", 
 
 @lru_cache(maxsize=4096)
 def is_figure(text: str) -> bool:
+    """Return whether the text is one number or range, perhaps with a currency, brackets, a unit or a footnote mark."""
     return bool(_FIGURE.fullmatch(text))
 
 
 def is_year(text: str) -> bool:
+    """Return whether the text is a year or a span of years, such as `2031` or `2030/31`."""
     return bool(_YEAR.fullmatch(text))
 
 
 def is_value(text: str) -> bool:
-    """Whether it is a figure, or the dash or "n/a" that stands where there is none."""
+    """Return whether the text is a figure, or the dash or "n/a" that stands where there is none."""
     return is_figure(text) or bool(_NO_FIGURE.fullmatch(text))
 
 
 def with_signs_attached(row: Row) -> Row:
-    """The row with `$`, `(`, `)` and `%` joined to their figures, where they stand in columns of their own."""
+    """Return the row with `$`, `(`, `)` and `%` joined to their figures, where they stand in columns of their own."""
     row = [piece for line in row for piece in _amounts(line)] if len(row) > 1 else row
     if len(row) == 1 or not any(line.text[-1] in "$€£¥₹₩₽₪()%.FRDP" for line in row):
         return row
@@ -58,7 +60,7 @@ def with_signs_attached(row: Row) -> Row:
         gap = (line.x0 - last.x1) / line.size if last else 0
         if last and _OPENER.fullmatch(last.text) and gap < _FARTHEST_OPENER and _takes_opener(line.text):
             lines[-1] = replace(line, text=last.text + " " * last.text[-1].isalpha() + line.text, x0=last.x0)
-            lines[-1].walled, lines[-1].halves = last.walled, None
+            lines[-1].follows_rule, lines[-1].halves = last.follows_rule, None
         elif last and _CLOSER.fullmatch(line.text) and gap < _FARTHEST_CLOSER and _takes_closer(last.text, line):
             lines[-1] = replace(last, text=last.text + line.text, x1=line.x1, halves=None)
         else:
@@ -67,12 +69,12 @@ def with_signs_attached(row: Row) -> Row:
 
 
 def tidied(text: str) -> str:
-    """A figure without the spaces after its currency sign or inside its brackets."""
+    """Return a figure without the spaces after its currency sign or inside its brackets, and other text as it is."""
     return _LOOSE.sub("", text) if " " in text and is_value(text) else text
 
 
 def words_of(line: Line) -> Row:
-    """The line's words. Spans do not say where each character is, so the places are estimates."""
+    """Split the line into words. Spans do not say where each character is, so the places are estimates."""
     if line.halves and line.text == " ".join(half.text for half in line.halves) and line.text.count(" ") < 60:
         return [word for half in line.halves for word in words_of(half)]
     text = line.verbatim if line.verbatim.split() == line.text.split() else line.text
@@ -86,7 +88,7 @@ def words_of(line: Line) -> Row:
 
 
 def _amounts(line: Line) -> Row:
-    """Several amounts in one line, such as `$ 4,106 $ 1,271`, each by itself."""
+    """Split a line of several amounts, such as `$ 4,106 $ 1,271`, into one line for each."""
     if not _AMOUNTS.fullmatch(line.text):
         return [line]
     amounts: Row = []
@@ -99,14 +101,15 @@ def _amounts(line: Line) -> Row:
 
 
 def _takes_opener(text: str) -> bool:
+    """Return whether the text starts with a figure that has no currency sign yet."""
     first = text.split()[0]
     return is_value(first) and not _OPENER.match(first.lstrip("("))
 
 
 def _takes_closer(text: str, closer: Line) -> bool:
-    """A `%` that heads a column follows a year or another heading."""
+    """Return whether a `)` or `%` belongs to the text before it. After a year or a word, `%` heads a column."""
     last = text.split()[-1]
-    return is_value(last) and not is_year(last) and not last.endswith("%") and not closer.walled
+    return is_value(last) and not is_year(last) and not last.endswith("%") and not closer.follows_rule
 
 
 def _with_openers_freed(row: Row) -> Row:
@@ -119,7 +122,7 @@ def _with_openers_freed(row: Row) -> Row:
             start = max(line.x1 - 0.55 * line.size * len(found[1]), line.x0)
             end = line.halves[0].x1 if line.halves and line.halves[1].text == found[1] else start - 0.3 * line.size
             lines.append(replace(line, text=line.text[: found.start()], x1=max(end, line.x0 + 1), halves=None))
-            lines.append(replace(line, text=found[1], x0=start, halves=None, walled=False))
+            lines.append(replace(line, text=found[1], x0=start, halves=None, follows_rule=False))
         else:
             lines.append(line)
     return lines

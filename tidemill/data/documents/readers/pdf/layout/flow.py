@@ -1,4 +1,4 @@
-"""Paragraphs and tables that go on in the next column or on the next page."""
+"""Joining paragraphs and tables that go on in the next column or on the next page."""
 
 from tidemill.data.documents.readers.notation import PAGE_TURN
 from tidemill.data.documents.readers.pdf.layout.characters import ends_sentence, joint
@@ -27,11 +27,11 @@ def extend(blocks: list[Block], new: list[Block], page: Page) -> None:
 
 
 def _last_page(block: Block) -> int:
-    return block.turns[-1] if block.turns else block.page
+    return block.later_pages[-1] if block.later_pages else block.page
 
 
 def _unfinished(blocks: list[Block], block: Block) -> int | None:
-    """Which earlier paragraph this one completes, looking past footnotes, captions, tables and labels."""
+    """Return the position of the paragraph that this one completes, looking past footnotes, captions and tables."""
     if block.kind != "paragraph" or CAPTION.match(block.text):
         return None
     lower = block.text[0].islower()
@@ -42,14 +42,13 @@ def _unfinished(blocks: list[Block], block: Block) -> int | None:
             break
         alike = abs(before.size - block.size) < 0.06 * block.size and before.bold == block.bold
         prose = before.kind in ("paragraph", "item") and not CAPTION.match(before.text)
-        label = len(before.text) <= _LONGEST_LABEL and (not before.full or (before.lines > 1 and len(before.text) < 30))
+        label = len(before.text) <= _LONGEST_LABEL and (
+            not before.reaches_margin or (before.lines > 1 and len(before.text) < 30)
+        )
         if alike and prose and not label:
             moved = block.opens_region or any(each.opens_region for each in blocks[at + 1 :])
-            return (
-                at
-                if (moved or (lower and interrupted)) and _goes_on(before, block, adjacent=at == len(blocks) - 1)
-                else None
-            )
+            broken_off = moved or (lower and interrupted)
+            return at if broken_off and _goes_on(before, block, adjacent=at == len(blocks) - 1) else None
         aside = before.size < 0.94 * block.size or (not prose and (before.kind != "code" or block.opens_region))
         if not aside and not (lower and len(block.text) > 30 and len(before.text) <= 2 * _LONGEST_LABEL):
             break
@@ -58,9 +57,14 @@ def _unfinished(blocks: list[Block], block: Block) -> int | None:
 
 
 def _goes_on(before: Block, block: Block, adjacent: bool) -> bool:
+    """Return whether the wording and the shape of two paragraphs show that they are one."""
     if block.text[0].islower():
-        return not ends_sentence(before.text) or (before.full and not block.indented)
-    if not before.full or block.indented or (block.lines == 1 and not block.full and not ends_sentence(block.text)):
+        return not ends_sentence(before.text) or (before.reaches_margin and not block.indented)
+    if (
+        not before.reaches_margin
+        or block.indented
+        or (block.lines == 1 and not block.reaches_margin and not ends_sentence(block.text))
+    ):
         return False
     if before.lines == block.lines == 1 and not adjacent:  # two headings, with smaller text between them
         return False
@@ -71,12 +75,16 @@ def _goes_on(before: Block, block: Block, adjacent: bool) -> bool:
 def _continue(start: Block, block: Block) -> None:
     text, between = joint(start.text, block.text)
     if block.page > _last_page(start):
-        between, start.turns = between + PAGE_TURN, (*start.turns, block.page)
-    start.text, start.lines, start.full = text + between + block.text, start.lines + block.lines, block.full
+        between, start.later_pages = between + PAGE_TURN, (*start.later_pages, block.page)
+    start.text, start.lines, start.reaches_margin = (
+        text + between + block.text,
+        start.lines + block.lines,
+        block.reaches_margin,
+    )
 
 
 def _table_goes_on(before: Block, block: Block, page: Page) -> bool:
-    """Add its rows to the table that ended the last page, if it has the same columns."""
+    """Add the table's rows to the one that ended the last page if they belong to it, and return whether they do."""
     if not before.cells or not block.cells or _last_page(before) != block.page - 1:
         return False
     if len(before.cells[0]) != len(block.cells[0]):
@@ -89,5 +97,5 @@ def _table_goes_on(before: Block, block: Block, page: Page) -> bool:
         return False
     rows[0][0] = PAGE_TURN + rows[0][0]
     before.cells += rows
-    before.turns = (*before.turns, block.page)
+    before.later_pages = (*before.later_pages, block.page)
     return True

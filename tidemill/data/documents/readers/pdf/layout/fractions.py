@@ -1,4 +1,4 @@
-"""Stacked fractions to `3/4`, and `1 3/4` after a whole number."""
+"""Writing stacked fractions as `3/4`, and as `1 3/4` after a whole number."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -14,7 +14,7 @@ _MOST_NEARBY = 300
 _SIMPLE = re.compile(r"[\w.,′]+|\([^()]*\)")
 
 _Placed = tuple[Raw, Raw]
-"""A span after its line."""
+"""A line and one of its spans."""
 
 
 def join_fractions(content: Content) -> None:
@@ -39,7 +39,7 @@ def join_fractions(content: Content) -> None:
 
 
 def _parts(bar: Box, nearby: list[_Placed]) -> tuple[list[_Placed], list[_Placed], Raw] | None:
-    """The numerator, the denominator and a span on their baseline; nothing if the bar underlines or rules a table."""
+    """Return the numerator, the denominator and a span on their baseline, or None if the bar is no fraction's."""
     left, right, height = bar[0], bar[2], (bar[1] + bar[3]) / 2
     within = [each for each in nearby if each[1]["bbox"][0] > left - 1.5 and _ink_end(each[1]) < right + 1.5]
     above = [each for each in within if 0 < height - each[1]["origin"][1] < 0.95 * each[1]["size"]]
@@ -83,7 +83,7 @@ def _fraction(bar: Box, above: list[_Placed], below: list[_Placed], host: Raw) -
 
 
 def _rebuilt(line: Raw, used: set[int], fractions: list[Raw]) -> list[Raw]:
-    """The line in pieces, less the spans that went into fractions, and with the fractions that began in it."""
+    """Return the line in pieces, less the spans that went into fractions, and with the fractions begun in it."""
     if not any(id(span) in used for span in line["spans"]):
         return [line]
     runs = [list(run) for gone, run in groupby(line["spans"], key=lambda span: id(span) in used) if not gone]

@@ -1,6 +1,6 @@
-"""The slow path, glyph by glyph: text drawn twice, and scripts written from the right.
+"""Reading glyph by glyph, which is slow: for text that is drawn twice, and scripts written from the right.
 
-Both functions take and give lines in the form of PyMuPDF's `rawdict`, with `text` added to each span.
+The public functions take and give lines in the form of PyMuPDF's `rawdict`, with `text` added to each span.
 """
 
 import re
@@ -17,6 +17,8 @@ from tidemill.data.documents.readers.pdf.layout.shapes import Removal
 
 _COPY = Erasure("drawn_twice", leaves_gap=False)
 _MIRRORED = str.maketrans("()[]{}«»", ")(][}{»«")
+_BRACKET_FACING_IN = re.compile(r"[(\[«]\w|\w[)\]»]")
+_BRACKET_FACING_OUT = re.compile(r"(?<!\S)[)\]»]\w|\w[(\[«](?!\w)")
 # Over a line's bidirectional classes: what keeps its left-to-right order inside right-to-left text.
 _LEFT_TO_RIGHT_RUN = re.compile(r"L(?:[^R]*L)?(?:[ S]?N+)*|T?N+(?:SN+)*T?(?:L(?:[^R]*L)?)?")
 _RIGHT_TO_LEFT_RUN = re.compile(r"R(?:[^L]*R)?")
@@ -24,7 +26,7 @@ _CLASSES = {"L": "L", "R": "R", "AL": "R", "EN": "N", "AN": "N", "CS": "S", "ES"
 
 
 def drawn_once(lines: list[Raw]) -> tuple[list[Raw], list[Removal]]:
-    """The lines without the glyphs that lie on an earlier copy of themselves, and those glyphs."""
+    """Return the lines without the glyphs that lie on an earlier copy of themselves, and the removals."""
     drawn: defaultdict[tuple[str, int, int, int], list[tuple[float, float]]] = defaultdict(list)
     kept, removed = [], []
 
@@ -93,7 +95,7 @@ def _baseline(line: Raw) -> float:
 
 
 def _clusters(row: list[tuple[int, Raw]]) -> list[_Cluster]:
-    """From the left."""
+    """Return the row's glyphs from the left, each with its combining marks and the rest of its ligature."""
     clusters: list[_Cluster] = []
     riders: list[tuple[int, Raw]] = []
     for order, line in sorted(row, key=lambda each: each[0]):
@@ -111,6 +113,7 @@ def _clusters(row: list[tuple[int, Raw]]) -> list[_Cluster]:
 
 
 def _attach(glyph: Raw, before: _Cluster | None, after: _Cluster | None, clusters: list[_Cluster]) -> None:
+    """Add a glyph that takes no room to the cluster that it belongs to."""
     x = (glyph["bbox"][0] + glyph["bbox"][2]) / 2
     if glyph["c"].isalpha():
         # MuPDF puts the later letters of a ligature at its right edge, and reverses them with the line.
@@ -142,6 +145,7 @@ def _pieces(clusters: list[_Cluster]) -> list[list[_Cluster]]:
 
 
 def _logical(piece: list[_Cluster], page_from_right: bool) -> tuple[int, Raw]:
+    """Return a piece of a row as a line in reading order, after its place in the order of drawing."""
     texts = [cluster.text for cluster in piece]
     classes = "".join(_CLASSES.get(unicodedata.bidirectional(text[0]), "O") for text in texts)
     span = max(piece[len(piece) // 2].span, piece[len(piece) // 4].span, key=lambda span: span["size"])
@@ -153,7 +157,7 @@ def _logical(piece: list[_Cluster], page_from_right: bool) -> tuple[int, Raw]:
         texts = _reversed_runs(texts, classes, _RIGHT_TO_LEFT_RUN)
     text = "".join(texts)
     # Producers disagree on whether a mirrored bracket is named for its shape or for its meaning.
-    if right and len(re.findall(r"(?<!\S)[)\]»]\w|\w[(\[«](?!\w)", text)) > len(re.findall(r"[(\[«]\w|\w[)\]»]", text)):
+    if right and len(_BRACKET_FACING_OUT.findall(text)) > len(_BRACKET_FACING_IN.findall(text)):
         text = text.translate(_MIRRORED)
     box = piece[0].x0, span["bbox"][1], piece[-1].x1, span["bbox"][3]
     line = {"spans": [span | {"text": text}], "bbox": box, "dir": (1, 0), "wmode": 0}
@@ -161,7 +165,7 @@ def _logical(piece: list[_Cluster], page_from_right: bool) -> tuple[int, Raw]:
 
 
 def _is_from_right(classes: str, texts: list[str], page_from_right: bool) -> bool:
-    """The direction of a line in two scripts: by the end at which its full stop stands, its ends, or its page."""
+    """Return whether a line in two scripts reads from the right, judged by its full stop, its ends or its page."""
     right, left = classes.count("R"), classes.count("L")
     letters = re.sub("[^LR]", "", classes)
     if left > right and letters[0] == "L" and texts[0] not in ".,:;!?":

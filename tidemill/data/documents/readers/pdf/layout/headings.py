@@ -1,4 +1,4 @@
-"""Which paragraphs are headings, and of what level."""
+"""Deciding which paragraphs are headings, and of what level."""
 
 import re
 from collections import Counter
@@ -16,12 +16,12 @@ _MOST_IN_A_ROW = 3  # more are authors, labels or a list
 
 
 def outline_key(title: str) -> str:
-    """A title's letters, by which a bookmark finds its heading with or without a number."""
+    """Return a title's letters, by which a bookmark finds its heading with or without a number."""
     return "".join(filter(str.isalpha, title)).casefold()
 
 
 def mark_headings(blocks: list[Block], outline: Mapping[int, set[str]]) -> None:
-    """`outline` has the keys of the PDF's bookmarks, by page."""
+    """Turn the paragraphs that stand out into headings. `outline` has the keys of the PDF's bookmarks, by page."""
     styles = Counter[tuple[float, bool]]()
     for block in blocks:
         if block.kind in ("paragraph", "item"):
@@ -34,7 +34,7 @@ def mark_headings(blocks: list[Block], outline: Mapping[int, set[str]]) -> None:
 
     def stands_out(block: Block) -> bool:
         text = block.text
-        if block.kind not in ("paragraph", "item") or len(text) > _LONGEST or block.lines > 3 or block.turns:
+        if block.kind not in ("paragraph", "item") or len(text) > _LONGEST or block.lines > 3 or block.later_pages:
             return False
         if text[0] in BULLETS or text[-1] in ",;" or not _WORD.search(text) or CAPTION.match(text):
             return False
@@ -46,9 +46,8 @@ def mark_headings(blocks: list[Block], outline: Mapping[int, set[str]]) -> None:
             return text[-1] != "." or len(text) < 60
         numbered = bool(_NUMBERED.match(text))
         emphasised = (block.bold and not bold_body) or (numbered and all(map(str.isupper, filter(str.isalpha, text))))
-        return (
-            emphasised and block.size >= 0.88 * body and len(text) < 120 and (not ends_sentence(text) or len(text) < 40)
-        )
+        short = len(text) < (40 if ends_sentence(text) else 120)
+        return emphasised and short and block.size >= 0.88 * body
 
     headings = []
     for style, run in groupby(blocks, key=lambda block: stands_out(block) and _style(block)):
@@ -62,7 +61,7 @@ def _style(block: Block) -> tuple[float, bool]:
 
 
 def _set_levels(headings: list[Block]) -> None:
-    """Larger type ranks higher; among headings of one size, the shorter number does."""
+    """Give each heading its level. Larger type ranks higher, and within one size the shorter number does."""
 
     def rank(block: Block) -> tuple[int, int]:
         number = _NUMBERED.match(block.text)

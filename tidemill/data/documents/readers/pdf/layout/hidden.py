@@ -1,4 +1,4 @@
-"""Text that is in the file and not on the page: covered, in the colour of its ground, invisible or too small.
+"""Removing text that is in the file and not on the page: covered, in its background's colour, invisible or tiny.
 
 The drawing commands name the suspects, and the rendered page decides, since a shape over text may be a highlighter
 and white text may stand on a photograph.
@@ -36,7 +36,7 @@ def remove_hidden(content: Content) -> list[Removal]:
 
 
 def _erasures(line: Raw, covers: list[Raw], unseen: bool, view: View) -> dict[int, Erasure]:
-    """The hidden glyphs of a line, by their positions."""
+    """Return the hidden glyphs of a line, by their positions."""
     glyphs, others = glyphs_of(line), view.other_text(line)
     cores = [core_of(span, glyph, line["dir"]) for span, glyph in glyphs]
     letters = [glyph["c"].isalnum() for _, glyph in glyphs]
@@ -49,13 +49,8 @@ def _erasures(line: Raw, covers: list[Raw], unseen: bool, view: View) -> dict[in
         patches = [box for box in patches if holds(cover["bbox"], (box[0] + 1, middle(box)[1]))]
         replaced = {at for at in under if any(touches(box, cores[at]) for box in patches)}
         judged = [at for at in under if letters[at]] or [at for at in under if not glyphs[at][1]["c"].isspace()]
-        gone = {
-            at
-            for at in judged
-            if "redaction" in cover
-            or at in replaced
-            or not view.has_ink(cores[at] if letters[at] else glyphs[at][1]["bbox"])
-        }
+        boxes = {at: cores[at] if letters[at] else glyphs[at][1]["bbox"] for at in judged}
+        gone = {at for at in judged if "redaction" in cover or at in replaced or not view.has_ink(boxes[at])}
         # A rectangle hides all that is under it or nothing. A picture or a curve may have holes.
         if len(gone) > (0.6 if cover.get("isrect") else 0.9) * len(judged):
             gone = set(under)
@@ -69,7 +64,7 @@ def _erasures(line: Raw, covers: list[Raw], unseen: bool, view: View) -> dict[in
 
 
 def _shows_throughout(cores: list[Box], letters: list[bool], cover: Box, view: View) -> bool:
-    """A quick look at every third letter under a cover, which clears most: a highlighter, or a frame."""
+    """Return whether every third letter under a cover shows, as under a highlighter or within a frame."""
     under = [core for core, letter in zip(cores, letters, strict=True) if letter and holds(cover, middle(core))]
     return bool(under) and all(map(view.has_ink, under[::3]))
 
@@ -77,6 +72,7 @@ def _shows_throughout(cores: list[Box], letters: list[bool], cover: Box, view: V
 def _unseen_glyphs(
     glyphs: list[tuple[Raw, Raw]], cores: list[Box], others: list[Raw], view: View
 ) -> dict[int, Erasure]:
+    """Return the glyphs that are unpainted, tiny or in the colour of their background, by their positions."""
     spans = {id(span): span for span, _ in glyphs}
     blank = {key for key, span in spans.items() if is_invisible(span) or is_tiny(span, view.content)}
     if not others:

@@ -1,4 +1,4 @@
-"""Whether a hyphen at the end of a line belongs to the word. The document's own vocabulary decides."""
+"""Deciding, from the document's own vocabulary, whether a hyphen at the end of a line belongs to the word."""
 
 import re
 from collections import Counter
@@ -23,6 +23,8 @@ _STEM = 3
 
 
 class Hyphens:
+    """The words and compounds of one document, by which its broken words are put together."""
+
     def __init__(self, texts: Iterable[str]) -> None:
         tokens: set[str] = set()
         for text in texts:
@@ -41,6 +43,7 @@ class Hyphens:
         self._hyphenates = evidence[False] > 0 or evidence[True] < max(3, len(halves) / 3)
 
     def resolved(self, text: str) -> str:
+        """Return the text with each hyphen at a line's end either kept or dropped."""
         return _BROKEN.sub(self._replacement, text) if BREAK in text or "\xad" in text else text
 
     def _replacement(self, found: re.Match[str]) -> str:
@@ -54,12 +57,13 @@ class Hyphens:
         return "-" * self._keeps(left, right, compound=bool(before[1] or after[2])) + turn
 
     def _attested(self, left: str, right: str) -> bool | None:
-        """Whether the document writes it with a hyphen elsewhere, if it writes it at all."""
+        """Return whether the document writes the word with a hyphen elsewhere, or None if it never has it."""
         if (left, right) in self._pairs:
             return True
         return False if left + right in self._words else None
 
     def _keeps(self, left: str, right: str, compound: bool) -> bool:
+        """Return whether the hyphen stays between the halves. `compound` says that the word has another hyphen."""
         if not left[-1:].isalpha() or not right[:1].isalpha():
             return True
         shift = right[0].isupper() != left[1:].isupper() and len(left) > 1

@@ -1,4 +1,4 @@
-"""Telling exponents, subscripts and footnote marks by their size and height."""
+"""Telling indices (exponents, subscripts and footnote marks) by their size and height."""
 
 import re
 from typing import NamedTuple
@@ -21,17 +21,20 @@ class Run(NamedTuple):
 
 
 def shift_of(run: Run, beside: Run) -> str:
-    """`^` if the run is raised against its neighbour, `_` if it is lowered, and nothing if it is no index."""
+    """Return `^` if the run is raised against its neighbour, `_` if it is lowered, and "" if it is no index."""
     ratio, rise = run.size / beside.size, (beside.base - run.base) / beside.size
     if not _SMALLEST < ratio < 1.02 or abs(rise) < 0.08 or len(run.text) > _LONGEST or run.text.strip().count(" ") > 4:
         return ""
     if ratio > _SMALLER:
-        return "^" if 0.28 < rise < 0.6 and _NUMBER.fullmatch(run.text.strip()) and beside.text[-1:].strip() else ""
-    return "^" if 0.18 < rise < 0.8 else "_" if -0.6 < rise < 0 else ""
+        attached_number = _NUMBER.fullmatch(run.text.strip()) and beside.text[-1:].strip()
+        return "^" if attached_number and 0.28 < rise < 0.6 else ""
+    if 0.18 < rise < 0.8:
+        return "^"
+    return "_" if -0.6 < rise < 0 else ""
 
 
 def with_indices(runs: list[Run]) -> str:
-    """The runs of one line as its text."""
+    """Return the runs of one line as text, with `^` or `_` before each index."""
     merged = runs[:1]
     for run in runs[1:]:
         last = merged[-1]
@@ -59,7 +62,7 @@ def with_indices(runs: list[Run]) -> str:
 
 
 def with_slashed_fractions(text: str) -> str:
-    """A raised number, a slash and a lowered one are a fraction, and stand apart from their whole number."""
+    """Write a raised number, a slash and a lowered one as a fraction, apart from its whole number."""
 
     def fraction(found: re.Match[str]) -> str:
         whole = text[: found.start()][-1:].isdigit()

@@ -1,4 +1,4 @@
-"""The lines at the top and the bottom of a page that stand apart from its body, and so may be furniture."""
+"""Finding the lines at the top and the bottom of a page that stand apart from its body, and so may be furniture."""
 
 import re
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ from tidemill.data.documents.readers.pdf.layout.paragraphs import CAPTION
 from tidemill.data.documents.readers.pdf.layout.rows import rows_of
 from tidemill.data.documents.readers.pdf.layout.shapes import Line, Page, Row, body_size
 
-ZONE = 0.14
+ZONE = 0.14  # of the height, from the top or the bottom: where furniture usually stands
 FARTHEST_NUMBER = 0.26  # a small type area on large paper
-EDGE = 0.075
+EDGE = 0.075  # where hardly anything else stands
 _MOST_ROWS = 5
 _SLIDE_TITLE = 17.5  # points; no running head is set so large
 _MOST_IN_A_ROW = 16
@@ -45,40 +45,48 @@ _ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50}
 
 @dataclass
 class Candidate:
+    """A line near the top or the bottom of a page, with what is needed to compare it with other pages' lines."""
+
     line: Line
     page: int
     top: bool
     depth: float
-    """From its edge of the paper, as a share of the height."""
+    """Its distance from its edge of the paper, as a share of the height."""
     row: int
-    """Counted from that edge."""
+    """The number of rows between it and that edge."""
     words: str
+    """Its text without spaces, and with `#` for each of its `numbers`."""
     numbers: list[int]
     beside_body: bool
+    """The page has a body for it to stand apart from."""
     prominent: bool
-    """Set like a heading or like the text, and where one could stand."""
+    """It is set like a heading or like running text, and stands where one could."""
     by_itself: bool
     """Nothing stands close beside it, as its text does beside the number of a section or a footnote."""
     in_body: int = 0
-    """On how many nearby pages the body reaches its place."""
+    """The number of nearby pages on which the body reaches its place."""
     reason: str = ""
+    """The kind of furniture that it has been found to be."""
 
     @cached_property
     def offsets(self) -> set[int]:
-        """How far the numbers at its ends are from the page's own. A page number's offset is the same on each."""
+        """Return the numbers at the line's ends, each less the page's index. A page number's stays the same."""
         words = self.words.strip("-–—[]()|")
-        ends = self.numbers[:1] * words.startswith("#") + self.numbers[-1:] * words.endswith("#")
-        return {number - self.page for number in (self.numbers if ends and len(words) < 12 else ends)}
+        first = self.numbers[:1] if words.startswith("#") else []
+        last = self.numbers[-1:] if words.endswith("#") else []
+        numbers = self.numbers if (first or last) and len(words) < 12 else first + last
+        return {number - self.page for number in numbers}
 
 
 def margins_of(page: Page, candidates: list[Candidate]) -> list[float]:
-    """How near the body comes to the bottom and to the top, as shares of the height."""
+    """Return how near the body comes to the bottom and to the top of the page, as shares of its height."""
     apart = {each.line for each in candidates}
     heights = [line.base / line.frame.height for line in page.lines if line not in apart and not line.frame.turn]
     return [1 - max(heights), min(heights)] if heights else [1, 1]
 
 
 def candidates_of(page: Page) -> Iterator[Candidate]:
+    """Yield the lines that white space divides from the page's body, from each edge inwards."""
     body = body_size(page.lines)
     for turn in {line.frame.turn for line in page.lines}:
         rows = rows_of(line for line in page.lines if line.frame.turn == turn)
@@ -98,8 +106,8 @@ def candidates_of(page: Page) -> Iterator[Candidate]:
                 text = line.text.casefold()
                 words, numbers = _words_and_numbers(text)
                 gaps = (max(mate.x0 - line.x1, line.x0 - mate.x1) for mate in row if mate is not line)
-                looks = beside_body, _is_prominent(line, depth, body), all(gap > 4 * line.size for gap in gaps)
-                yield Candidate(line, page.number, top, depth, at, words, numbers, *looks)
+                prominent, by_itself = _is_prominent(line, depth, body), all(gap > 4 * line.size for gap in gaps)
+                yield Candidate(line, page.number, top, depth, at, words, numbers, beside_body, prominent, by_itself)
 
 
 def _words_and_numbers(text: str) -> tuple[str, list[int]]:
@@ -110,17 +118,15 @@ def _words_and_numbers(text: str) -> tuple[str, list[int]]:
 
 
 def _ends_in_number(rows: list[Row]) -> bool:
-    """Whether a page number follows the text at once, however short the page, as when a web page is printed."""
-    (last, *others), above = rows[-1], rows[-2][0] if len(rows) > 1 else None
-    return bool(
-        above
-        and not others
-        and last.base - above.base > 1.5 * last.size
-        and PAGE_NUMBER.fullmatch(last.text.casefold())
-    )
+    """Return whether a page number follows the text at once, however short the page, as on a printed web page."""
+    if len(rows) < 2 or len(rows[-1]) > 1:
+        return False
+    above, last = rows[-2][0], rows[-1][0]
+    return last.base - above.base > 1.5 * last.size and bool(PAGE_NUMBER.fullmatch(last.text.casefold()))
 
 
 def _is_prominent(line: Line, depth: float, body: float) -> bool:
+    """Return whether the line is set like a heading or like running text, and stands where one could."""
     if line.size >= _SLIDE_TITLE and len(line.text) > 5:
         return True
     prose = line.size > 0.98 * body and len(line.text) > 40 and (ends_sentence(line.text) or line.text[0].islower())
@@ -128,7 +134,7 @@ def _is_prominent(line: Line, depth: float, body: float) -> bool:
 
 
 def _rows_apart(rows: list[Row], depths: list[float], body: float) -> int:
-    """How many rows, from the edge, white space divides from the rest of the page."""
+    """Return how many rows, counted from the edge, white space divides from the rest of the page."""
     apart = 0
     for number, depth in enumerate(depths):
         if depth > (ZONE if number else FARTHEST_NUMBER) or _heads_table(rows[number : number + 3]):
@@ -145,13 +151,10 @@ def _rows_apart(rows: list[Row], depths: list[float], body: float) -> int:
 
 
 def _is_content(rows: list[Row], at: int) -> bool:
-    """Whether the row is a caption, an item, figures, a total, or the period or the units of the table below."""
+    """Return whether the row is a caption, an item, figures, a total, or the period or units of a table."""
     row, text = rows[at], " ".join(line.text for line in rows[at])
-    if (
-        CAPTION.match(text)
-        or sum(is_figure(line.text) for line in row) > 2
-        or (_AMOUNT.search(text) and "©" not in text)
-    ):
+    has_amount = _AMOUNT.search(text) and "©" not in text
+    if CAPTION.match(text) or has_amount or sum(is_figure(line.text) for line in row) > 2:
         return True
     listed = len(row) > 1 and MARKER.fullmatch(row[0].text) and row[1].x0 - row[0].x1 < 6 * row[0].size
     if listed or sum(is_year(line.text) for line in row) > 1:
@@ -161,7 +164,7 @@ def _is_content(rows: list[Row], at: int) -> bool:
 
 
 def _heads_table(rows: list[Row]) -> bool:
-    """Whether the first row's pieces stand over those of the next rows, as a table's cells do."""
+    """Return whether the first row's pieces stand over those of the next rows, as a table's cells do."""
     first = rows[0]
     if len(rows) < 3 or len(first) < 2 or abs(rows[1][0].base - first[0].base) > 2.6 * first[0].size:
         return False

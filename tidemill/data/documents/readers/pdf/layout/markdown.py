@@ -1,4 +1,4 @@
-"""Blocks to Markdown."""
+"""Writing blocks as Markdown."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[0-9]+[.)] ")
 
 
 def render(blocks: list[Block], pages: int) -> tuple[str, list[int]]:
-    """The text, and where each page starts in it. It empties the blocks."""
+    """Return the Markdown and the offset at which each page starts in it. The blocks are emptied to save memory."""
     hyphens = Hyphens(map(_plain, blocks))
     parts: list[str] = []
     starts: list[int] = []
@@ -33,7 +33,7 @@ def render(blocks: list[Block], pages: int) -> tuple[str, list[int]]:
         block.text, block.cells = "", None  # a long document is not held twice
         length += len(gap)
         parts.append(gap)
-        for page, piece in zip((block.page, *block.turns), text.split(PAGE_TURN), strict=True):
+        for page, piece in zip((block.page, *block.later_pages), text.split(PAGE_TURN), strict=True):
             starts += [length] * (page - len(starts))
             parts.append(piece)
             length += len(piece)
@@ -45,7 +45,7 @@ def _plain(block: Block) -> str:
 
 
 def _marked_up(blocks: list[Block]) -> Iterator[tuple[Block, str, str]]:
-    """Each block, what stands before it, and its Markdown."""
+    """Yield each block with the line breaks that come before it and its Markdown."""
     indents: list[float] = []
     for block in blocks:
         gap = "" if block is blocks[0] else "\n\n"

@@ -1,4 +1,4 @@
-"""What one page alone shows to be no part of its text: watermarks, margin stamps, line numbers, leaders."""
+"""Removing what one page alone shows to be no part of its text: watermarks, stamps, line numbers and leaders."""
 
 import re
 from bisect import bisect_left
@@ -21,6 +21,7 @@ _KANA = re.compile("[\u3041-\u30ff ]+")
 
 
 def remove_marks(page: Page) -> None:
+    """Remove the page's watermarks, margin stamps, ruby, line numbers, leaders and stray unknown glyphs."""
     if not page.lines:
         return
     body = body_size(page.lines)
@@ -33,6 +34,7 @@ def remove_marks(page: Page) -> None:
 
 
 def main_frame(lines: list[Line]) -> Frame:
+    """Return the direction of writing, as a frame, that most of the characters have."""
     characters: defaultdict[Frame, int] = defaultdict(int)
     for frame, run in groupby(lines, key=lambda line: line.frame):
         characters[frame] += sum(len(line.text) for line in run)
@@ -40,7 +42,7 @@ def main_frame(lines: list[Line]) -> Frame:
 
 
 def _watermarks(lines: list[Line], body: float) -> Iterator[Line]:
-    """Slanted and large or faint; or level, large, and faint beneath other text. A chart's labels are neither."""
+    """Yield the lines that are slanted and large or faint, or large and faint beneath other text."""
     if all(line.slanted for line in lines) and len(lines) > 3:
         return
     for line in lines:
@@ -65,7 +67,7 @@ def _covers(box: Box, other: Box) -> bool:
 
 
 def _stamps(lines: list[Line], body: float) -> list[Line]:
-    """Text that runs along the margin across the page's direction, and a printer's small white codes."""
+    """Return the lines that run along the side margin, and a printer's small white codes."""
     if not lines:
         return []
     frame = main_frame(lines)
@@ -83,17 +85,13 @@ def _stamps(lines: list[Line], body: float) -> list[Line]:
 
 
 def _ruby(lines: list[Line]) -> list[Line]:
-    """The small kana beside a Japanese word that spell how it sounds."""
-    return [
-        line
-        for line in lines
-        if _KANA.fullmatch(line.text)
-        and any(
-            line.size < 0.62 * word.size and 0 < word.base - line.base < 1.3 * word.size and line.x1 > word.x0
-            for word in lines
-            if word.frame == line.frame and line.x0 < word.x1
-        )
-    ]
+    """Return the lines of small kana that spell how the Japanese word beside them sounds."""
+    return [line for line in lines if _KANA.fullmatch(line.text) and any(_is_small_over(line, word) for word in lines)]
+
+
+def _is_small_over(line: Line, word: Line) -> bool:
+    overlaps = word.frame == line.frame and line.x0 < word.x1 and line.x1 > word.x0
+    return overlaps and line.size < 0.62 * word.size and 0 < word.base - line.base < 1.3 * word.size
 
 
 def _remove_line_numbers(page: Page) -> None:
@@ -117,7 +115,7 @@ def _remove_line_numbers(page: Page) -> None:
 
 
 def _line_numbers(stack: list[tuple[Line, int]], lines: list[Line]) -> list[Line]:
-    """Those of a stack of numbers that count lines. A table's or a list's numbers count things."""
+    """Return those of a vertical stack of numbers that count lines, and not the items of a table or a list."""
     stack.sort(key=lambda each: each[0].base)
     step = median(after - before for (_, before), (_, after) in pairwise(stack))
     steps = [(one, other) for (one, before), (other, after) in pairwise(stack) if after - before == step]
@@ -131,9 +129,8 @@ def _line_numbers(stack: list[tuple[Line, int]], lines: list[Line]) -> list[Line
     near.sort(key=lambda line: line.base)
     bases = [line.base for line in near]
     for number in numbers:
-        mates = near[
-            bisect_left(bases, number.base - number.size / 2) : bisect_left(bases, number.base + number.size / 2)
-        ]
+        top, bottom = number.base - number.size / 2, number.base + number.size / 2
+        mates = near[bisect_left(bases, top) : bisect_left(bases, bottom)]
         if not number.text.isdecimal():
             beside.append(number.text.partition(" ")[2])
         elif mates:
@@ -150,7 +147,7 @@ def _line_numbers(stack: list[tuple[Line, int]], lines: list[Line]) -> list[Line
 
 
 def _remove_unknown_glyphs(page: Page) -> None:
-    """One that opens a line, set apart, is a bullet from a symbol font. One in or beside a number stays, as a mark."""
+    """Drop glyphs without a character. One that opens a line becomes a bullet, and one at a number stays."""
     holed = [line for line in page.lines if UNKNOWN in line.text]
     for line in holed:
         if line.text[:2].strip() == UNKNOWN and not _is_before_number(line, page.lines[:_MOST_LINES]):
@@ -165,7 +162,7 @@ def _remove_unknown_glyphs(page: Page) -> None:
 
 
 def _is_before_number(line: Line, lines: list[Line]) -> bool:
-    """Whether the glyph that opens the line could be the sign of a figure, and not the bullet of an entry."""
+    """Return whether the glyph that opens the line could be the sign of a figure, and not a bullet."""
     if rest := line.text[2:]:
         return is_figure(rest)
     beside = (other for other in lines if abs(other.base - line.base) < 1 and 0 <= other.x0 - line.x0 < 2 * line.size)

@@ -26,12 +26,12 @@ def is_painted(span: Raw) -> bool:
 
 
 def is_invisible(span: Raw) -> bool:
-    """Whether it is drawn with no paint. Text that clips a gradient or a pattern has none of its own, and shows."""
+    """Return whether the span is drawn with no paint. Text that clips a gradient has none either, and shows."""
     return not is_painted(span) and not (span["char_flags"] & mupdf.FZ_STEXT_CLIPPED)
 
 
 def ocr_layer(content: Content, erasures: Mapping[int, Mapping[int, Erasure]], ground: Ground) -> list[int]:
-    """Which of the lines with hidden glyphs spell out words that the page shows as a picture or as outlines."""
+    """Return the positions of the hidden lines that spell out words which the page shows as a picture."""
     lines = content.lines
     unseen = [at for at, gone in erasures.items() if len(gone) > 0.8 * len(text_of(lines[at]).strip()) > 0]
     pictured = sum((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (image["bbox"] for image in content.images))
@@ -47,7 +47,7 @@ def ocr_layer(content: Content, erasures: Mapping[int, Mapping[int, Erasure]], g
 
 
 def blacked_out(line: Raw, patches: list[Raw], ground: Ground) -> list[int]:
-    """The positions of the layer's words that have been painted over, in the scan itself or by one of the patches."""
+    """Return the positions of the glyphs whose words are painted over, in the scan itself or by a patch."""
     positions = []
     for blank, run in groupby(enumerate(glyphs_of(line)), key=lambda each: each[1][1]["c"].isspace()):
         word = list(run)
@@ -63,7 +63,7 @@ def blacked_out(line: Raw, patches: list[Raw], ground: Ground) -> list[int]:
 
 
 def _shows_print(line: Raw, ground: Ground) -> bool:
-    """Whether strokes stand side by side along the line, on an even ground. A rule, a tint or a photograph has none."""
+    """Return whether the picture under the line has strokes side by side on an even background, as print has."""
     grey = ground(line["bbox"]).mean(axis=2)
     grey = grey.T if turn_of(line) % 2 else grey
     if grey.shape[0] < 2 or grey.shape[1] < 3:

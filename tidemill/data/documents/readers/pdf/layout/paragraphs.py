@@ -1,4 +1,4 @@
-"""The lines of a region to paragraphs, list items and code."""
+"""Grouping the lines of a region into paragraphs, list items and code."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _USUAL_PITCH = 1.3
 
 
 def paragraphs(lines: list[Line], page: int, left: float, right: float, typed: bool) -> Iterator[Block]:
-    """`left` and `right` are the region's margins. On a `typed` page fixed width does not mean code."""
+    """Yield the lines' blocks. `left` and `right` are the margins. On a `typed` page, monospace is not code."""
     for run in _runs(lines, right, typed):
         if run[0].mono and not typed and len(run) > 1 and all(line.mono for line in run):
             yield code_block([[line] for line in run], page)
@@ -38,25 +38,7 @@ def _runs(lines: list[Line], right: float, typed: bool) -> Iterator[list[Line]]:
     pitch = min(max(pitches[len(pitches) // 2], 1), 2.9) if pitches else _USUAL_PITCH
     run = lines[:1]
     for above, below in pairwise(lines):
-        size = max(above.size, below.size)
-        gap = (below.base - above.base) / size
-        resized = abs(above.size - below.size) > 0.07 * size
-        if below.text[0].islower() and not MARKER.match(below.text) and not _has_room(above, below, right):
-            apart = (
-                gap > (1.3 * pitch if ends_sentence(above.text) else max(1.7 * pitch, 2.5))
-                or abs(above.size - below.size) > 0.2 * size
-            )
-        elif not (
-            ends_sentence(above.text) or above.bold or below.bold or _has_room(above, below, right) or above.mono
-        ):
-            apart = gap > max(1.18 * pitch, pitch + 0.25) or abs(above.size - below.size) > 0.18 * size
-        elif above.mono and below.mono and not typed:
-            apart = resized or gap > 2.9
-        else:
-            restyled = above.bold != below.bold or (above.mono != below.mono and not typed)
-            finished = ends_sentence(above.text) or _has_room(above, below, right)
-            apart = resized or gap > max(1.18 * pitch, pitch + 0.25) or (restyled and finished)
-        if apart:
+        if _are_apart(above, below, right, pitch, typed):
             yield run
             run = []
         run.append(below)
@@ -64,24 +46,44 @@ def _runs(lines: list[Line], right: float, typed: bool) -> Iterator[list[Line]]:
         yield run
 
 
+def _are_apart(above: Line, below: Line, right: float, pitch: float, typed: bool) -> bool:
+    """Return whether white space or a change of type divides two lines. `pitch` is the usual line spacing in ems."""
+    size = max(above.size, below.size)
+    gap, resizing = (below.base - above.base) / size, abs(above.size - below.size)
+    ended, room = ends_sentence(above.text), _has_room(above, below, right)
+    if below.text[0].islower() and not MARKER.match(below.text) and not room:
+        widest = 1.3 * pitch if ended else max(1.7 * pitch, 2.5)
+        return gap > widest or resizing > 0.2 * size
+    spaced = gap > max(1.18 * pitch, pitch + 0.25)
+    if not (ended or room or above.bold or below.bold or above.mono):
+        return spaced or resizing > 0.18 * size
+    if resizing > 0.07 * size:
+        return True
+    if above.mono and below.mono and not typed:
+        return gap > 2.9
+    restyled = above.bold != below.bold or (above.mono != below.mono and not typed)
+    return spaced or (restyled and (ended or room))
+
+
 def _mid_sentence(above: Line, below: Line) -> bool:
     return below.text[0].islower() and not ends_sentence(above.text) and not MARKER.match(below.text)
 
 
 def _has_room(above: Line, below: Line, margin: float) -> bool:
-    """Whether the next word would have fitted, so that the line was ended on purpose."""
+    """Return whether the next line's first word would have fitted, so that this line was ended on purpose."""
     word = 2 if UNSPACED.match(below.text) else len(below.text.partition(" ")[0]) + 1
     return margin - above.x1 > 1.15 * word * (below.x1 - below.x0) / len(below.text) + above.size
 
 
 def _breaks(run: list[Line], at: int, margin: float) -> bool:
+    """Return whether a new paragraph starts at that line of the run."""
     above, line = run[at - 1], run[at]
-    if above.alone or line.labelled or line.text[0] in BULLETS:
+    if above.ends_paragraph or line.labelled or line.text[0] in BULLETS:
         return True
     ended, room = ends_sentence(above.text), _has_room(above, line, margin)
     if MARKER.match(line.text) or _SECTION.match(line.text):
         outdented = line.x0 < above.x0 - 0.5 * line.size and at > 1
-        return ended or room or outdented or above.text.endswith((";", "; and", "; or")) or _sibling(above, line)
+        return ended or room or outdented or above.text.endswith((";", "; and", "; or")) or _is_next_item(above, line)
     if _mid_sentence(above, line) or above.text[-1] in "-\xad,":
         return room and margin - above.x1 > 0.5 * (margin - above.x0) and above.text[-1] not in "-\xad,"
     shift = (line.x0 - above.x0) / line.size
@@ -98,17 +100,19 @@ def _breaks(run: list[Line], at: int, margin: float) -> bool:
 
 
 def _is_large_print(line: Line) -> bool:
-    """Titles and slides are broken by eye."""
+    """Return whether the line is as large as a title or a slide's text, whose lines are broken by eye."""
     return line.size > 13
 
 
-def _sibling(above: Line, line: Line) -> bool:
+def _is_next_item(above: Line, line: Line) -> bool:
+    """Return whether the line starts where the list item above it does."""
     return bool(MARKER.match(above.text)) and abs(above.x0 - line.x0) < 0.3 * line.size
 
 
 def _block(lines: list[Line], page: int, left: float, margin: float) -> Block:
     first, last = lines[0], lines[-1]
     edge = lines[1].x0 if len(lines) > 1 else left
+    reaches_margin = margin - last.x1 < max(0.15 * (margin - left), 3 * last.size) < last.x1 - last.x0
     return Block(
         kind="item" if MARKER.match(first.text) else "paragraph",
         text=joined([line.text for line in lines]),
@@ -117,6 +121,6 @@ def _block(lines: list[Line], page: int, left: float, margin: float) -> Block:
         bold=all(line.bold for line in lines),
         lines=len(lines),
         indented=first.x0 > edge + 0.6 * first.size,
-        full=not last.alone and margin - last.x1 < max(0.15 * (margin - left), 3 * last.size) < last.x1 - last.x0,
+        reaches_margin=reaches_margin and not last.ends_paragraph,
         left=first.x0,
     )

@@ -1,4 +1,4 @@
-"""A page as it is painted, for the questions that its drawing commands leave open."""
+"""Rendering parts of a page, for the questions that its drawing commands leave open."""
 
 import math
 from dataclasses import dataclass
@@ -28,20 +28,20 @@ class Patch:
     scale: float
 
     def within(self, box: Box) -> Pixels:
-        """The pixels of a box on the page; at least one, unless it lies outside the patch."""
+        """Return the pixels of a box on the page: at least one, unless it lies outside the patch."""
         x0, y0 = max(round(box[0] * self.scale) - self.left, 0), max(round(box[1] * self.scale) - self.top, 0)
         x1, y1 = round(box[2] * self.scale) - self.left, round(box[3] * self.scale) - self.top
         return self.pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)].astype(np.int16)
 
 
 class Picture:
-    """Nothing is rendered until it is asked for, and then only that part."""
+    """A renderer for one page. It paints only the parts that are asked for."""
 
     def __init__(self, source: pymupdf.Page) -> None:
         self._source = source
 
     def patch(self, box: Box, scale: float, text: bool = True) -> Patch:
-        """The box at `scale` pixels to the point, or fewer if it is huge; with its text, or only what else is there."""
+        """Render the box at `scale` pixels to the point, or fewer if it is huge, with or without its text."""
         paper = self._source.rect
         area = pymupdf.Rect(box) & paper
         scale = min(scale, math.sqrt(_MOST_PIXELS / max(abs(area), 1)))
@@ -68,5 +68,5 @@ class Picture:
 
 
 def contrast(pixels: Pixels) -> int:
-    """How far the lightest and the darkest are apart, from 0 to 255, in the colour where that is most."""
+    """Return how far the lightest and the darkest pixel are apart, from 0 to 255, in any one colour channel."""
     return int(np.ptp(pixels, axis=(0, 1)).max()) if pixels.size else 0

@@ -1,4 +1,4 @@
-"""Lines that share a baseline."""
+"""Grouping lines that share a baseline into rows, and joining neighbours within a row."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,7 +17,7 @@ TOUCHING = 0.6
 
 
 def rows_of(lines: Iterable[Line]) -> list[Row]:
-    """From the top."""
+    """Group the lines into rows, from the top of the page down."""
     rows: list[Row] = []
     anchor = None
     for line in sorted(lines, key=attrgetter("base")):
@@ -33,6 +33,7 @@ def rows_of(lines: Iterable[Line]) -> list[Row]:
 
 
 def level(one: Line, other: Line) -> bool:
+    """Return whether two lines share a baseline, allowing for a superscript or a subscript."""
     if one.base == other.base:
         return True
     small, large = (one.size, other.size) if one.size < other.size else (other.size, one.size)
@@ -40,13 +41,13 @@ def level(one: Line, other: Line) -> bool:
 
 
 def fused(left: Line, right: Line, in_one_go: bool = False) -> Line:
-    """Two neighbours as one line, in the style of the longer, or of the one that is no index."""
+    """Return two neighbours as one line, in the style of the longer, or of the one that is no index."""
     main = left if len(left.text) >= len(right.text) else right
     if indexed := _indexed(left, right):
         main, text = indexed
         apart = False
     else:
-        apart = left.apart or right.apart or right.walled or _are_words_apart(left, right, main.size, in_one_go)
+        apart = left.apart or right.apart or right.follows_rule or _are_words_apart(left, right, main.size, in_one_go)
         first, second = (right, left) if left.frame.mirrored and _both_from_left(left, right) else (left, right)
         text = f"{first.text}{' ' * apart}{second.text}"
         if left.apart and right.text[0] in '.,;:)"”″' and not right.text[1:2].isdigit():
@@ -59,16 +60,17 @@ def fused(left: Line, right: Line, in_one_go: bool = False) -> Line:
         order=min(left.order, right.order),
         bold=left.bold and right.bold,
         mono=left.mono and right.mono,
-        alone=left.alone or right.alone,
+        ends_paragraph=left.ends_paragraph or right.ends_paragraph,
         labelled=left.labelled,
         halves=(left, right) if apart else None,
-        walled=left.walled,
+        follows_rule=left.follows_rule,
         apart=False,
         verbatim=_verbatim(left, right),
     )
 
 
 def _are_words_apart(left: Line, right: Line, size: float, in_one_go: bool) -> bool:
+    """Return whether a space belongs between two neighbouring lines."""
     unspaced = UNSPACED.match(left.text[-1]) and UNSPACED.match(right.text)
     if right.x0 - left.x1 > (TOUCHING if unspaced else _WORD_GAP) * size:
         return True
@@ -81,8 +83,8 @@ def _are_words_apart(left: Line, right: Line, size: float, in_one_go: bool) -> b
 
 
 def _indexed(left: Line, right: Line) -> tuple[Line, str] | None:
-    """If one is an exponent, a subscript or a footnote mark of the other: that other, and the text of both."""
-    if left.size == right.size or not (left.alpha and right.alpha) or left.apart or right.apart or right.walled:
+    """If one line is an exponent, subscript or footnote mark of the other, return that other and their joint text."""
+    if left.size == right.size or not (left.alpha and right.alpha) or left.apart or right.apart or right.follows_rule:
         return None
     gap = (right.x0 - left.x1) / max(left.size, right.size)
     ours, theirs = (Run(line.text, line.base, line.size) for line in (left, right))
@@ -95,7 +97,7 @@ def _indexed(left: Line, right: Line) -> tuple[Line, str] | None:
 
 
 def _both_from_left(left: Line, right: Line) -> bool:
-    """Whether both are words in a script that is written from the left."""
+    """Return whether both lines are words in a script that is written from the left."""
     texts = left.text[-200:], right.text[:200]
     return all(any(map(str.isalpha, text)) and not RIGHT_TO_LEFT.search(text) for text in texts)
 
@@ -108,34 +110,30 @@ def _verbatim(left: Line, right: Line) -> str:
 
 
 def character_width(line: Line) -> float:
-    """How much room each character takes in a line of fixed width."""
+    """Return how much room each character takes in a monospaced line."""
     return max((line.x1 - line.x0) / len(line.verbatim or line.text), 0.3 * line.size)
 
 
 def closed_up(row: Row) -> Row:
-    """The row with the gaps between words closed, unless a rule stands in them."""
+    """Return the row with the gaps between words closed, unless a vertical rule stands in them."""
     if len(row) == 1:
         return row
     runs, end = [row[:1]], row[0].x1
     for before, line in pairwise(row):
-        if line.x0 - end < TOUCHING * min(line.size, max(before.size, runs[-1][0].size)) and not line.walled:
+        if line.x0 - end < TOUCHING * min(line.size, max(before.size, runs[-1][0].size)) and not line.follows_rule:
             runs[-1].append(line)
         else:
             runs.append([line])
         end = max(end, line.x1) if runs[-1][1:] else line.x1
-    return [all_fused(run) for run in runs]
+    return [as_line(run) for run in runs]
 
 
-def all_fused(lines: list[Line], in_one_go: bool = False) -> Line:
-    """Neighbours as one line. Very many are fused by halves, since each step copies the text so far."""
-    if len(lines) > _MOST_IN_TURN:
+def as_line(lines: list[Line], in_one_go: bool = False) -> Line:
+    """Return neighbours as one line. `in_one_go` says that they were drawn one right after the other."""
+    if len(lines) > _MOST_IN_TURN:  # by halves, since each step copies the text so far
         half = len(lines) // 2
-        lines = [all_fused(lines[:half], in_one_go), all_fused(lines[half:], in_one_go)]
+        lines = [as_line(lines[:half], in_one_go), as_line(lines[half:], in_one_go)]
     whole = lines[0]
     for line in lines[1:]:
         whole = fused(whole, line, in_one_go)
     return whole
-
-
-def as_line(row: Row) -> Line:
-    return all_fused(row)

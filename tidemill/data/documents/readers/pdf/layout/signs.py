@@ -1,6 +1,7 @@
-"""Signs beside a number that their font names wrongly or not at all, recognised by their shape."""
+"""Recognising by their shape the signs beside a number that their font names wrongly or not at all."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -27,12 +28,14 @@ _STAND_IN = re.compile(r"[0-9#$,.:;¼½à-þ]")  # what fonts of signs call thei
 
 @dataclass(frozen=True)
 class _Shape:
+    """The rendered shape of a glyph, in a form that can be compared across fonts and sizes."""
+
     ink: NDArray[np.float64]
     """Its outline's box as a blurred grid, of length 1."""
     width: float
     height: float
     rise: float
-    """Of its middle over the baseline. All three are in ems."""
+    """The height of its middle over the baseline. All three measures are in ems."""
 
 
 def recognise_signs(content: Content) -> list[Doubt]:
@@ -62,7 +65,7 @@ def recognise_signs(content: Content) -> list[Doubt]:
 
 
 def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
-    """Spans of upright lines, each with the positions of the glyphs to look at."""
+    """Return the spans with glyphs near a digit that may be misnamed, each with the positions of those glyphs."""
     upright = [line for line in content.lines if line["dir"][0] > 0.99]
     texts = [text_of(line) for line in upright]
     if len(UNREADABLE.findall("".join(texts))) > 2 * _MOST_GLYPHS:
@@ -83,21 +86,26 @@ def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
 
 
 def _stand_ins(lines: list[Raw]) -> list[tuple[Raw, list[int]]]:
-    """The spans of each font that draws only single characters, one of them next to a number in another font."""
+    """Return the spans of each font that draws only single characters, one of them next to another font's digit."""
     everything = [span for line in lines for span in line["spans"]]
     lone_fonts = {span["font"] for span in everything} - {s["font"] for s in everything if len(s["text"].strip()) > 1}
-    beside_numbers = {
-        lone["font"]
-        for line in (lines if lone_fonts else ())
-        if len(line["spans"]) > 1 and any(span["font"] in lone_fonts for span in line["spans"])
-        for pair in pairwise(span for span in line["spans"] if not span["text"].isspace())
-        for lone, other, edge in ((*pair, 0), (*pair[::-1], -1))
-        if _STAND_IN.fullmatch(lone["text"].strip()) and lone["font"] != other["font"]
-        if other["text"].strip()[edge].isdigit()
-    }
+    mixed = (line for line in lines if any(span["font"] in lone_fonts for span in line["spans"])) if lone_fonts else ()
+    beside_numbers = {font for line in mixed for font in _fonts_beside_digits(line)}
     fonts = {font for font in beside_numbers & lone_fonts if not is_known_font(font)}
     spans = [span for span in everything if span["font"] in fonts and span["size"] >= 3] if fonts else []
     return [(span, [found.start()]) for span in spans if (found := _STAND_IN.search(span["text"]))]
+
+
+def _fonts_beside_digits(line: Raw) -> Iterator[str]:
+    """Yield the font of each single character that may stand for a sign, and touches a digit of another font."""
+    for left, right in pairwise(span for span in line["spans"] if span["text"].strip()):
+        before, after = left["text"].strip(), right["text"].strip()
+        if left["font"] == right["font"]:
+            continue
+        if _STAND_IN.fullmatch(before) and after[0].isdigit():
+            yield left["font"]
+        if _STAND_IN.fullmatch(after) and before[-1].isdigit():
+            yield right["font"]
 
 
 def _character_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
@@ -106,7 +114,7 @@ def _character_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
         return None
     if shape.height < 0.14 and 0.3 < shape.width < 1.1 and 0.15 < shape.rise < 0.45:
         return "−"
-    likenesses = [(_likeness(shape, model), character) for character, model in _models()]
+    likenesses = [(_likeness(shape, model), character) for character, model in _reference_shapes()]
     likeness, character = max(likenesses)
     if character in _SIGNS and likeness > _LEAST_LIKENESS:
         return character
@@ -141,14 +149,14 @@ def _shape(patch: Patch, glyph: Raw, size: float) -> _Shape | None:
 
 @cache
 def _blur(length: int) -> NDArray[np.float64]:
-    """The matrix that takes that many pixels to the cells of the grid."""
+    """Return the matrix that takes that many pixels to the cells of the grid."""
     distances = (np.arange(_GRID)[:, None] + 0.5) / _GRID - (np.arange(length) + 0.5) / length
     return np.exp(-((distances * _GRID) ** 2) / 1.3)
 
 
 @cache
-def _models() -> list[tuple[str, _Shape]]:
-    """Each character in the fonts that come with MuPDF."""
+def _reference_shapes() -> list[tuple[str, _Shape]]:
+    """Return the shape of each sign, letter and digit in three of the fonts that come with MuPDF."""
     with pymupdf.open() as pdf:
         page, size, glyphs = pdf.new_page(width=3000), 20, []
         writer = pymupdf.TextWriter(page.rect)
@@ -157,9 +165,8 @@ def _models() -> list[tuple[str, _Shape]]:
                 if font.has_glyph(ord(character)):
                     x, y = 25 * column, 40 * row
                     writer.append((x, y), character, font, size)
-                    glyphs.append(
-                        (character, {"origin": (x, y), "bbox": (x, y, x + font.text_length(character, size), y)})
-                    )
+                    box = x, y, x + font.text_length(character, size), y
+                    glyphs.append((character, {"origin": (x, y), "bbox": box}))
         writer.write_text(page)
         patch = Picture(page).patch((0, 0, page.rect.width, 130), _PIXELS_TO_THE_EM / size)
         models = [(character, _shape(patch, glyph, size)) for character, glyph in glyphs]

@@ -1,4 +1,4 @@
-"""Where MuPDF's spaces mislead: between the letters of a spaced-out word, and between the cells of a table."""
+"""Correcting MuPDF's spaces, between the letters of a spaced-out word and between the cells of a table."""
 
 import re
 from itertools import pairwise
@@ -63,22 +63,19 @@ def close_letter_spacing(content: Content) -> None:
 
 
 def _spells_words(run: str, line: str) -> bool:
-    """Whether it is no list of letters, such as `A B C D`, nor a few short words or a formula."""
+    """Return whether spaced-out letters are words, and no list such as `A B C D` or a formula."""
     tokens = run.split()
     letters = "".join(filter(str.isalpha, run))
     singles = sum(len(token) == 1 for token in tokens)
-    if (
-        len(letters) < (4 if run == line.strip() else 6)
-        or singles < 0.7 * len(tokens)
-        or len(letters) < len(tokens) / 2
-    ):
+    fewest_letters = max(4 if run == line.strip() else 6, len(tokens) / 2)
+    if len(letters) < fewest_letters or singles < 0.7 * len(tokens):
         return False
     counted = sum(ord(after) - ord(before) in (0, 1) for before, after in pairwise(letters))
     return counted < len(letters) / 2 and len(_VOWEL.findall(letters)) >= len(letters) / 6 and "=" not in run
 
 
 def _letter_gaps(glyphs: list[tuple[Raw, Raw]], run: re.Match[str], frame: Frame) -> list[int]:
-    """The positions of the spaces in the run that part letters, and of all but one of those that part words."""
+    """Return the positions of the spaces that part letters, and of all but one of those that part two words."""
     inked = [at for at in range(run.start(), min(run.end(), len(glyphs))) if not glyphs[at][1]["c"].isspace()]
     if len({glyphs[at][0]["font"] for at in inked}) != 1:
         return []
@@ -111,37 +108,37 @@ def cut_between_figures(content: Content) -> None:
 
 
 def cut_at_rules(content: Content, page: Page) -> None:
-    """Cut lines where an upright rule passes between two glyphs, and mark each line that follows a rule as `walled`."""
+    """Cut lines where a vertical rule passes between two glyphs, and mark each line that follows such a rule."""
     rules = [Rules(page, Frame(content.paper, turn)) for turn in range(4)]
-    if not any(rules[turn].upright for turn in set(map(turn_of, content.lines if page.drawings else ()))):
+    if not any(rules[turn].vertical for turn in set(map(turn_of, content.lines if page.drawings else ()))):
         return
     lines = []
     for line in content.lines:
         frame, size = content.frame_of(line), line["spans"][0]["size"]
         x0, _, x1, _ = frame.from_paper(line["bbox"])
         base = frame.from_paper(line["spans"][0]["origin"] * 2)[1]
-        walls = rules[turn_of(line)].down(x0 - 0.7 * size, x1 - 0.4 * size, base - 0.65 * size, base)
-        if not walls or is_slanted(line):
+        verticals = rules[turn_of(line)].down(x0 - 0.7 * size, x1 - 0.4 * size, base - 0.65 * size, base)
+        if not verticals or is_slanted(line):
             lines.append(line)
             continue
-        line["walled"] = walls[0] < x0 + 0.3 * size
-        if walls[-1] < x0 + 0.3 * size:
+        line["follows_rule"] = verticals[0] < x0 + 0.3 * size
+        if verticals[-1] < x0 + 0.3 * size:
             lines.append(line)
             continue
         content.load_glyphs([line])
-        lines += _cut(line, walls, frame)
+        lines += _cut(line, verticals, frame)
     content.lines = lines
 
 
-def _cut(line: Raw, walls: list[float], frame: Frame) -> list[Raw]:
+def _cut(line: Raw, verticals: list[float], frame: Frame) -> list[Raw]:
     glyphs = glyphs_of(line)
     inked = [(at, frame.from_paper(glyph["bbox"])) for at, (_, glyph) in enumerate(glyphs) if not glyph["c"].isspace()]
     cuts = []
     for (_, before), (at, after) in pairwise(inked):
         # Text that overflows its cell has no gap at the rule.
-        if after[0] - before[2] > 0.3 and any(before[2] - 1 < wall < after[0] + 1 for wall in walls):
+        if after[0] - before[2] > 0.3 and any(before[2] - 1 < edge < after[0] + 1 for edge in verticals):
             cuts.append(at)
     if not cuts or len(cuts) == len(inked) - 1 > 2:  # a form's comb has a box for each character
         return [line]
     pieces = [glyphs[start:stop] for start, stop in pairwise([0, *cuts, len(glyphs)])]
-    return [line_of(line, pieces[0]), *(line_of(line, piece) | {"walled": True} for piece in pieces[1:])]
+    return [line_of(line, pieces[0]), *(line_of(line, piece) | {"follows_rule": True} for piece in pieces[1:])]

@@ -1,4 +1,4 @@
-"""A PDF page to lines: the fast path over PyMuPDF's spans, with glyphs only where spans mislead."""
+"""Turning a PDF page into lines. It works on PyMuPDF's spans, which is fast, and on glyphs only where spans mislead."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ from tidemill.data.documents.readers.pdf.layout.drawings import add_drawings
 from tidemill.data.documents.readers.pdf.layout.fractions import join_fractions
 from tidemill.data.documents.readers.pdf.layout.hidden import remove_hidden
 from tidemill.data.documents.readers.pdf.layout.indices import Run, with_indices
-from tidemill.data.documents.readers.pdf.layout.rows import TOUCHING, all_fused, level, rows_of
+from tidemill.data.documents.readers.pdf.layout.rows import TOUCHING, as_line, level, rows_of
 from tidemill.data.documents.readers.pdf.layout.shapes import Frame, Line, Page
 from tidemill.data.documents.readers.pdf.layout.signs import recognise_signs
 from tidemill.data.documents.readers.pdf.layout.spacing import (
@@ -36,10 +36,10 @@ _TABBED = re.compile(r"\S+(?:\s{1,3}\S+)*")
 
 
 def read_page(source: pymupdf.Page) -> Page:
-    """The lines that a reader sees on the page, and what is drawn around them."""
+    """Return the lines that a reader sees on the page, and what is drawn around them."""
     with unrotated(source):
         content = Content(source)
-        page = Page(source.number + 1, [], shapes=len(content.shapes), is_plan=content.is_plan)
+        page = Page(source.number + 1, [], shapes=len(content.shapes), is_diagram=content.is_diagram)
         spell_symbols(content)
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
@@ -48,7 +48,7 @@ def read_page(source: pymupdf.Page) -> Page:
         add_drawings(page, content.shapes, checkboxes=mark_checkboxes(content))
         close_letter_spacing(content)
         cut_between_figures(content)
-        if not page.is_plan:
+        if not page.is_diagram:
             cut_at_rules(content, page)
             join_fractions(content)
             insert_stray_indices(content)
@@ -90,12 +90,12 @@ def _lines(raw: list[Raw], paper: tuple[float, float], mirrored: bool = False) -
         if size < 3 and not slanted:  # a Type 3 font may call any size 1
             size = max(size, 0.9 * (bottom - top), 0.1)
         base = bottom - 0.2 * size if each["wmode"] else frame.from_paper(main["origin"] * 2)[1]
-        walled = each.get("walled", False)
+        follows_rule = each.get("follows_rule", False)
         for piece, start, end in _pieces(text, x0, x1, size, mono):
             if words := cleaned(piece):
                 line = Line(words, start, end, base, size, len(lines), frame, bold, mono, main["color"], main["alpha"])
                 line.slanted, line.apart, line.comment = slanted, "apart" in each, "comment" in each
-                line.walled, walled = walled, False
+                line.follows_rule, follows_rule = follows_rule, False
                 if mono:
                     line.verbatim = "".join(cleaned(part) or part for part in re.split("( +)", piece) if part)
                 lines.append(line)
@@ -103,7 +103,7 @@ def _lines(raw: list[Raw], paper: tuple[float, float], mirrored: bool = False) -
 
 
 def _with_indices(spans: list[Raw], frame: Frame) -> str | None:
-    """The text with its exponents and subscripts marked; nothing if all spans share a size and a baseline."""
+    """Return the text with its exponents and subscripts marked, or None if all spans share a size and a baseline."""
     across = 1 - frame.turn % 2
     if len({(span["size"], round(span["origin"][across])) for span in spans}) == 1:
         return None
@@ -113,7 +113,7 @@ def _with_indices(spans: list[Raw], frame: Frame) -> str | None:
 
 
 def _main_span(spans: list[Raw]) -> Raw:
-    """One in the size that most of the line has; of small capitals, the initial."""
+    """Return a span in the size that most of the line has; of a line in small capitals, the initial."""
     sizes = Counter[float]()
     for span in spans:
         sizes[span["size"]] += len(span["text"])
@@ -125,7 +125,7 @@ def _main_span(spans: list[Raw]) -> Raw:
 
 
 def _pieces(text: str, x0: float, x1: float, size: float, mono: bool) -> list[tuple[str, float, float]]:
-    """Typed spaces are gaps too. Spans do not say where each character is, so the places are estimates."""
+    """Split the text at long runs of typed spaces, and return each piece with estimates of its left and right x."""
     if text[0] != " " and text[-1] != " " and "    " not in text:
         return [(text, x0, x1)]
     spaces = text.count(" ")
@@ -150,7 +150,7 @@ def _is_mono(font: str, flags: int) -> bool:
 
 
 def _overprinted(lines: list[Line]) -> bool:
-    """Whether some text is drawn over a copy of itself, as for a false bold or a shadow."""
+    """Return whether some text is drawn over a copy of itself, as for a false bold or a shadow."""
     return any(
         right.x0 < left.x1 - 0.2 * left.size
         and abs(right.base - left.base) < 0.2 * left.size
@@ -162,7 +162,7 @@ def _overprinted(lines: list[Line]) -> bool:
 
 
 def _stacked(lines: list[Line]) -> list[Line]:
-    """Vertical writing that is drawn as upright characters, one below the other."""
+    """Return the lines, with characters that are drawn one below the other turned into vertical writing."""
     runs: list[list[Line]] = []
     for line in lines:
         above = runs[-1][-1] if runs else line
@@ -189,14 +189,14 @@ def _continued(lines: list[Line]) -> list[Line]:
     host = lines[0] if lines else None  # the largest type of the last run, against which its indices are level
     for last, line in pairwise(lines):
         assert host
-        near = -0.7 * host.size < line.x0 - last.x1 < TOUCHING * min(line.size, host.size) and not line.walled
+        near = -0.7 * host.size < line.x0 - last.x1 < TOUCHING * min(line.size, host.size) and not line.follows_rule
         alike = line.frame == last.frame and line.slanted == last.slanted and line.comment == last.comment
         if near and alike and level(line, host):
             runs[-1].append(line)
             host = line if line.size >= 0.9 * host.size else host
         else:
             runs.append([host := line])
-    return [all_fused(run, in_one_go=True) for run in runs]
+    return [as_line(run, in_one_go=True) for run in runs]
 
 
 def _without_gaps(lines: list[Line]) -> list[Line]:

@@ -1,4 +1,4 @@
-"""The true places of stroked lines.
+"""Finding the true places of stroked lines.
 
 MuPDF's quick list of shapes pads each stroke by its width on all sides, so that a short, thick line looks like the
 outline of a box, and it gives a path with corners as one box. PyMuPDF's slower list of drawings has the points.
@@ -18,7 +18,7 @@ LAST = 1e9
 
 
 def with_exact_strokes(shapes: list[dict[str, Any]], source: pymupdf.Page) -> list[dict[str, Any]]:
-    """The shapes, with each straight stroke as the filled rectangle that it paints, if the quick list is in doubt."""
+    """Return the shapes with each straight stroke as the rectangle that it paints, if the quick list is unclear."""
     if len(shapes) > _MOST_SHAPES or not any(s["stroked"] and thickness(s["bbox"]) > THICKEST_RULE for s in shapes):
         return shapes
     paths = (path for path in source.get_cdrawings() if "s" in path["type"])

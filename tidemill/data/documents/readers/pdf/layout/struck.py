@@ -1,4 +1,4 @@
-"""Text that is struck through, by a drawn line, an annotation or combining strokes."""
+"""Removing text that is struck through, by a drawn line, an annotation or combining strokes."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -17,14 +17,14 @@ _MOST_STROKES = 60  # through one line; more are hatching
 _OVERLAID = re.compile(".[\u0335\u0336]")
 
 _Stroke = tuple[float, float, float]
-"""Its height, and from where to where it runs."""
+"""A stroke through text, as its y, left and right."""
 
 
 def remove_struck(content: Content) -> list[Removal]:
     """Take out what the author has crossed out."""
     marks = [box for each in content.annotations if each.kind == mupdf.PDF_ANNOT_STRIKE_OUT for box in each.boxes]
     strokes: dict[int, list[_Stroke]] = {}
-    for turn in {turn_of(line) for line in content.lines} if content.shapes and not content.is_plan else ():
+    for turn in {turn_of(line) for line in content.lines} if content.shapes and not content.is_diagram else ():
         strokes |= _strokes_through(content, Frame(content.paper, turn))
     lines, removed = [], []
     for at, line in enumerate(content.lines):
@@ -45,7 +45,7 @@ def remove_struck(content: Content) -> list[Removal]:
 
 
 def _strokes_through(content: Content, frame: Frame) -> dict[int, list[_Stroke]]:
-    """For each line, the rules through its small letters that begin and end with text, as no table's or chart's do."""
+    """Return, by line, the strokes at the height of its small letters that begin and end with the text."""
     drawn = [shape for shape in content.shapes if shape["isrect"] and shape["alpha"] > 60 and shape["color"] < 0xFFFFFF]
     boxes = [frame.from_paper(shape["bbox"]) for shape in drawn]
     boxes = [box for box in boxes if box[3] - box[1] < min(_THICKEST, (box[2] - box[0]) / 2)]
@@ -78,7 +78,7 @@ def _strokes_through(content: Content, frame: Frame) -> dict[int, list[_Stroke]]
 
 
 def _under(line: Raw, frame: Frame, strokes: list[_Stroke], marks: list[Box]) -> list[int]:
-    """The positions of the glyphs whose middle is crossed, if a letter or a digit is among them."""
+    """Return the positions of the glyphs whose middle is crossed, if a letter or a digit is among them."""
     glyphs, positions = glyphs_of(line), []
     for at, (span, glyph) in enumerate(glyphs):
         core = core_of(span, glyph, line["dir"])

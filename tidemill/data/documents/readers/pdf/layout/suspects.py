@@ -1,4 +1,4 @@
-"""The lines that the drawing commands say may be hidden. `hidden` looks at each."""
+"""Finding the lines that may be hidden, by the drawing commands alone. `hidden` then looks at each."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _MOST_COVERS = 12  # for one line; on a map, hundreds of shapes touch a label
 
 
 def covers_of(content: Content) -> dict[int, list[Raw]]:
-    """For each line that has any, the shapes, pictures and redaction marks that were put over it."""
+    """Return the shapes, pictures and redaction marks that were put over each line, by the line's position."""
     marks = [box for each in content.annotations if each.kind == mupdf.PDF_ANNOT_REDACT for box in each.boxes]
     stamps = [box for each in content.annotations if each.kind == mupdf.PDF_ANNOT_STAMP for box in each.boxes]
     first = content.lines[0]["number"] if content.lines else 0
@@ -42,7 +42,7 @@ def covers_of(content: Content) -> dict[int, list[Raw]]:
 
 
 def unseen_lines(content: Content) -> set[int]:
-    """The lines with text that is invisible, tiny, or in the colour of what was drawn beneath it."""
+    """Return the positions of the lines with text that is unpainted, tiny, or in the colour of what is beneath."""
     fills = [shape for shape in content.shapes if not shape["stroked"] and thickness(shape["bbox"]) > THICKEST_RULE]
     grounds = {WHITE, *(fill["color"] for fill in fills)}
     colours = {span["color"] for line in content.lines for span in line["spans"]}
@@ -71,7 +71,7 @@ def unseen_lines(content: Content) -> set[int]:
 
 
 def _overlaps(texts: list[Raw], shapes: list[Raw], later: bool) -> Iterator[tuple[int, Raw]]:
-    """The position of each text with each shape that shares a letter's room with it, and was drawn later or earlier."""
+    """Yield the position of each text with each shape that overlaps it and was drawn later, or else earlier."""
     if not texts or not shapes:
         return
     theirs = np.array([(*shape["bbox"], shape["number"]) for shape in shapes]).T
@@ -86,7 +86,7 @@ def _overlaps(texts: list[Raw], shapes: list[Raw], later: bool) -> Iterator[tupl
 
 
 def is_tiny(span: Raw, content: Content) -> bool:
-    """Judged by its room as well, since a Type 3 font may call any size 1."""
+    """Return whether the span is too small to read. Its box counts too, since a Type 3 font may call any size 1."""
     x0, y0, x1, y1 = span["bbox"]
     least = min(_SMALLEST, max(content.paper) / 400)
     return bool(span["size"] < least and max(x1 - x0, y1 - y0) < least * (len(span["text"]) + 0.5))
@@ -98,9 +98,11 @@ def _underlies(ground: Box, text: Box) -> bool:
 
 
 def channels(colour: int) -> tuple[int, int, int]:
+    """Return the red, green and blue of a colour, each from 0 to 255."""
     return colour >> 16 & 255, colour >> 8 & 255, colour & 255
 
 
 def alike(one: int, other: int) -> bool:
+    """Return whether two colours are too close for text in one to show on the other."""
     pairs = zip(channels(one), channels(other), strict=True)
     return one == other or all(abs(ours - theirs) <= SAME_COLOUR for ours, theirs in pairs)

@@ -13,4 +13,5 @@ def spell_symbols(content: Content) -> None:
 
 
 def is_known_font(font: str) -> bool:
+    """Return whether there is a table of this symbol font's characters."""
     return bool(translation_for(font))

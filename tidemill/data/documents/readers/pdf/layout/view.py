@@ -1,4 +1,4 @@
-"""Looking at the places where text may be hidden."""
+"""Rendering the places where text may be hidden."""
 
 from collections import defaultdict
 from functools import cache, cached_property
@@ -15,7 +15,7 @@ _FAINTEST_INK = 12
 
 
 class View:
-    """The parts of the page where the suspects are, with their text and without."""
+    """The rendered parts of a page around the given boxes, both with their text and without."""
 
     def __init__(self, content: Content, boxes: list[Box]) -> None:
         self.content = content
@@ -23,16 +23,16 @@ class View:
         self._patch = cache(lambda part, text: content.picture.patch(part, 2, text))
 
     def ground(self, box: Box) -> Pixels:
-        """What the box shows when all text is taken away."""
+        """Return the pixels of the box as they are when all text is taken away."""
         return self._pixels(box, text=False)
 
     def has_ink(self, box: Box) -> bool:
-        """Whether any text shows in the box."""
+        """Return whether any text shows in the box."""
         change = np.abs(self._pixels(box, text=True) - self.ground(box))
         return not change.size or bool(change.max() > _FAINTEST_INK)
 
     def has_colour(self, box: Box, colour: int) -> bool:
-        """Whether most of the ground in the box is of that colour."""
+        """Return whether most of the background in the box is of that colour."""
         distance = np.abs(self.ground(box) - channels(colour)).max(axis=2)
         return bool(distance.size) and bool((distance <= SAME_COLOUR).mean() > 0.7)
 
@@ -41,7 +41,7 @@ class View:
         return self._patch(part, text).within(box)
 
     def other_text(self, line: Raw) -> list[Raw]:
-        """The lines in type of about its size that share its place, and whose ink could pass for its own."""
+        """Return the lines of about the same size that overlap this one, whose ink could pass for its own."""
         x0, y0, x1, y1 = line["bbox"]
         size, height = line["spans"][0]["size"], y1 - y0
         nearby = (other for band in (-1, 0, 1) for other in self._bands.get(int((y0 + y1) / 40) + band, ())[:200])
@@ -65,7 +65,7 @@ class View:
 
 
 def _gathered(boxes: list[Box]) -> list[Box]:
-    """A few larger boxes that hold them all, and little of the page between them."""
+    """Merge boxes that lie close together into a few larger ones."""
     parts: list[Box] = []
     for x0, y0, x1, y1 in boxes:
         near = [part for part in parts if touches(part, (x0 - 60, y0 - 30, x1 + 60, y1 + 30))]

@@ -1,4 +1,4 @@
-"""Where one column of a table ends and the next begins: at an upright rule, or in a white channel."""
+"""Finding where one column of a table ends and the next begins: at a vertical rule, or in a channel of white space."""
 
 from bisect import bisect_right
 from itertools import pairwise
@@ -13,7 +13,7 @@ _CHANNEL_BETWEEN_FIGURES = 0.15
 
 
 def white_borders(rows: list[Row]) -> list[float]:
-    """The borders that white space shows; none, if the rows make no table."""
+    """Return the x of each border that white space shows, or none if the rows make no table."""
     split = [row for row in rows if len(row) > 1]
     if len(split) < 2:
         return []
@@ -33,21 +33,21 @@ def white_borders(rows: list[Row]) -> list[float]:
     return borders if first and len(split[0]) + 1 == len(split[1]) == len(borders) + 1 else []
 
 
-def ruled_borders(rows: list[Row], walls: list[Rule]) -> list[float]:
-    """The borders of a grid: its walls, and the channels between columns of figures that share a box."""
+def ruled_borders(rows: list[Row], verticals: list[Rule]) -> list[float]:
+    """Return the borders of a grid: its vertical rules, and the channels between figures that share a box."""
     split = [row for row in rows if len(row) > 1]
     borders: list[float] = []
-    for x in sorted({wall[0] for wall in walls}):
-        beside = [row for row in rows if any(at == x and top < row[0].base < end + 2 for at, top, end in walls)]
+    for x in sorted({rule[0] for rule in verticals}):
+        pieces = [(top, bottom) for at, top, bottom in verticals if at == x]
+        beside = [row for row in rows if any(top < row[0].base < bottom + 2 for top, bottom in pieces)]
         crossing = sum(line.x0 + 2 < x < line.x1 - 2 for row in rows for line in row)
         if beside and (crossing <= 2 * len(beside) or len(beside) > 2):
             borders.append(x)
     if not borders or not split:
         return []
     for left, right in pairwise([float("-inf"), *borders, float("inf")]):
-        boxed = [
-            within for row in split if (within := [line for line in row if left < (line.x0 + line.x1) / 2 < right])
-        ]
+        within = ([line for line in row if left < (line.x0 + line.x1) / 2 < right] for row in split)
+        boxed = [row for row in within if row]
         figures = [row for row in boxed if len(row) > 1 and is_value(row[-1].text)]
         if len(figures) >= max(2, 0.5 * len(boxed)):
             borders += _needed(_channels(figures, _CHANNEL), figures)
@@ -55,7 +55,7 @@ def ruled_borders(rows: list[Row], walls: list[Rule]) -> list[float]:
 
 
 def _channels(rows: list[Row], narrowest: float) -> list[float]:
-    """The middle of each gap that runs down through the rows. A few cells may span it."""
+    """Return the middle of each gap that runs down through the rows. A few cells may span it."""
     least, spanning = narrowest * rows[0][0].size, len(rows) // 5
     events = sorted(event for row in rows for line in row for event in zip(_core(line), (1, -1), strict=True))
     channels: list[list[tuple[int, float, float]]] = [[]]
@@ -76,7 +76,7 @@ def _channels(rows: list[Row], narrowest: float) -> list[float]:
 
 
 def _core(line: Line) -> tuple[float, float]:
-    """From where to where the line runs, less a currency sign or a bracket, which may hang into the next column."""
+    """Return the line's left and right x without a currency sign or a bracket, which may hang into the next column."""
     start = line.x0 + 0.5 * line.size * (line.text[0] in "$€£¥₹")
     end = line.x1 - 0.3 * line.size * (line.text[-1] in ")%")
     return (start, end) if start < end else (line.x0, line.x1)
@@ -100,7 +100,7 @@ def _with_headed_columns(borders: list[float], rows: list[Row], first: int) -> l
 
 
 def _needed(borders: list[float], rows: list[Row]) -> list[float]:
-    """Without the borders that part nothing, such as one between a heading and the figures off its centre."""
+    """Return the borders that part two cells of some row, and not only a heading from the figures off its centre."""
     middles = [[(line.x0 + line.x1) / 2 for line in row] for row in rows]
     needed: list[float] = []
     for border, high in pairwise([*borders, float("inf")]):
@@ -111,8 +111,7 @@ def _needed(borders: list[float], rows: list[Row]) -> list[float]:
 
 
 def _occupied(borders: list[float], rows: list[Row]) -> list[float]:
-    """Without the columns in which no text starts, such as the space within a double rule."""
-    used = sorted(
-        {bisect_right(borders, line.x0 + min(line.size, line.x1 - line.x0) / 2) for row in rows for line in row}
-    )
+    """Return the borders less those of columns in which no text starts, such as the space within a double rule."""
+    starts = (line.x0 + min(line.size, line.x1 - line.x0) / 2 for row in rows for line in row)
+    used = sorted({bisect_right(borders, x) for x in starts})
     return [borders[column - 1] for column in used[1:]]

@@ -1,4 +1,4 @@
-"""A table's header. A heading over several columns is written over each of them."""
+"""Reading a table's header. A heading over several columns is written over each of them."""
 
 import re
 from itertools import pairwise
@@ -16,7 +16,7 @@ _DIGITS_OR_MONTH = re.compile(r"\d+|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct
 
 
 def header_length(rows: list[Row], columns: Columns) -> int:
-    """How many of the table's lines its header takes."""
+    """Return how many of the table's lines of print its header takes."""
     left, right = min(row[0].x0 for row in rows), max(row[-1].x1 for row in rows)
     start, end = left + 0.15 * (right - left), right - 0.1 * (right - left)
     ruled = [
@@ -31,9 +31,8 @@ def header_length(rows: list[Row], columns: Columns) -> int:
     if data is None or 3 * sum(map(has_data, rows)) < sum(len(row) > 1 for row in rows):
         return _words_header(rows, columns, ruled)
     # A label alone, above the first figures, is theirs or a subhead.
-    length = 1 + max(
-        (at for at in range(data) if columns.at(rows[at][-1].x0 + 1) and not _is_aside(rows, at)), default=-1
-    )
+    over_figures = [at for at in range(data) if columns.at(rows[at][-1].x0 + 1) and not _is_top_of_tall_cell(rows, at)]
+    length = over_figures[-1] + 1 if over_figures else 0
     if not length:
         return ruled[0] if ruled and ruled[0] == 1 and len(ruled) < 3 else 0
     length = next((at for at in ruled if at < length and _are_subheads(rows[at:length])), length)
@@ -44,7 +43,7 @@ def header_length(rows: list[Row], columns: Columns) -> int:
 
 
 def _is_first_row(rows: list[Row], at: int, columns: Columns, ruled: list[int]) -> bool:
-    """Whether a line without figures is a row all the same: it has a label, and the header above it is complete."""
+    """Return whether a line without figures is a row all the same: it has a label, below a complete header."""
     row, above = rows[at], rows[at - 1]
     if columns.at(row[0].x0 + 1) or len(row) == 1:
         return False
@@ -52,11 +51,8 @@ def _is_first_row(rows: list[Row], at: int, columns: Columns, ruled: list[int]) 
     complete = any(not columns.at(each[0].x0 + 1) and 2 * len(each) > len(columns) for each in rows[:at])
     if not (complete or (dated and len(above) >= len(columns) - 1)):
         return False
-    if (
-        not dated
-        and all(is_year(line.text) for line in row[1:])
-        and not any(is_year(each.text) for each in rows[-1][1:])
-    ):
+    years_head = all(is_year(line.text) for line in row[1:]) and not any(is_year(each.text) for each in rows[-1][1:])
+    if years_head and not dated:
         return False
     if at in ruled:
         return True
@@ -77,36 +73,34 @@ def _words(row: Row) -> int:
 
 
 def _is_body(row: Row, columns: Columns) -> bool:
-    """Whether it has figures. Years are figures after a year, and figures with no label are headings if in brackets."""
+    """Return whether the row has figures. Years do not count, nor do figures in brackets that have no label."""
     if len(row) > 1 and columns.at(row[0].x0 + 1):
         return has_data(row) and not all(line.text[0] == "(" or not is_value(line.text) for line in row)
     values = [line for line in row[1:] if is_value(line.text) and not is_year(line.text)]
     return bool(values) and any(any(map(str.isdigit, line.text)) for line in values) and 4 * len(values) >= len(row) - 1
 
 
-def _is_aside(rows: list[Row], at: int) -> bool:
-    """Whether it is the top line of a tall cell in the first row, whose other cells are centred beside it."""
+def _is_top_of_tall_cell(rows: list[Row], at: int) -> bool:
+    """Return whether the line is the top of a tall cell in the first row, whose other cells are centred beside it."""
     return len(rows[at]) == 1 and rows[at + 1][0].base - rows[at][0].base < 0.85 * rows[at][0].size and at > 1
 
 
 def _words_header(rows: list[Row], columns: Columns, ruled: list[int]) -> int:
-    """In a table of words, the header is what stands above the first rule, if that is short or bold."""
+    """Return the header's length in a table of words: the lines above the first rule, if they are short or bold."""
     if not ruled or ruled[0] > 5:
         return 0
     lines = [line for row in rows[: ruled[0]] for line in row]
-    if (
-        ruled[0] > 1
-        and not all(line.bold for line in lines)
-        and any(len(line.text) > 30 or ":" in line.text for line in lines)
-    ):
+    wordy = any(len(line.text) > 30 or ":" in line.text for line in lines)
+    if ruled[0] > 1 and wordy and not all(line.bold for line in lines):
         return 0
-    spans = [columns.walled_span(line) for line in lines]
+    spans = [columns.box_span(line) for line in lines]
     two_levels = any(span and 0 < span[0] < span[1] for span in spans) and len(ruled) > 1 and ruled[1] - ruled[0] < 4
-    return ruled[two_levels and columns.at(rows[ruled[0]][0].x0 + 1) > 0]
+    second_has_no_label = columns.at(rows[ruled[0]][0].x0 + 1) > 0
+    return ruled[1] if two_levels and second_has_no_label else ruled[0]
 
 
 def header_cells(rows: list[Row], columns: Columns) -> list[str]:
-    """The whole heading of each column, the widest part first: Markdown has one row for a header."""
+    """Return the whole heading of each column, from the top down, since Markdown has one row for a header."""
     stacks: list[list[Heading]] = [[] for _ in range(len(columns))]  # from the bottom
     for row in reversed(rows):
         lines = [piece for line in row for piece in parted(line, columns)]
@@ -117,7 +111,8 @@ def header_cells(rows: list[Row], columns: Columns) -> list[str]:
             under = stacks[first][-1] if stacks[first] else None
             if under and (under.first, under.last) == (first, last):
                 level = abs(under.lines[0].base - line.base) < 0.5 * line.size
-                under.lines.insert(sum(each.x0 < line.x0 and each in lines for each in under.lines) * level, line)
+                to_its_left = sum(each.x0 < line.x0 and each in lines for each in under.lines)
+                under.lines.insert(to_its_left if level else 0, line)
             else:
                 heading = Heading([line], first, last)
                 for stack in stacks[first : last + 1]:
@@ -137,7 +132,7 @@ def _repeats_apart(line: Line, columns: Columns) -> Row:
 
 
 def _word_by_column(line: Line, columns: Columns, below: list[Heading | None]) -> Row:
-    """The line's words, if it fills several columns that have no other heading, and has a word for each."""
+    """Split the line into words if it fills several columns that have no other heading, with a word for each."""
     first, last = columns.at(line.x0 + line.size), columns.at(line.x1 - line.size)
     if line.text.count(" ") != last - first or first == last or any(below[first : last + 1]) or columns.frame:
         return [line]

@@ -1,4 +1,4 @@
-"""Which columns a heading stands over."""
+"""Deciding which columns a heading stands over."""
 
 import re
 from dataclasses import dataclass
@@ -21,17 +21,20 @@ _BEFORE_A_YEAR = re.compile(r"(?i)after|before|beyond|since|through|until|prior 
 
 @dataclass
 class Heading:
+    """The lines of one heading, from the top, and the first and last column that it stands over."""
+
     lines: list[Line]
     first: int
     last: int
 
     @property
     def text(self) -> str:
+        """Return the heading's lines as one text."""
         return joined([line.text for line in self.lines])
 
 
 def spans_of(lines: list[Line], columns: Columns, below: list[Heading | None]) -> list[Span]:
-    """The first and last column that each heading of one line stands over."""
+    """Return the first and last column of each heading in one line. `below` has each column's heading beneath it."""
     spans = _covered(lines, columns)
     if len(lines) == 1 and _UNITS.fullmatch(lines[0].text) and spans[0][0] > 0 and not any(below):
         centred = abs((lines[0].x0 + lines[0].x1) / 2 - columns.middle(1, -1)) < 2 * lines[0].size
@@ -68,7 +71,7 @@ def _continuation(line: Line, span: Span, below: list[Heading | None]) -> Headin
 
 
 def _widest_apart(choices: list[list[Span]]) -> list[Span]:
-    """One of each heading's possible spans, so that they do not overlap and share the columns most evenly."""
+    """Choose one of each heading's possible spans, so that they do not overlap and share the columns most evenly."""
 
     def merit(spans: list[Span]) -> tuple[int, int]:
         return -sum(a[1] >= b[0] for a, b in pairwise(spans)), prod(last - first + 1 for first, last in spans)
@@ -80,7 +83,7 @@ def _widest_apart(choices: list[list[Span]]) -> list[Span]:
 
 
 def _covered(lines: list[Line], columns: Columns) -> list[Span]:
-    """For each line, the columns whose text it overlaps more than its neighbours do; or else the nearest."""
+    """Return for each line the columns whose text it overlaps more than its neighbours do, or else the nearest."""
     overlaps = [[min(line.x1, right) - max(line.x0, left) for left, right in columns.extents] for line in lines]
     most = [max(column) for column in zip(*overlaps, strict=True)]
     spans = []
@@ -89,7 +92,7 @@ def _covered(lines: list[Line], columns: Columns) -> list[Span]:
         taken = [at for at, overlap in enumerate(own) if overlap == most[at] and overlap > least[at]]
         if taken[1:] and not taken[0] and line.x0 > columns.extents[0][0] + 6 * line.size:
             taken = taken[1:]  # it only reaches over the longest labels
-        if not taken and not line.walled:  # between two columns
+        if not taken and not line.follows_rule:  # between two columns
             taken = [at for at, overlap in enumerate(own) if overlap == max(own) or (at and overlap > max(own) - 2)]
         spans.append((taken[0], taken[-1]) if taken else (columns.at(line.x0 + 1),) * 2)
     if len(lines) >= len(columns) - 1 and len({span[0] for span in spans}) < len(lines) <= len(columns):
@@ -98,17 +101,15 @@ def _covered(lines: list[Line], columns: Columns) -> list[Span]:
 
 
 def _repeated_groups(lines: list[Line], spans: list[Span], below: list[Heading | None]) -> list[Span] | None:
-    """Where the headings below repeat, as in `No. % No. %`, each of the lines heads one repeat."""
+    """Return a group of columns for each line, if the headings below repeat as in `No. % No. %`."""
     stub = [span for span in spans if span[1] == 0]
     count, texts = len(lines) - len(stub), [_NOTE_MARK.sub("", each.text) if each else "" for each in below]
     for start in range(1, min(3, len(below)) if count > 1 else 0):
         width, left_over = divmod(len(below) - start, count)
         if width > 1 and not left_over and texts[start:] == texts[start : start + width] * count and texts[start]:
             groups = [(first, first + width - 1) for first in range(start, len(below), width)]
-            if all(
-                span[0] <= last and first <= span[1]
-                for span, (first, last) in zip(spans[len(stub) :], groups, strict=True)
-            ):
+            pairs = zip(spans[len(stub) :], groups, strict=True)
+            if all(span[0] <= last and first <= span[1] for span, (first, last) in pairs):
                 return stub + groups
     return None
 
@@ -120,17 +121,17 @@ def _is_dated(text: str) -> bool:
 
 def _boxed(line: Line, span: Span, columns: Columns, below: list[Heading | None]) -> Span | None:
     """Return the columns of the grid's box that holds the heading, unless the headings below it share that box."""
-    box, under = columns.walled_span(line), below[span[0]]
+    box, under = columns.box_span(line), below[span[0]]
     if box and under and under.first == under.last and box[0] < span[0]:
         next_line = under.lines[0]
         ruled_off = columns.rules.across(line.x0, line.x1, line.base, next_line.base)
-        if columns.walled_span(next_line) == box and not ruled_off:
+        if columns.box_span(next_line) == box and not ruled_off:
             return None
     return box
 
 
 def _underlined(line: Line, row: Row, columns: Columns) -> Span | None:
-    """The columns along the rule beneath the heading, if the rule is its own."""
+    """Return the columns along the rule beneath the heading, if it shares that rule with no other heading."""
     x, band = (line.x0 + line.x1) / 2, (line.base, line.base + 0.9 * line.size)
     others = [(each.x0 + each.x1) / 2 for each in row if each is not line]
     rules = columns.rules.between(*band)
@@ -148,7 +149,7 @@ def _underlined(line: Line, row: Row, columns: Columns) -> Span | None:
 
 
 def _may_wrap(at: int, lines: list[Line], spans: list[Span], below: list[Heading | None]) -> bool:
-    """Whether the line could be the start of the heading below it, and not a level above that one and its fellows."""
+    """Return whether the line could be the start of the heading below it, and not a level above several."""
     line, under = lines[at], below[spans[at][0]]
     if not under or (len(lines) == 1 and under.lines[0].base - line.base > 1.5 * line.size):
         return False
@@ -163,7 +164,7 @@ def _may_wrap(at: int, lines: list[Line], spans: list[Span], below: list[Heading
 def _centred(
     line: Line, span: Span, free: range, columns: Columns, below: list[Heading | None], may_wrap: bool
 ) -> list[Span]:
-    """The span, and each run of free columns around it that the heading is centred over."""
+    """Return the spans that the heading may have: its own, and each run of free columns that it is centred over."""
     x, under = (line.x0 + line.x1) / 2, below[span[0]]
     if under and under.first <= span[0] <= span[1] <= under.last:
         if under.first < under.last and not (under.first in free and under.last in free and not is_year(line.text)):
@@ -171,9 +172,8 @@ def _centred(
         span = under.first, under.last
         years = sum(bool(each and _is_dated(each.text)) for each in below[free.start : free.stop])
         wraps = abs(x - columns.middle(*span)) < 1.5 * line.size or abs(line.x1 - under.lines[0].x1) < 2
-        if under.first < under.last or (
-            may_wrap and wraps and (years < 2 or len(free) == 1) and not is_year(line.text)
-        ):
+        over_years = years >= 2 and len(free) > 1
+        if under.first < under.last or (may_wrap and wraps and not over_years and not is_year(line.text)):
             return [span]
     fitting = [span]
     for first, last in product(range(free.start, span[0] + 1), range(span[1], free.stop)):

@@ -1,4 +1,4 @@
-"""Cells that stand so close together that they were read as one line."""
+"""Parting cells that stand so close together that they were read as one line."""
 
 import re
 from dataclasses import replace
@@ -14,26 +14,25 @@ _THOUSANDS_APART = re.compile(r"[-–−+]?\d{1,3}(?: \d{3})+(?:[.,]\d+)?")
 
 
 def with_figures_apart(rows: list[Row]) -> list[Row]:
-    """The rows, with figures that only a space divides cut apart where the rows around them have such columns."""
+    """Return the rows with figures that only a space divides cut apart, where nearby rows have such columns."""
     cut, result = [_cut(row) for row in rows], list(rows)
     for at, pieces in enumerate(cut):
         if not pieces:
             continue
         near = [other for other in range(max(at - 3, 0), min(at + 4, len(rows))) if other != at]
-        alike = [
-            other for other in near if len(row := cut[other] or rows[other]) == len(pieces) and _in_line(row, pieces)
-        ]
+        nearby = {other: cut[other] or rows[other] for other in near}
+        alike = [other for other, row in nearby.items() if len(row) == len(pieces) and _in_line(row, pieces)]
         if len(alike) >= 2 or any(not cut[other] for other in alike):
             result[at] = pieces
             if at and len(rows[at - 1]) == 1 and not cut[at - 1]:  # a header as tight as the figures
                 words = words_of(rows[at - 1][0])
-                if 2 < len(pieces) <= len(words) + 1 <= len(pieces) + 1 and _in_line(words, pieces):
+                if len(pieces) > 2 and len(pieces) - len(words) in (0, 1) and _in_line(words, pieces):
                     result[at - 1] = words
     return result
 
 
 def parted(line: Line, columns: Columns) -> list[Line]:
-    """The line in pieces, if a border runs between two of its figures or through a gap that it was joined over."""
+    """Split the line where a column's border runs between two of its figures, or through a gap that was closed."""
     if columns.at(line.x0 + 1) >= columns.at(line.x1 - 1) or len(line.text) > 300:
         return [line]
     if line.halves and line.text == " ".join(half.text for half in line.halves):
@@ -44,14 +43,14 @@ def parted(line: Line, columns: Columns) -> list[Line]:
         return [line]
     words = with_signs_attached(words_of(line))
     runs = [list(run) for _, run in groupby(words, key=lambda word: columns.at((word.x0 + word.x1) / 2))]
-    figures = runs[columns.at(line.x0 + 1) == 0 :]  # only the first column has words before them
+    figures = runs[1:] if columns.at(line.x0 + 1) == 0 else runs  # only the first column has words before them
     if len(runs) > 1 and all(len(run) == 1 and is_value(run[0].text) and run[0].text[-1] != "," for run in figures):
         return [as_line(run) for run in runs]
     return [line]
 
 
 def _cut(row: Row) -> Row | None:
-    """The row with the figures at the end of its lines set apart; nothing if no line ends in several."""
+    """Return the row with the figures at the end of its lines set apart, or None if no line ends in several."""
     pieces: Row = []
     for line in [half for whole in row for half in _at_leaders(whole, row)]:
         if not _FIGURES_AT_END.search(line.text) or _THOUSANDS_APART.fullmatch(line.text):
@@ -71,8 +70,8 @@ def _cut(row: Row) -> Row | None:
 
 
 def _at_leaders(line: Line, row: Row) -> Row:
-    """A label and the figures that leaders tie it to. With one figure alone, it is an entry of a list."""
-    if not (line.alone and line.halves and line.text == " ".join(half.text for half in line.halves)):
+    """Split a label from the figures that leaders tie it to. With one figure alone, it is a list's entry."""
+    if not (line.ends_paragraph and line.halves and line.text == " ".join(half.text for half in line.halves)):
         return [line]
     return list(line.halves) if line is not row[-1] or " " in line.halves[1].text else [line]
 
@@ -82,7 +81,7 @@ def _is_plain_figure(text: str) -> bool:
 
 
 def _in_line(above: Row, below: Row) -> bool:
-    """Whether each cell but the first stands over its fellow in the other row, and over no other."""
+    """Return whether each cell but the first stands over its counterpart in the other row, and over no other."""
     pairs = list(zip(above[::-1], below[:0:-1], strict=False))
     over = all(one.x0 < other.x1 and other.x0 < one.x1 for one, other in pairs)
     slack = 0.6 * below[0].size

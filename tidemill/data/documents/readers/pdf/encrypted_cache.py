@@ -19,7 +19,7 @@ from tidemill.core.store import Cache
 
 
 @dataclass
-class SealedCache:
+class EncryptedCache:
     """One document's entries of a cache, encrypted under a key that follows from the document's bytes."""
 
     cache: Cache
