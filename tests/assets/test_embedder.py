@@ -37,6 +37,7 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
     for at in range(8):
         (project.folder / f"notes/places/place-{at}.yaml").write_text(f"details: [{prose(-at, 1)}, Number {at}]")
     write_corpus(project.folder / "pdfs", documents=6, pages=6)
+    project.plain_pdfs = True
     project.configure(
         preset="production",
         products=["embedder"],
@@ -69,13 +70,8 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
 
     write_corpus(project.folder / "pdfs", documents=1, first=9)
     assert project.materialize().success
-    assert project.built == [
-        "pdf_corpus",
-        "search_index",
-        "retrieval_benchmark",
-        "nvfp4_checkpoint_evaluation",
-        "answer_quality",
-    ]
+    rebuilt = ["answer_quality", "nvfp4_checkpoint_evaluation", "pdf_corpus", "retrieval_benchmark", "search_index"]
+    assert sorted(project.built) == rebuilt
     assert project.releases("nvfp4_checkpoint") == [1]
 
     refused = project.materialize(embedder={"min_mean_cosine": 1})

@@ -219,6 +219,7 @@ FACTS = (
 @pytest.fixture
 def dam_project(project):
     write_pdf(project.folder / "pdfs/dam.pdf", FACTS)
+    project.plain_pdfs = True
     instructions = {"mix": {"continuation": 1, "qa": 6}, "wordings": 2, "held_back_facts": 0, "teacher_temperature": 0}
     return project.configure(products=["adapter"], instructions=instructions)
 

@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 
+from tests.support.project import map_here
 from tidemill.core.step import with_upstream
 from tidemill.core.worker.perform import perform
 from tidemill.data.retrieval.steps import retrieval_benchmark
@@ -17,7 +18,7 @@ def build(project):
     def build(step=retrieval_benchmark, **overrides):
         def execute(request, lock):
             project.built.append(request.key)
-            return perform(request).manifest.fingerprint
+            return perform(request, map=map_here).manifest.fingerprint
 
         project.built = []
         loaded = load_project(overrides, project.file)

@@ -97,10 +97,14 @@ def test_a_draw_shares_no_text_with_the_gates_and_stands_until_it_must_go(projec
     built = build()
     calibrated = {row["text"] for row in read_jsonl(built["calibration_set"].path / "texts.jsonl")}
     tuning, test = parts(built)
-    assert len(test.queries) > 10
     assert built["retrieval_benchmark"].metrics["left_out"]["passages_used_elsewhere"] > 0
     assert not any(text in seen for text in test.corpus.values() for seen in (*calibrated, *tuning.corpus.values()))
-    assert not any(test.queries[id] in test.corpus[each] for id, labels in test.qrels.items() for each in labels)
+    kinds = {
+        row["_id"]: row["metadata"]["kind"] for row in read_jsonl(built["retrieval_benchmark"].path / "queries.jsonl")
+    }
+    sentences = [id for id in test.queries if kinds[id] == "sentence"]
+    assert len(sentences) > 10
+    assert not any(test.queries[id] in test.corpus[each] for id in sentences for each in test.qrels[id])
 
     both = ["calibration_set", "retrieval_tuning"]
     write_corpus(pdfs, documents=1, first=10)

@@ -48,6 +48,7 @@ def tiny_llama(tmp_path_factory):
 def adapter_project(project, tiny_llama):
     """Four PDFs, and settings under which the tiny model passes its gates in a few steps."""
     write_corpus(project.folder / "pdfs")
+    project.plain_pdfs = True
     return project.configure(
         products=["adapter"],
         instructions={"passage_tokens": 64, "overlap_tokens": 16},

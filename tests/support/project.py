@@ -10,6 +10,7 @@ import dagster as dg
 
 from dagster_project.definitions import definitions_of
 from tidemill.cli.init import toml_value
+from tidemill.core.processes.parallel import parallel_map
 from tidemill.core.worker.perform import perform
 from tidemill.engine.project import load_project
 
@@ -23,6 +24,8 @@ class Project:
         self.settings = {}
         self.built = []
         """The keys that the last `materialize` built and did not reuse."""
+        self.plain_pdfs = False
+        """Set it where no PDF can hang or crash its reader: `materialize` then starts no processes to read them."""
         folder.mkdir(parents=True, exist_ok=True)
         self.configure(mlflow={"enabled": False})
 
@@ -44,7 +47,7 @@ class Project:
         definitions = self.definitions()
         resources = dict(definitions.resources)
         self.built = []
-        resources["executor"] = _Executor(self.built, resources["executor"] if workers else None)
+        resources["executor"] = _Executor(self.built, resources["executor"] if workers else None, self.plain_pdfs)
         return dg.materialize(
             list(definitions.assets),
             selection=dg.AssetSelection.from_coercible(selection.split(",")),
@@ -88,12 +91,19 @@ class Project:
 
 
 class _Executor:
-    def __init__(self, built, real):
+    def __init__(self, built, real, plain_pdfs):
         self.built, self.real = built, real
+        self.map = map_here if plain_pdfs else parallel_map
 
     def run(self, context, request, lock):
         self.built.append(request.key)
-        return self.real.run(context, request, lock) if self.real else perform(request).manifest.fingerprint
+        return (
+            self.real.run(context, request, lock) if self.real else perform(request, map=self.map).manifest.fingerprint
+        )
+
+
+def map_here(function, items, **limits):
+    return map(function, items)
 
 
 def failure(result):

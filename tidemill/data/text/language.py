@@ -46,9 +46,8 @@ def language_of(text: str) -> str:
 
 def _is_plainly_english(text: str) -> bool:
     """Return whether the text is full of English function words. That spares most processes loading the model."""
-    words = text.lower().split()
-    english = [word for word in words if word in _ONLY_ENGLISH]
-    return len(set(english)) > 1 and len(english) >= _LEAST_ENGLISH_SHARE * len(words)
+    words = text.split()  # not lowered, so that "The Who" in a German text does not count
+    return sum(word in _ONLY_ENGLISH for word in words) >= max(2, _LEAST_ENGLISH_SHARE * len(words))
 
 
 @cache

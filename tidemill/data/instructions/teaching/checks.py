@@ -1,5 +1,7 @@
 """Checks of what the teacher wrote. They only compare words, so they cost nothing but cannot judge meaning."""
 
+from functools import lru_cache
+
 import regex
 
 from tidemill.data.instructions.questions import contains, plain_words
@@ -81,10 +83,15 @@ def _new_numbers(text: str, passage: str) -> set[str]:
     return ours - theirs
 
 
+@lru_cache(maxsize=16)  # a passage is compared with each of its many questions in turn
+def _language_and_script(passage: str) -> tuple[str, str]:
+    return language_of(passage), main_script(passage)
+
+
 def _other_language(text: str, passage: str) -> bool:
     """Return whether the text is in another script or language than the passage."""
-    language = language_of(passage)
-    main, used = main_script(passage), letters_by_script(text)
+    language, main = _language_and_script(passage)
+    used = letters_by_script(text)
     if main and used and not used[main] and {main, *used} != {"Japanese", "Han"}:
         return True
     if language == UNDETERMINED:
