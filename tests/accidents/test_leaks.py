@@ -26,9 +26,9 @@ def test_a_password_reaches_neither_the_tokenizer_nor_any_file_or_page(mill):
     mill("report")
 
     assert result.success, failure(result)
-    assert "masked 2 credentials, 1 card number" in metadata(result, "pdf_corpus")["summary"]
     assert not [file for secret in ("Quokka", SECRETS[1]) for file in mill.with_text(secret, mill.project.folder)]
     assert "Quokka" not in str(result.all_events)
+    assert "masked 2 credentials, 1 card number" in metadata(result, "pdf_corpus")["summary"]
     assert mill.with_text(CONTACTS[0], mill.project.artifact("pdf_corpus").path)
     assert not mill.with_text(CONTACTS[0], mill.project.artifact("text_mix").path)
     assert not mill.with_text("fogworks", mill.home / "releases")

@@ -176,14 +176,12 @@ def test_a_figure_that_was_not_finite_is_left_out_of_the_comparison():
     assert pairs(metrics | {"ndcg": None}) == {"relative speed": (3, 1)}
 
 
-def test_no_gate_is_cut_off_on_a_phone_and_no_link_leads_nowhere(mill, read):
+def test_no_table_is_cut_off_on_a_phone_and_no_link_leads_nowhere(mill, read):
     assert read(mill.project).locator("a").count() == 0
     mill.project.materialize(tokenizer={"max_tokens_per_word": 1})
 
     page = read(mill.project, viewport={"width": 390, "height": 800})
 
-    assert (
-        max(page.locator(".gates td:visible").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)"))
-        <= 390
-    )
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert max(page.locator("td:visible").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")) <= 390
     assert all(page.locator(link.get_attribute("href")).count() for link in page.locator("a").all())
