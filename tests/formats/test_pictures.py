@@ -47,6 +47,15 @@ def test_a_photo_is_turned_as_its_camera_says_and_transparency_is_white(read):
     assert read("a.png", encoded(ink, "PNG")).text == text
 
 
+def test_text_in_a_shadow_is_read(read):
+    text = prose(4, 2)
+    photo = card(text)
+    right = photo.width // 2, 0, *photo.size
+    photo.paste(photo.crop(right).point(lambda value: value * 0.5), right)
+
+    assert read("a.png", encoded(photo, "PNG")).text == text
+
+
 def test_a_picture_that_gives_no_text_says_why(files, read):
     whole = encoded(card(prose(1, 2)), "PNG")
     photo = encoded(Image.linear_gradient("L"), "PNG")

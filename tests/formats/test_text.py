@@ -33,6 +33,16 @@ def test_lines_that_were_broken_on_purpose_stay_apart(files, lines):
     assert files.read("a.txt", lines).text == lines
 
 
+def test_a_line_that_was_made_longer_by_an_edit_does_not_keep_the_others_apart(files):
+    edited = textwrap.fill(prose(1, 8), 72).replace(" ", " as the wardens have said again and again ", 1)
+
+    assert files.read("a.txt", edited).text == edited.replace("\n", " ")
+
+
+def test_a_terminals_colours_leave_no_trace(files):
+    assert files.read("a.txt", "\x1b[1;32mPassed\x1b[0m 12").text == "Passed 12"
+
+
 def test_no_space_comes_after_a_hyphen_or_into_japanese(files):
     assert (
         files.read("a.md", "a well-\nknown pre-\nand post-war\n\n霧を\n集める").text

@@ -162,6 +162,12 @@ def test_superscripts_symbols_equations_and_fields_read_as_they_show(files):
     assert found.text == "10^5 H_2O ±3 μg\n\n2 1/(n+1)\n\n[x] See Table 4"
 
 
+def test_a_field_that_is_never_closed_does_not_hide_the_rest(files):
+    found = read(files, paragraph("One.", '<w:r><w:fldChar w:fldCharType="begin"/></w:r>'), paragraph("Two."))
+
+    assert found.text == "One.\n\nTwo."
+
+
 def test_pages_are_those_that_word_laid_out(files):
     turn, forced = "<w:r><w:lastRenderedPageBreak/></w:r>", '<w:r><w:br w:type="page"/></w:r>'
 

@@ -30,6 +30,8 @@ class Format:
     """The distributions whose versions also decide the text."""
     is_archive: bool = False
     """Its files are ZIP archives, whose unpacked size counts against `documents.max_megabytes`."""
+    builds_on: FormatName | None = None
+    """Another format whose reader it uses, and whose version therefore counts too."""
 
     def read(self, request: Request) -> Extraction:
         """Import the reader and run it."""
@@ -41,21 +43,24 @@ class Format:
 
     def versions(self) -> dict[str, str]:
         """Return the version of the reader and of each library that it uses here."""
-        return {"reader": str(self.version)} | {name: metadata.version(name) for name in self.libraries}
+        own = {"reader": str(self.version)} | {name: metadata.version(name) for name in self.libraries}
+        if not self.builds_on:
+            return own
+        inherited = FORMATS[self.builds_on].versions()
+        return {f"{self.builds_on} reader": inherited.pop("reader")} | inherited | own
 
 
-_HTML = ("selectolax", "w3lib")
 # The extensions of Office 97-2003 are listed so that such a file is rejected with its remedy, and not overlooked.
 _ALL = (
     Format("pdf", (".pdf",), "pdf.reader:read_pdf", 2, ("pymupdf",)),
-    Format("docx", (".docx", ".docm", ".doc"), "docx.reader:read_docx", 1, ("lxml",), is_archive=True),
+    Format("docx", (".docx", ".docm", ".doc"), "docx.reader:read_docx", 2, ("lxml",), is_archive=True),
     Format("pptx", (".pptx", ".pptm", ".ppsx", ".ppt"), "pptx:read_pptx", 1, ("lxml",), is_archive=True),
     Format("xlsx", (".xlsx", ".xlsm", ".xls"), "xlsx.reader:read_xlsx", 1, ("lxml",), is_archive=True),
-    Format("html", (".html", ".htm", ".xhtml"), "html.reader:read_html", 1, _HTML),
-    Format("epub", (".epub",), "epub:read_epub", 1, ("lxml", *_HTML), is_archive=True),
-    Format("md", (".md", ".markdown"), "markdown:read_markdown", 2, ("markdown-it-py",)),
-    Format("txt", (".txt",), "text:read_text", 1, ()),
-    Format("image", (".png", ".jpg", ".jpeg", ".tif", ".tiff"), "image:read_image", 1, ("pillow", "pymupdf")),
+    Format("html", (".html", ".htm", ".xhtml"), "html.reader:read_html", 1, ("selectolax", "w3lib")),
+    Format("epub", (".epub",), "epub:read_epub", 1, ("lxml",), is_archive=True, builds_on="html"),
+    Format("md", (".md", ".markdown"), "markdown:read_markdown", 3, ("markdown-it-py",)),
+    Format("txt", (".txt",), "text:read_text", 2, ()),
+    Format("image", (".png", ".jpg", ".jpeg", ".tif", ".tiff"), "image:read_image", 2, ("pillow",), builds_on="pdf"),
 )
 FORMATS: dict[str, Format] = {each.name: each for each in _ALL}
 _BY_EXTENSION = {extension: each for each in _ALL for extension in each.extensions}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 from urllib.parse import unquote
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from lxml import etree
 
@@ -49,6 +49,8 @@ class Archive:
             raise Rejected("damaged", f"its part {name} is missing")
         if member.flag_bits & _ENCRYPTED:
             raise Rejected("encrypted", "its archive is protected by a password: save a copy without one")
+        if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) or member.header_offset < 0:
+            raise Rejected("damaged", "the index of its archive is broken")
         return self._zip.open(member)
 
     def read(self, name: str) -> bytes:
@@ -105,7 +107,7 @@ def open_archive(request: Request, format: str) -> Iterator[Archive]:
         if error.code == etree.ErrorTypes.ERR_NO_MEMORY:
             raise MemoryError from error
         raise Rejected("damaged", f"a part of it is not well-formed XML, at line {error.lineno}") from error
-    except (BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
         raise Rejected("damaged", f"a part of it cannot be unpacked: {error}") from error
 
 

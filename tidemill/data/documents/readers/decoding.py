@@ -1,6 +1,7 @@
 """The characters of a text or Markdown file."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import webencodings
@@ -8,8 +9,9 @@ import webencodings
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.readers.signatures import require_signature
 
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1f\x7f\ufeff]")
-_LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")  # in a saved terminal session
+_LINE_ENDS = ("\r\n", "\r", "\x0b", "\x0c", "\x85", "\u2028", "\u2029")
+_CONTROLS = (*map(chr, [*range(0x09), *range(0x0E, 0x20), 0x7F]), "\ufeff")
 
 
 def decoded(path: Path) -> str:
@@ -22,4 +24,9 @@ def decoded(path: Path) -> str:
         raise Rejected("unknown_encoding", f"line {line:,} is not UTF-8: save the file as UTF-8") from None
     if "\0" in text.rstrip("\0"):
         raise Rejected("unknown_encoding", "it is binary, or UTF-16 without a byte order mark: save it as UTF-8")
-    return _CONTROL.sub("", _LINE_END.sub("\n", text))
+    for line_end in _LINE_ENDS:
+        text = text.replace(line_end, "\n")
+    text = _COLOUR_CODE.sub("", text)
+    for control in _CONTROLS:
+        text = text.replace(control, "")
+    return unicodedata.normalize("NFC", text)

@@ -6,8 +6,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import pymupdf
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from scipy import ndimage
 
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.readers.interface import Extraction, Request
@@ -18,6 +20,7 @@ from tidemill.data.documents.readers.signatures import require_signature
 _DECODERS = ("PNG", "JPEG", "TIFF")  # Pillow has others that start programs
 _LOWEST_DPI = 150  # a camera or a screen states 72 or 96, whatever it shows
 _PAGE_INCHES = 11.7
+_DARKEST_PAPER = 110  # of 255; on a darker ground the text is light
 
 
 def read_image(request: Request) -> Extraction:
@@ -50,7 +53,7 @@ def _pictures(request: Request) -> Iterator[tuple[Image.Image, tuple[float, floa
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(request.path, formats=_DECODERS) as file:
             for frame in ImageSequence.Iterator(file) if file.format == "TIFF" else [file]:
-                picture = _in_grey(ImageOps.exif_transpose(frame))
+                picture = _on_white_paper(_in_grey(ImageOps.exif_transpose(frame)))
                 yield picture, _resolution(picture, frame.info.get("dpi", (0, 0)))
     except Image.DecompressionBombError as error:
         raise Rejected("too_large", f"it has more than {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels") from error
@@ -67,6 +70,14 @@ def _in_grey(picture: Image.Image) -> Image.Image:
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture.convert("L")
+
+
+def _on_white_paper(picture: Image.Image) -> Image.Image:
+    """Lift shaded cells and shadows to white. Tesseract takes them for photographs, and drops the text around them."""
+    pixels = np.asarray(picture)
+    paper = ndimage.grey_closing(pixels, size=max(15, max(picture.size) // 80))  # wider than any stroke
+    paper[paper < _DARKEST_PAPER] = 255
+    return Image.fromarray((pixels.astype(np.uint16) * 255 // paper).astype(np.uint8))
 
 
 def _resolution(picture: Image.Image, stated: tuple[float, float]) -> tuple[float, float]:

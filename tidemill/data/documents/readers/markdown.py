@@ -20,9 +20,8 @@ from tidemill.data.documents.readers.writer import Writer
 _PARSER = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["inline", "text_join", "reference"])
 _FRONT_MATTER = re.compile(r"\A\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _KEPT_BREAK = re.compile(
-    r"(?m)(?: {2,}|\\)\n"  # a hard break
-    r"|\n(?=\[[^\]\n]+\]: |\||:::|\$\$|\*\*[^*\n]+(?::\*\*|\*\*:))"  # before a link's target, a row or a field
-    r"|(?<=[|>])\n|(?<=^\$\$)\n"
+    r"\n(?:(?<=  \n)|(?<=[\\|>]\n)|(?<=\$\$\n)"  # after a hard break, a row, a tag or a formula's fence
+    r"|(?=\[[^\]\n]+\]: |\||:::|\$\$|\*\*[^*\n]+(?::\*\*|\*\*:)))"  # or before a link's target, a row or a field
 )
 _UNSEEN = re.compile(
     r"(?P<code>(`+).+?\2)"
@@ -39,7 +38,8 @@ def read_markdown(request: Request) -> Extraction:
     properties, body = _split_front_matter(text)
     if properties:
         writer.remove("front_matter", text[: len(text) - len(body)])
-    tokens, title = _PARSER.parse(body), " ".join(str(properties.get("title") or "").split())
+    tokens, title = _PARSER.parse(body), properties.get("title")
+    title = " ".join(title.split()) if isinstance(title, str) else ""
     if title and not (tokens and tokens[0].type == "heading_open" and tokens[1].content == title):
         writer.heading(title, 1)
     lines_before = text.count("\n", 0, len(text) - len(body))

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from tidemill.data.documents.readers.decoding import decoded
 from tidemill.data.documents.readers.interface import Extraction, Request
-from tidemill.data.documents.readers.wrapping import COLUMNS, UNDERLINE, margins_of, unwrapped
+from tidemill.data.documents.readers.wrapping import UNDERLINE, has_columns, margins_of, unwrapped
 from tidemill.data.documents.readers.writer import Writer
 
 _LONGEST_TITLE = 250
@@ -39,7 +39,7 @@ def _blocks(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _is_underlined(lines: list[str]) -> bool:
-    if len(lines) < 2 or not UNDERLINE.fullmatch(lines[1]) or COLUMNS.search(lines[0]):
+    if len(lines) < 2 or not UNDERLINE.fullmatch(lines[1]) or has_columns(lines[0]):
         return False
     return any(map(str.isalpha, lines[0])) and abs(len(lines[0]) - len(lines[1])) <= max(4, len(lines[0]) // 2)
 

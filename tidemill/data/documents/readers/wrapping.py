@@ -3,23 +3,24 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from statistics import median_low
+from statistics import median_high, median_low
 
 import regex
 
 from tidemill.data.documents.readers.notation import UNSPACED
 
 UNDERLINE = re.compile(r"\s*([=~*-])\1{2,}")
-_ITEM = re.compile(r"\s*(?:[-*+•◦▪‣>|#]+|\(?(?:\d{1,3}|[a-z]|[ivx]{2,4})[.)]|\[\d{1,3}\])\s")
+_ITEM_OR_RULE = re.compile(
+    rf"{UNDERLINE.pattern}|\s*(?:[-*+•◦▪‣>|#]+|\(?(?:\d{{1,3}}|[a-z]|[ivx]{{2,4}})[.)]|\[\d{{1,3}}\])\s"
+)
 _FIELD = re.compile(r"\s*[A-Z][\w-]*(?: [\w-]+)?:\s")
-COLUMNS = re.compile(r"\S(?: {3,}|\t)\s*\S")
 _SENTENCE_END = regex.compile(r"""[\p{Sentence_Terminal}:…]["'\p{Pe}\p{Pf}]*$""")
 _CASELESS_OR_LOWER = regex.compile(r"\s*[\p{Ll}\p{Lo}]")
 _WIDE = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uff00-\uff60]")
 _MARGINS = range(40, 161)  # the columns at which programs and people wrap text
 _RAGGED = 0.85  # people break a line a little before they must
 _NARROW_MARGIN = 50
-_ENDS_IN_HYPHEN = re.compile(r"[^\W_][-‐–—]$")
+_HYPHENS = "-‐–—"
 _SUSPENDED = re.compile(r"(?:and|or|to|und|oder|et|ou)\b")  # as in "pre- and post-war"
 
 
@@ -27,11 +28,17 @@ def joined(lines: Sequence[str]) -> str:
     """Return the lines as one, with a space between them unless a hyphen or their script needs none."""
     parts = [lines[0].rstrip()]
     for line in map(str.strip, lines[1:]):
-        end = parts[-1][-2:]
-        hyphenated = _ENDS_IN_HYPHEN.match(end) and not _SUSPENDED.match(line)
-        unspaced = UNSPACED.match(end[-1:]) and UNSPACED.match(line)
+        last = parts[-1][-1:]
+        hyphenated = last in _HYPHENS and parts[-1][-2:-1].isalnum() and not _SUSPENDED.match(line)
+        unspaced = not last.isascii() and UNSPACED.match(last) and UNSPACED.match(line)
         parts.append(line if hyphenated or unspaced else f" {line}")
     return "".join(parts)
+
+
+def has_columns(line: str) -> bool:
+    """Whether a line is set in columns, by tabs or by runs of spaces."""
+    words = line.strip()
+    return "   " in words or "\t" in words
 
 
 def margins_of(blocks: Sequence[list[str]]) -> list[int]:
@@ -43,7 +50,7 @@ def margins_of(blocks: Sequence[list[str]]) -> list[int]:
     usual = median_low(wrapped) if (wrapped := list(filter(None, own))) else 0
 
     def fills_the_usual(lines: list[str]) -> bool:
-        is_prose = len(lines) > 1 and bool(_SENTENCE_END.search(lines[-1][-6:]))
+        is_prose = len(lines) > 1 and _ends_sentence(lines[-1])
         return is_prose and all(_RAGGED * usual < _width(line) < usual / _RAGGED for line in lines[:-1])
 
     return [margin or usual * fills_the_usual(lines) for margin, lines in zip(own, blocks, strict=True)]
@@ -70,23 +77,32 @@ def _margin(lines: list[str]) -> int:
     """Return the column at which a block was wrapped, or 0 if it is a list, a log or a table with a line an entry."""
     if len(lines) < 2:
         return 0
-    margin = max((_width(line) for line in lines if " " in line.strip() or not line.isascii()), default=0)
+    margin = median_high(map(_width, lines[:-1]))  # a line that was edited later, or a URL, may be longer
     if margin not in _MARGINS:
         return 0
-    full = [(above, below) for above, below in pairwise(lines) if _continues(above, below, margin)]
-    mid_sentence = [below for above, below in full if not _SENTENCE_END.search(above[-6:])]
-    runs_on = any(map(_CASELESS_OR_LOWER.match, mid_sentence))
-    if any(_SENTENCE_END.search(line[-6:]) for line in lines):
-        return margin if runs_on or 2 * len(mid_sentence) >= len(full) else 0
-    return margin if runs_on and not _CASELESS_OR_LOWER.match(lines[0]) else 0
+    has_sentences = any(map(_ends_sentence, reversed(lines)))
+    if not has_sentences and _CASELESS_OR_LOWER.match(lines[0]):
+        return 0
+    mid_sentence = []
+    for above, below in (pair for pair in pairwise(lines) if _continues(*pair, margin)):
+        mid_sentence.append(not _ends_sentence(above))
+        if mid_sentence[-1] and _CASELESS_OR_LOWER.match(below):
+            return margin
+    return margin if has_sentences and 2 * sum(mid_sentence) >= len(mid_sentence) else 0
 
 
 def _continues(above: str, below: str, margin: int) -> bool:
     """Whether a line goes on from the one above: its first word had no room there, and it starts nothing new."""
-    if _width(above) + 1 + _width(below.split(maxsplit=1)[0]) <= _RAGGED * margin:
+    full = _RAGGED * margin
+    if len(above) < full and _width(above) + 1 + _width(below.split(maxsplit=1)[0]) <= full:
         return False
-    starts_anew = _ITEM.match(below) or UNDERLINE.match(below) or (_FIELD.match(above) and _FIELD.match(below))
-    return not (starts_anew or UNDERLINE.match(above) or COLUMNS.search(above) or COLUMNS.search(below))
+    if _ITEM_OR_RULE.match(below) or UNDERLINE.match(above) or has_columns(above) or has_columns(below):
+        return False
+    return not (":" in below and _FIELD.match(above) and _FIELD.match(below))
+
+
+def _ends_sentence(line: str) -> bool:
+    return bool(_SENTENCE_END.search(line[-6:]))
 
 
 def _width(line: str) -> int:

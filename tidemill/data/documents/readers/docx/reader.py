@@ -88,6 +88,7 @@ class _Body:
                 case "p":
                     own = element.find(f"{W}pPr")
                     properties = self._styles[value_of(own, "pStyle")] | paragraph_properties(own)
+                    self._runs.start_paragraph()
                     self._runs.read(element, properties, content)
                     if not _runs_into_next(own, properties):
                         yield from self._paragraph(own, properties, content, is_body)

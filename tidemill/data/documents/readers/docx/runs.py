@@ -55,6 +55,10 @@ class RunReader:
                 case _:  # links, insertions, simple fields, content controls
                     self.read(child, inherited, content)
 
+    def start_paragraph(self) -> None:
+        """End the instructions of open fields, so that a field that is never closed hides no more than its line."""
+        self._fields = [False] * len(self._fields)
+
     def turn_page(self, content: Content) -> None:
         """Start a page. Word marks the same turn twice where a break causes it, so one at the top does not count."""
         if not self._at_top_of_page:

@@ -96,8 +96,7 @@ class CellReader:
     def _cells(self, row: Element, hidden_columns: set[int]) -> tuple[dict[int, str], bool]:
         cells, column, is_bold = {}, 0, False
         for cell in row:
-            reference = cell.get("r")
-            column = _column(reference.rstrip("0123456789")) if reference else column + 1
+            column = _column(cell.get("r", "").rstrip("0123456789")) or column + 1
             style = self._styles.get(cell.get("s", "0")) or _Style()
             if not len(cell) or not (text := self._text(cell, style.number_format)):
                 continue
@@ -175,6 +174,9 @@ def _one_line(text: str) -> str:
 
 @lru_cache(maxsize=_MOST_COLUMNS)
 def _column(letters: str) -> int:
+    """Return the number of the column with these letters, from 1, or 0 if they name none."""
+    if not letters.isalpha():
+        return 0
     return sum((ord(letter) - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters[:3].upper())))
 
 
