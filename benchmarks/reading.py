@@ -158,7 +158,8 @@ def words(pdfs: Path) -> None:
 
 
 def _words(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\w+", unicodedata.normalize("NFKC", text)))
+    """Count the words, without the marks of exponents and subscripts, which `get_text()` runs into their words."""
+    return Counter(re.findall(r"\w+", re.sub(r"[\^_]\{?", "", unicodedata.normalize("NFKC", text))))
 
 
 def cores(pdfs: Path) -> None:

@@ -117,7 +117,7 @@ def test_globs_choose_the_files_and_masking_reaches_the_corpus(project, pdfs):
 def test_a_corpus_of_the_first_version_opens_and_is_extracted_again(project, pdfs, monkeypatch):
     with monkeypatch.context() as patch:
         first = replace(CORPUS, version=1)
-        patch.setattr("tidemill.data.documents.build.CORPUS", first)
+        patch.setattr("tidemill.data.documents.extractor.CORPUS", first)
         patch.setitem(vars(PDF_CORPUS), "build", first)
         _, old, _, _ = build(project)
     (part,) = (old.path / "documents").iterdir()
