@@ -26,7 +26,7 @@ from tidemill.data.documents.settings import ReadingSettings
 def markdown_of(path: Path) -> str:
     settings = ReadingSettings(mask=[])
     with suppress(Rejected), opened(path, settings) as (pdf, _):
-        return extract(pdf, settings, Ocr([], None)).text
+        return extract(pdf, Ocr([], None)).text
     return ""
 
 

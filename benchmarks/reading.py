@@ -40,7 +40,7 @@ LONG = 2000
 def read(path: Path, ocr: Ocr, pages: list[Page] | None = None) -> dict[str, Any]:
     """Return the fields of the PDF's document, and add each of its pages to `pages` if that is given."""
     with opened(path, SETTINGS) as (pdf, _):
-        return finish(extract(pdf, SETTINGS, ocr, None if pages is None else pages.append), SETTINGS)
+        return finish(extract(pdf, ocr, None if pages is None else pages.append), SETTINGS)
 
 
 def misread(pdfs: Path) -> None:

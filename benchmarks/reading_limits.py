@@ -80,7 +80,7 @@ def read(path: Path) -> dict[str, object]:
     before = resource.getrusage(resource.RUSAGE_SELF)
     try:
         with opened(path, settings) as (pdf, _):
-            document = finish(extract(pdf, settings, Ocr(settings.ocr_languages, find_tesseract())), settings)
+            document = finish(extract(pdf, Ocr(settings.ocr_languages, find_tesseract())), settings)
         Cache(FOLDER / "cache").put("last", None, document)
         outcome = f"{len(document['text']):,} characters, by {document['page_methods'][0]}"
     except (Rejected, MemoryError) as error:

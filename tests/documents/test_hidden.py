@@ -155,3 +155,11 @@ def test_a_comment_stands_after_the_text_that_it_was_written_over():
     pdf[0].add_freetext_annot((200, 125, 330, 140), "wrong, ask again", fontsize=10)
 
     assert read(pdf).text == f"{text}\n\n> Comment: wrong, ask again"
+
+
+def test_a_page_with_too_many_shapes_to_look_for_covers_lowers_the_quality():
+    pdf, page, _ = sentence()
+    stream = page.get_contents()[-1]
+    pdf.update_stream(stream, pdf.xref_stream(stream) + b"\n60 60 m 300 90 l S" * 150_000)
+
+    assert read(pdf).doubts == {"too_many_shapes": 1}

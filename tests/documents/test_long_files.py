@@ -16,7 +16,7 @@ def test_a_long_pdf_reads_the_same_in_one_process_and_in_several_though_it_is_lo
     pdf.save(tmp_path / "long.pdf", encryption=pymupdf.PDF_ENCRYPT_AES_256, user_pw="heron", owner_pw="o")
 
     with opened(tmp_path / "long.pdf", settings) as (saved, _):
-        alone, shared = (extract(saved, settings, Ocr([], None), processes=count) for count in (1, 3))
+        alone, shared = (extract(saved, Ocr([], None), processes=count) for count in (1, 3))
 
     assert alone == shared
     assert (alone.removed, len(alone.page_starts)) == ({"running_header": 202}, 202)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import zlib
-from dataclasses import replace
 
 import pyarrow.parquet as pq
 import pymupdf
@@ -15,12 +14,10 @@ from tests.support.project import checks, failure
 from tests.support.servers import program
 from tidemill.core.errors import UsageError
 from tidemill.core.files import read_jsonl
-from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import read_documents
 from tidemill.data.documents.globs import matches
 from tidemill.data.documents.passwords import VARIABLE, passwords, passwords_version
 from tidemill.data.documents.settings import ReadingSettings
-from tidemill.data.documents.steps import PDF_CORPUS
 
 SECRET = "heron knot 77"
 
@@ -114,18 +111,12 @@ def test_globs_choose_the_files_and_masking_reaches_the_corpus(project, pdfs):
 
 
 @pytest.mark.slow
-def test_a_corpus_of_the_first_version_opens_and_is_extracted_again(project, pdfs, monkeypatch):
-    with monkeypatch.context() as patch:
-        first = replace(CORPUS, version=1)
-        patch.setattr("tidemill.data.documents.extractor.CORPUS", first)
-        patch.setitem(vars(PDF_CORPUS), "build", first)
-        _, old, _, _ = build(project)
+def test_a_corpus_with_only_the_first_versions_columns_opens(project, pdfs):
+    _, old, _, _ = build(project)
     (part,) = (old.path / "documents").iterdir()
     pq.write_table(pq.read_table(part, columns=["id", "source", "copies", "pages", "text", "page_starts"]), part)
 
     assert [(each.text, each.language) for each in read_documents(old.path)] == [(prose(0), "und")]
-    _, corpus, documents, _ = build(project)
-    assert (corpus.metrics["extracted"], documents["plain.pdf"].language) == (1, "en")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ WHOLE = pdf_bytes(*(prose(seed, 30) for seed in range(6)))
 def read_bytes(folder, data):
     (path := folder / "read.pdf").write_bytes(data)
     with opened(path, ReadingSettings()) as (pdf, _):
-        return finish(extract(pdf, ReadingSettings(), Ocr([], None)), ReadingSettings())
+        return finish(extract(pdf, Ocr([], None)), ReadingSettings())
 
 
 def reason(folder, data):

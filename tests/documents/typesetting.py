@@ -55,7 +55,7 @@ def read(pdf, ocr=None, **settings):
     """What extraction gives, with the `removals` as pairs of reason and text."""
     pages, settings = [], ReadingSettings(**settings)
     with pymupdf.open(stream=pdf.tobytes()) as saved:
-        fields = finish(extract(saved, settings, ocr or Ocr([], None), pages.append), settings)
+        fields = finish(extract(saved, ocr or Ocr([], None), pages.append), settings)
     return SimpleNamespace(**fields, removals=[(each.reason, each.text) for page in pages for each in page.removed])
 
 

@@ -64,7 +64,7 @@ def _read(request: Request) -> Iterator[tuple[Extraction, Iterable[Details], lis
         return
     with _opened_as_pdf(request, format.name) as pdf:
         pages: list[Page] = []
-        extraction, verdict = extract(pdf, request.settings, ocr_for(request), pages.append), []
+        extraction, verdict = extract(pdf, ocr_for(request), pages.append), []
         try:
             require_text(pdf, extraction)
         except Rejected as rejected:

@@ -47,6 +47,9 @@ DOUBTED_BECAUSE = {
     "heading_over_empty_column": "its figures may stand under another heading",
     "figures_without_header": "a table that starts with figures, so its header may have been read as text",
     "ragged_rows": "no row of the table fills its columns",
+    "repeated_heading": "one dated heading over two columns that are not neighbours",
+    "chart_labels": "the figures of a bar chart, which are read apart from their labels",
+    "too_many_shapes": "the page draws too much for its tables, check boxes and hidden text to be looked for",
     "unknown_character": "a character that could not be decoded, or one of a private font",
     "formula_without_value": "the file holds no result for it: open and save it in a spreadsheet program",
 }

@@ -27,7 +27,7 @@ def read_image(request: Request) -> Extraction:
     """Read a picture, or each page of a TIFF, by OCR."""
     request.depends_on.add("ocr")
     with as_pdf(request) as pdf:
-        extraction = extract(pdf, request.settings, ocr_for(request))
+        extraction = extract(pdf, ocr_for(request))
         if set(extraction.page_methods) == {"blank"}:
             raise Rejected("picture", "OCR finds no text in it")
         require_text(pdf, extraction)

@@ -80,7 +80,6 @@ class _Tally:
 
 def extract(
     pdf: pymupdf.Document,
-    settings: ReadingSettings,
     ocr: Ocr,
     watch: Callable[[Page], None] | None = None,
     processes: int = 1,

@@ -16,7 +16,7 @@ def read_pdf(request: Request) -> Extraction:
         with opened(request.path, request.settings) as (pdf, locked):
             if locked:
                 request.depends_on.add("passwords")
-            extraction = extract(pdf, request.settings, ocr, processes=request.processes)
+            extraction = extract(pdf, ocr, processes=request.processes)
             require_text(pdf, extraction)
             return extraction
     except Rejected as rejected:

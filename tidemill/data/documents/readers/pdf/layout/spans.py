@@ -17,7 +17,7 @@ from tidemill.data.documents.readers.pdf.layout.fractions import join_fractions
 from tidemill.data.documents.readers.pdf.layout.hidden import remove_hidden
 from tidemill.data.documents.readers.pdf.layout.indices import Run, with_indices
 from tidemill.data.documents.readers.pdf.layout.rows import TOUCHING, as_line, level, rows_of
-from tidemill.data.documents.readers.pdf.layout.shapes import Frame, Line, Page
+from tidemill.data.documents.readers.pdf.layout.shapes import Doubt, Frame, Line, Page
 from tidemill.data.documents.readers.pdf.layout.signs import recognise_signs
 from tidemill.data.documents.readers.pdf.layout.spacing import (
     close_letter_spacing,
@@ -40,6 +40,8 @@ def read_page(source: pymupdf.Page) -> Page:
     with unrotated(source):
         content = Content(source)
         page = Page(source.number + 1, [], shapes=len(content.shapes), is_diagram=content.is_diagram)
+        if content.crowded and content.lines:
+            page.doubts.append(Doubt("too_many_shapes", text_of(content.lines[0])))
         spell_symbols(content)
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
