@@ -28,6 +28,7 @@ _CLIENT = {
     description="Logs each build as a child of one MLflow run when the run ends, along with any that were missed.",
 )
 def mlflow_resource(context: dg.InitResourceContext) -> Iterator[Tracker]:
+    """Yield the run's tracker, and when the run ends log every build that MLflow does not have yet."""
     tracker = Tracker(context.resources.settings)
     try:
         yield tracker

@@ -13,7 +13,8 @@ Event = dg.AssetMaterialization | dg.AssetObservation
 def page_metadata(release_dir: ReleaseDirectory, ledger: Ledger) -> dict[str, Any]:
     """Return the metadata that the asset's page shows: the current release, and what holds the next one back."""
     shown: dict[str, Any] = {"status": status_of(release_dir.key, ledger)}
-    if not (release := ledger.release(ledger.current)):
+    release = ledger.release(ledger.current)
+    if not release:
         return shown
     gates = [(each.gate, each.mode, each.status, each.text) for each in release.verdicts]
     shown |= {

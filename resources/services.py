@@ -26,6 +26,7 @@ def s3_client(settings: S3Settings) -> Any:
     required_resource_keys={"settings"}, description="The S3 client, from `[s3]` and the AWS credential chain."
 )
 def s3_resource(context: dg.InitResourceContext) -> Callable[[], Any]:
+    """Return a function that makes the project's S3 client when it is first called."""
     return cache(partial(s3_client, context.resources.settings.settings.s3))
 
 
@@ -34,4 +35,5 @@ def s3_resource(context: dg.InitResourceContext) -> Callable[[], Any]:
     description="Gitea, the Hugging Face Hub, S3 and folders, as `[destinations]` names them for each release.",
 )
 def destinations_resource(context: dg.InitResourceContext) -> Callable[[str], Releaser]:
+    """Return a function that gives the releaser of an asset, with its destinations."""
     return partial(context.resources.settings.releaser, s3=context.resources.s3)

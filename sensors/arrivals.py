@@ -47,8 +47,8 @@ def arrival_sensor(
         except TidemillError as error:
             return dg.SkipReason(redact(f"Not launching: {error}"))
         context.update_cursor(pacing.model_dump_json())
-        if isinstance(decision, str):
-            return dg.SkipReason(decision)
+        if isinstance(decision, dg.SkipReason):
+            return decision
         context.log.info(f"Launching {', '.join(decision.products)}: the source has changes that are not built yet.")
         keys = {key for product in decision.products for key in assets.get(product, ())}
         if {*decision.products, *decision.built} == set(assets):
@@ -65,7 +65,7 @@ def arrival_sensor(
 
 def _decide(
     instance: dg.DagsterInstance, project: Project, products: list[Target], pacing: Pacing
-) -> RequestedRun | str:
+) -> RequestedRun | dg.SkipReason:
     """Return the run to launch now, or the reason for launching none."""
     settings, now = project.settings.automation, time.time()
     # The run is looked at first: if it has ended, the listing below is then later than the one it read.
@@ -76,7 +76,7 @@ def _decide(
     files = Source(project, partial(s3_client, project.settings.s3)).listing
     listing = listing_digest(files)
     if not files.documents and not pacing.number:
-        return "The source holds no document yet."
+        return dg.SkipReason("The source holds no document yet.")
     pacing.observe(f"{listing}-{last_confirmation(project)}", products, now)
     if pacing.flight and not runs:
         return pacing.flight  # the daemon stopped before it made the run; the run key keeps this from making two
@@ -89,17 +89,19 @@ def _decide(
             settings, now, outage=outage, stale=corpus is not None and corpus_listing_digest(corpus) != listing
         )
         if failures and not pacing.pending:
-            return f"Run {runs[0].run_id[:8]} was refused or failed in a way that trying again would not mend."
+            return dg.SkipReason(
+                f"Run {runs[0].run_id[:8]} was refused or failed in a way that trying again would not mend."
+            )
     if pacing.flight or busy:
         waiting = " What has changed since follows it." if pacing.pending else ""
-        return f"Run {(busy or runs)[0].run_id[:8]} is in flight.{waiting}"
+        return dg.SkipReason(f"Run {(busy or runs)[0].run_id[:8]} is in flight.{waiting}")
     if not products:
-        return "Every product is built on the schedule only."
+        return dg.SkipReason("Every product is built on the schedule only.")
     # Building it again would replace a release that somebody has just made with settings of their own.
     built = [each for each in products if pacing.pending and _is_built(project, each, listing)]
     pacing.skip(built)
     if reason := pacing.reason_to_wait(settings, now):
-        return reason
+        return dg.SkipReason(reason)
     requested = pacing.request_run(settings, now)
     requested.built = built
     return requested

@@ -47,10 +47,12 @@ class Attempt:
 
     @property
     def execution(self) -> ExecutionSettings:
+        """The project's `[execution]` settings."""
         return self.project.settings.execution
 
     @property
     def placement(self) -> Placement:
+        """Where the build runs, and the resources that it gets there."""
         return self.execution.placement(self.request.group)
 
     @property

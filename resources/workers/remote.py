@@ -77,10 +77,12 @@ class RemoteWorker(dg.PipesContextInjector, dg.PipesMessageReader):
 
     @contextmanager
     def read_messages(self, handler: dg.PipesMessageHandler) -> Iterator[dict[str, Any]]:
+        """Keep Pipes' message handler, to which `watch` passes what the worker reports."""
         self.handler = handler
         yield {}
 
     def no_messages_debug_text(self) -> str:
+        """Return the hint that Pipes shows when no message has arrived."""
         return f"The worker's request and reports go through {self.channel.bucket.url}."
 
     def watch(self, name: str, probe: Callable[[], JobState]) -> str:

@@ -168,7 +168,7 @@ def test_gc_waits_between_a_runs_finding_an_artifact_and_noting_it(mill, monkeyp
 
 
 @pytest.mark.slow
-def test_a_comparison_keeps_its_rival_and_works_after_gc(adapter_project, monkeypatch):
+def test_a_comparison_keeps_its_earlier_release_and_works_after_gc(adapter_project, monkeypatch):
     monkeypatch.chdir(adapter_project.folder)
     perform = harness.perform
     monkeypatch.setattr(harness, "perform", lambda request: main(list(map(str, ALL))) or perform(request))

@@ -150,6 +150,7 @@ def size_and_time(path: Path) -> tuple[int, datetime]:
 
 
 def sha256_of(path: Path) -> str:
+    """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -160,6 +161,7 @@ def digest_of(value: Any) -> str:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write a value as indented JSON in UTF-8."""
     path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 

@@ -61,7 +61,8 @@ def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
     """Yield a miniature for each model, and point the settings at a weightless copy of any that is a local folder."""
     models = [(each, *model) for each in table["products"] for model in PRODUCTS[each].rehearsal.models.items()]
     for product, name, auto_class in models:
-        if (source := Path(table[product][name])).is_absolute() and source.is_dir():
+        source = Path(table[product][name])
+        if source.is_absolute() and source.is_dir():
             copy_without_weights(source, folder / product / source.name)
             table[product][name] = str(folder / product / source.name)
         trusted = table[product].get("trust_remote_code")
@@ -75,7 +76,8 @@ def _write_pdfs(folder: Path, bucket: S3Prefix | None) -> str:
     """Write made-up PDFs, upload them if there is a bucket, and return the folder or the URL that holds them."""
     folder.mkdir(parents=True)
     for number in range(_DOCUMENTS):
-        (path := folder / f"rehearsal-{number}.pdf").write_bytes(_pdf(random.Random(number)))
+        path = folder / f"rehearsal-{number}.pdf"
+        path.write_bytes(_pdf(random.Random(number)))
         if bucket:
             bucket.upload(path.name, path)
     return bucket.url if bucket else str(folder)

@@ -41,6 +41,7 @@ class Project:
 
     @property
     def store(self) -> Store:
+        """The project's artifact store, in its home folder and, if `store.url` is set, on S3."""
         url = self.settings.store.url
         return Store(self.home, S3Prefix(url, self.settings.s3) if url else None, read_only=self.read_only)
 

@@ -7,6 +7,7 @@ import triton.language as tl
 
 @triton.jit
 def double(values):  # type: ignore[no-untyped-def]  # Triton would read an annotation as a type of its own
+    """Double each number of a tensor in place, on the GPU."""
     place = values + tl.program_id(0)
     tl.store(place, tl.load(place) * 2)
 

@@ -41,7 +41,8 @@ class Map(Protocol):
 
 def cores() -> int:
     """Return the number of CPU cores that this process may use."""
-    if (granted := os.environ.get("PYTHON_CPU_COUNT", "")).isdigit():  # Python itself heeds it from 3.13 on
+    granted = os.environ.get("PYTHON_CPU_COUNT", "")  # Python itself heeds it from 3.13 on
+    if granted.isdigit():
         return max(int(granted), 1)
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 

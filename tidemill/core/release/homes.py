@@ -21,6 +21,7 @@ class HomeLocation(Record):
 
     @classmethod
     def of(cls, home: Path) -> Self:
+        """Return where this home folder lies now."""
         return cls(path=str(home.resolve()), host=socket.gethostname(), inode=(home / "releases").stat().st_ino)
 
     def continues(self, earlier: "HomeLocation") -> bool:

@@ -144,6 +144,7 @@ class ReleaseDirectory:
         return ledger
 
     def save(self, ledger: Ledger) -> None:
+        """Write the ledger to disk, atomically."""
         ledger.write(self.ledger_file)
 
     def locked(self, on_wait: Callable[[], None] = lambda: None) -> AbstractContextManager[int]:

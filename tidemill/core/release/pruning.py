@@ -18,6 +18,7 @@ class Provenance(Versioned):
 
     @classmethod
     def of(cls, documents: Mapping[str, str]) -> Self:
+        """Return the provenance of these documents, which are given as names by id."""
         return cls(documents={id: name_digest(source) for id, source in documents.items()})
 
 

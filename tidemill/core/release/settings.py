@@ -75,6 +75,7 @@ class Target(Section):
         return f"{self.below}/{name}" if self.below else name
 
     def commit_message(self, key: str, version: int) -> str:
+        """Return the commit message for one version, from the `message` template."""
         return self.message.replace("{key}", key).replace("{version}", str(version))
 
     def tag(self, key: str, version: int) -> str:

@@ -30,6 +30,7 @@ class Input(Record):
 
     @property
     def id(self) -> ArtifactId:
+        """The key and fingerprint under which the store has the artifact."""
         return self.key, self.fingerprint
 
 
@@ -74,6 +75,7 @@ class Artifact:
 
     @property
     def id(self) -> ArtifactId:
+        """The key and fingerprint under which the store has the artifact."""
         return self.manifest.key, self.manifest.fingerprint
 
     @property

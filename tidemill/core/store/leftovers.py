@@ -38,6 +38,7 @@ class Leftover:
         return self.key, self.fingerprint.partition("-")[0]
 
     def remove(self, store: Store) -> None:
+        """Delete these temporary files, from the local disk or from S3."""
         if self.kind == "shipped":
             store.remove(self.key, self.fingerprint)
         if isinstance(self.place, Path):

@@ -24,10 +24,12 @@ class LocalArtifacts:
         return self.root / "artifacts" / key / fingerprint
 
     def find(self, key: str, fingerprint: str) -> Artifact | None:
+        """Return the artifact if it is on this machine, or else None."""
         folder = self.folder(key, fingerprint)
         return Artifact.open(folder) if (folder / MANIFEST).is_file() else None
 
     def manifest(self, key: str, fingerprint: str) -> Manifest | None:
+        """Return the artifact's manifest if it is on this machine, or else None."""
         artifact = self.find(key, fingerprint)
         return artifact.manifest if artifact else None
 

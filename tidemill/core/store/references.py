@@ -21,9 +21,11 @@ class References:
         return None
 
     def set_latest(self, reference: ArtifactRef) -> None:
+        """Record this artifact as the latest of its asset."""
         reference.write(self.latest_file(reference.key))
 
     def latest_file(self, key: str) -> Path:
+        """Return the file that points to the asset's latest artifact."""
         return self.root / "latest" / f"{key}.json"
 
     def materialized_keys(self) -> list[str]:

@@ -90,6 +90,7 @@ class RemoteArtifacts:
         return [name for name, is_intact in zip(digests, intact, strict=True) if not is_intact]
 
     def remove(self, key: str, fingerprint: str) -> None:
+        """Delete the artifact from S3, its manifest first, so that no reader finds it half gone."""
         self.bucket.delete([_manifest(key, fingerprint)])
         self.bucket.below(f"files/{key}/{fingerprint}").clear()
 

@@ -21,6 +21,7 @@ class Versioned(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read and parse a stored file. One that cannot be parsed raises `Garbled`."""
         return cls.parse(path.read_bytes(), str(path))
 
     @classmethod

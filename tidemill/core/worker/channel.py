@@ -50,6 +50,7 @@ class WorkerConfig(Versioned):
 
     @property
     def heartbeat_seconds(self) -> float:
+        """How often each end shows the other that it is alive."""
         return min(self.silence_seconds / _HEARTBEATS_PER_TIMEOUT, _MOST_SECONDS_BETWEEN_HEARTBEATS)
 
 
@@ -81,9 +82,11 @@ class Channel:
 
     @classmethod
     def of(cls, config: WorkerConfig, s3: S3Settings) -> "Channel":
+        """Return the channel of the attempt that the config names, reached with these S3 settings."""
         return cls(S3Prefix(f"{config.store_url}/workers/{config.build}", s3), config.attempt)
 
     def put_context(self, context: str) -> None:
+        """Write the Pipes context, which holds the build request, for the worker to read."""
         self.bucket.put(f"{self.attempt}/context.json", context)
 
     def context(self) -> bytes | None:
@@ -103,12 +106,14 @@ class Channel:
         return lease if lease and lease.startswith(f"{self.attempt} ".encode()) else None
 
     def send(self, report: WorkerReport) -> None:
+        """Write the worker's next report for Dagster to read."""
         self.bucket.put(f"{self.attempt}/{self.reports}.json", report.model_dump_json())
         self.reports += 1
 
     def receive(self) -> WorkerReport | None:
         """Return the worker's next report, or None if it has not written one yet."""
-        if (data := self.bucket.get(f"{self.attempt}/{self.reports}.json")) is None:
+        data = self.bucket.get(f"{self.attempt}/{self.reports}.json")
+        if data is None:
             return None
         self.reports += 1
         return WorkerReport.parse(data, "The worker's report")

@@ -78,6 +78,7 @@ class BuildRequest(Record):
         )
 
     def open_store(self) -> Store:
+        """Return the store that the request names, as Dagster's machine sees it."""
         return Store(self.store, S3Prefix(self.store_url, self.s3) if self.store_url else None)
 
     def typed_settings(self) -> Section:

@@ -139,7 +139,8 @@ class _Copies:
         current = release.version in (ledger.current, ledger.intent)
         held_by = [f"{version}, which is current" if current else version]
         remedy = self._after_a_release(key) if current else self.erase
-        if (folder := self.project.release_dir(key).path(release.version)).exists():
+        folder = self.project.release_dir(key).path(release.version)
+        if folder.exists():
             yield Copy(kind="release", where=str(folder), held_by=held_by, remedy=remedy)
         known = {each.name: each for each in self.project.releaser(key, self.s3).destinations}
         places = {name: f"{name}, a part of v{release.version}" for name in release.partly_at} | release.destinations
@@ -168,10 +169,11 @@ class _Copies:
         if logs := sum(mentions(log, self.documents.values()) for log in folder.glob("build-*.log")):
             yield Copy(kind="log", where=f"{folder}, {counted(logs, 'file')} with its name", remedy=self.erase)
         sample = "may hold its name and samples of its text"
-        if own := os.environ.get("DAGSTER_HOME"):
+        own, folder = os.environ.get("DAGSTER_HOME"), self.store.root / "dagster"
+        if own:
             remedy = "`dagster run wipe` and `dagster asset wipe --all`; gc cannot"
             yield Copy(kind="dagster", where=f"the event log of {own} {sample}", remedy=remedy)
-        if (folder := self.store.root / "dagster").exists() and str(folder) != own:
+        if folder.exists() and str(folder) != own:
             yield Copy(kind="dagster", where=f"{folder} {sample}", remedy="stop Dagster and delete it; gc cannot")
 
     def _after_a_release(self, key: str) -> str:

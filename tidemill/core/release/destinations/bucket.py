@@ -30,6 +30,7 @@ class BucketDestination:
         return self.target.name
 
     def publish(self, bundle: ReleaseBundle) -> str:
+        """Upload the files that `vN/` lacks, read each back, make it current, and return its URL."""
         bucket, top = s3.split_url(f"{self.name}/")
         release = f"{top}v{bundle.version}/"
         record = (bundle.folder / RECORD).read_bytes()
@@ -51,11 +52,13 @@ class BucketDestination:
         return f"s3://{bucket}/{release}"
 
     def record(self) -> bytes | None:
+        """Return the record of the current release at the top of the prefix, or None if there is none."""
         bucket, top = s3.split_url(f"{self.name}/")
         with s3.explained(self.name):
             return _read(self.client(), bucket, top + RECORD)
 
     def problem_with(self, bundle: ReleaseBundle) -> str | None:
+        """Return a message if the bundle is not the current release there, or a file is missing or differs."""
         bucket, release = s3.split_url(f"{self.name}/v{bundle.version}/")
         with s3.explained(self.name):
             client = self.client()
@@ -66,12 +69,14 @@ class BucketDestination:
             )
 
     def versions(self, key: str) -> set[int]:
+        """Return the versions that have a release record below the prefix."""
         bucket, top = s3.split_url(f"{self.name}/")
         with s3.explained(self.name):
             names = [item["Key"].removeprefix(top) for item in s3.list_objects(self.client(), bucket, f"{top}v")]
         return versions_among(name.removesuffix(f"/{RECORD}") for name in names)
 
     def remove(self, project: str, key: str, version: int) -> None:
+        """Delete the objects of one version, unless the prefix belongs to another project."""
         bucket, top = s3.split_url(f"{self.name}/")
         release = f"{top}v{version}/"
         with s3.explained(self.name):

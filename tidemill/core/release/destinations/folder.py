@@ -24,6 +24,7 @@ class FolderDestination:
         return self.target.name
 
     def publish(self, bundle: ReleaseBundle) -> str:
+        """Copy the files that `vN/` lacks, point `current` at it, and return its path."""
         top = Path(self.name)
         release = top / f"v{bundle.version}"
         with _explained(top):
@@ -43,11 +44,13 @@ class FolderDestination:
         return str(release)
 
     def record(self) -> bytes | None:
+        """Return the record of the current release at the top of the folder, or None if there is none."""
         top = Path(self.name)
         with _explained(top):
             return _read(top / RECORD)
 
     def problem_with(self, bundle: ReleaseBundle) -> str | None:
+        """Return a message if the bundle is not the current release there, or a file is missing or differs."""
         top = Path(self.name)
         release, link = top / f"v{bundle.version}", top / "current"
         with _explained(top):
@@ -59,10 +62,12 @@ class FolderDestination:
         return fault or (None if linked else f"`current` is no link to {release.name}")
 
     def versions(self, key: str) -> set[int]:
+        """Return the versions that have a release record in the folder."""
         with _explained(Path(self.name)):
             return versions_among(record.parent.name for record in Path(self.name).glob(f"v*/{RECORD}"))
 
     def remove(self, project: str, key: str, version: int) -> None:
+        """Delete the folder of one version, unless it belongs to somebody else."""
         top = Path(self.name)
         release = top / f"v{version}"
         with _explained(top):

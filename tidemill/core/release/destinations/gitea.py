@@ -44,6 +44,7 @@ class GiteaDestination:
         return self.target.name.replace("gitea://", f"{self.server.url}/", 1)
 
     def publish(self, bundle: ReleaseBundle) -> str:
+        """Commit and tag the bundle, creating the repository if need be, and return the tag's web address."""
         api = GiteaApi(self.server, self.target.repository)
         repository = api.ensure_repository(self.target.private)
         self.target.require_privacy(f"Gitea: {self.target.repository} is public", repository["private"])
@@ -72,10 +73,12 @@ class GiteaDestination:
         raise Outage(f"Gitea: others keep committing to {self.name}.")
 
     def record(self) -> bytes | None:
+        """Return the release record at the head of the branch, or None if there is none."""
         with self._remote() as remote:
             return remote.read(self._head(remote)[0], self.target.inside(RECORD))
 
     def problem_with(self, bundle: ReleaseBundle) -> str | None:
+        """Return a message if the branch's head is not this release, or a file, an LFS object or the tag is missing."""
         large, tag = _large_files(bundle), self.target.tag(bundle.key, bundle.version)
         with self._remote() as remote:
             head, refs = self._head(remote)
@@ -93,10 +96,12 @@ class GiteaDestination:
             )
 
     def versions(self, key: str) -> set[int]:
+        """Return the versions that have a tag in the repository."""
         with self._remote() as remote:
             return versions_among(remote.refs(), f"refs/tags/{self.target.tag_prefix(key)}")
 
     def remove(self, project: str, key: str, version: int) -> None:
+        """Delete the tag of one version. Its commit stays in the history."""
         tag = f"refs/tags/{self.target.tag(key, version)}"
         with self._remote() as remote:
             if commit := remote.refs().get(tag):

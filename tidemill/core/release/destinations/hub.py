@@ -48,13 +48,16 @@ class HubDestination:
 
     @cached_property
     def api(self) -> HfApi:
+        """The Hub client, which uses the mirror in HF_ENDPOINT if that is set."""
         return HfApi(endpoint=os.environ.get("HF_ENDPOINT"), library_name="tidemill")
 
     @property
     def repo_type(self) -> str:
+        """The kind of repository: "model" or "dataset"."""
         return "dataset" if self.target.url.startswith("hf://datasets/") else "model"
 
     def publish(self, bundle: ReleaseBundle) -> str:
+        """Commit the bundle, read it back, tag it, and return the tag's web address."""
         repository, tag = self.target.repository, self.target.tag(bundle.key, bundle.version)
         with hub_errors(self.name):
             self._ensure_branch()
@@ -66,11 +69,13 @@ class HubDestination:
         return f"{self.api.endpoint}/{kind}{repository}/tree/{tag}/{self.target.below}".rstrip("/")
 
     def record(self) -> bytes | None:
+        """Return the release record at the head of the branch, or None if there is none."""
         with hub_errors(self.name), suppress(RepositoryNotFoundError, RevisionNotFoundError):
             return self._read(self.target.branch or "main", RECORD)
         return None
 
     def problem_with(self, bundle: ReleaseBundle) -> str | None:
+        """Return a message if the branch's head is not this release, or a file or the tag is missing."""
         if fault := bundle.problem_with_record(self.record()):
             return fault
         tag = self.target.tag(bundle.key, bundle.version)
@@ -79,11 +84,13 @@ class HubDestination:
         return fault or (None if bundle.version in self.versions(bundle.key) else f"the tag {tag} is missing")
 
     def versions(self, key: str) -> set[int]:
+        """Return the versions that have a tag in the repository."""
         with hub_errors(self.name):
             tags = self.api.list_repo_refs(self.target.repository, repo_type=self.repo_type).tags
         return versions_among((each.name for each in tags), self.target.tag_prefix(key))
 
     def remove(self, project: str, key: str, version: int) -> None:
+        """Delete the tag of one version. Its commit stays in the history."""
         if version in self.versions(key):
             tag = self.target.tag(key, version)
             with hub_errors(self.name):
