@@ -12,6 +12,13 @@ from tests.support.project import Project, failure
 from tidemill.core.files import files_below
 
 
+@pytest.fixture(autouse=True)
+def without_dagsters_pages(monkeypatch):
+    """Updating them starts a process that creates Dagster's databases, which takes seconds. test_evidence does that."""
+    for command in ("adopt", "releases"):
+        monkeypatch.setattr(f"tidemill.cli.{command}.update_instance", lambda *_: None)
+
+
 @pytest.fixture
 def out(mill, tmp_path):
     """The destination, with two releases."""

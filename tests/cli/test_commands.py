@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.artifacts import KEY, offer
-from tests.support.pdfs import write_corpus
 from tidemill.cli import main
 from tidemill.data.documents.readers import FORMATS
 from tidemill.engine.project import load_project
@@ -38,38 +37,35 @@ def test_init_writes_settings_whose_every_commented_line_is_the_presets_value(ti
     assert tidemill("init", tmp_path / "new") == (2, f"{file} exists already. Edit it, or name another folder.\n")
 
 
-@pytest.mark.slow
-def test_path_gives_the_last_artifact_whatever_its_gates_said_and_the_current_release(adapter_project, tidemill):
-    assert tidemill("path", "qlora_adapter")[0] == tidemill("path", "qlora_adapter_release")[0] == 1
-    assert tidemill("path", "qlora_adaptor") == (2, "qlora_adaptor is no asset. Did you mean qlora_adapter?\n")
-    adapter_project.materialize()
-    adapter_project.materialize(adapter={"learning_rate": 5.0})
+def test_path_gives_the_last_artifact_whatever_its_gates_said_and_the_current_release(mill):
+    assert mill("path", "tokenizer_json")[0] == mill("path", "tokenizer_json_release")[0] == 1
+    assert mill("path", "tokeniser_json") == (2, "tokeniser_json is no asset. Did you mean tokenizer_json?\n")
+    mill.build()
+    mill.project.materialize(tokenizer={"vocab_size": 300, "max_tokens_per_word": 1})
 
-    def rate(key):
-        return json.loads(Path(tidemill("path", key)[1].strip(), "manifest.json").read_text())["settings"][
-            "learning_rate"
-        ]
+    def vocab_size(key):
+        manifest = Path(mill("path", key)[1].strip(), "manifest.json")
+        return json.loads(manifest.read_text())["settings"]["vocab_size"]
 
-    assert (rate("qlora_adapter"), rate("qlora_adapter_release")) == (5.0, 0.01)
-    assert "is not released. beats_base_model" in tidemill("status")[1]
+    assert (vocab_size("tokenizer_json"), vocab_size("tokenizer_json_release")) == (300, 330)
+    assert "is not released. few_tokens_per_word" in mill("status")[1]
 
 
-@pytest.mark.slow
-def test_status_exits_1_once_changes_have_been_unreleased_for_too_long(adapter_project, tidemill):
-    adapter_project.materialize()
-    status, said = tidemill("status")
+def test_status_exits_1_once_changes_have_been_unreleased_for_too_long(mill):
+    mill.build()
+    status, said = mill("status")
     assert (status, "v1 in" in said, "unreleased" in said) == (0, True, False)
 
-    write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)
-    status, said = tidemill("status")
+    mill.add("gamma")
+    status, said = mill("status")
     assert (status, "unreleased" in said) == (0, True)
 
-    adapter_project.configure(automation={"overdue_hours": 0})
-    status, said = tidemill("status", "--json")
-    assert (status, json.loads(said)["products"][KEY]["overdue"]) == (1, True)
+    mill.project.configure(automation={"overdue_hours": 0})
+    status, said = mill("status", "--json")
+    assert (status, json.loads(said)["products"][mill.KEY]["overdue"]) == (1, True)
 
-    adapter_project.materialize()
-    assert tidemill("status")[0] == 0
+    mill.build()
+    assert mill("status")[0] == 0
 
 
 def test_releases_rollback_and_approve(project, tidemill):
@@ -90,9 +86,9 @@ def test_releases_rollback_and_approve(project, tidemill):
 
 
 @pytest.mark.slow
-def test_build_ends_with_a_summary_or_a_cause_and_never_a_traceback(adapter_project):
-    project = adapter_project.configure(automation={"approval": ["adapter"]})
-    project.materialize("*qlora_adapter")
+def test_build_ends_with_a_summary_or_a_cause_and_never_a_traceback(mill):
+    project = mill.project.configure(automation={"approval": ["tokenizer"]})
+    mill.build("*tokenizer_json")
 
     def run(*arguments, env=None):
         done = project.cli(*arguments, env=env)
@@ -100,11 +96,11 @@ def test_build_ends_with_a_summary_or_a_cause_and_never_a_traceback(adapter_proj
         return done.returncode, " ".join((done.stdout + done.stderr).split())
 
     status, said = run("build")
-    assert (status, "reused qlora_adapter" in said, "waiting qlora_adapter_release" in said) == (0, True, True)
-    status, said = run("approve", "qlora_adapter")
-    assert (status, "released qlora_adapter_release v1 in" in said) == (0, True)
-    status, said = run("build", env={"TIDEMILL_ADAPTER__MIN_IMPROVEMENT": "0.99"})
-    assert (status, "is not released. beats_base_model" in said) == (1, True)
+    assert (status, "reused tokenizer_json" in said, "waiting tokenizer_json_release" in said) == (0, True, True)
+    status, said = run("approve", "tokenizer_json")
+    assert (status, "released tokenizer_json_release v1 in" in said) == (0, True)
+    status, said = run("build", env={"TIDEMILL_TOKENIZER__MAX_TOKENS_PER_WORD": "1"})
+    assert (status, "is not released. few_tokens_per_word" in said) == (1, True)
     assert run("build", "pdf_corpsu") == (
         2,
         "pdf_corpsu is no asset of this project's products. Did you mean pdf_corpus?",

@@ -9,47 +9,42 @@ import psutil
 import pytest
 
 from tests.support import project as harness
-from tests.support.pdfs import write_corpus
 from tests.support.project import failure
 from tests.support.servers import wait_until
 from tidemill.engine.sources.losses import confirm
 
 
-@pytest.mark.slow
-def test_a_run_reads_its_own_inputs_and_the_one_with_older_documents_is_not_current(adapter_project, monkeypatch):
-    later, perform = copy(adapter_project), harness.perform
+def test_a_run_reads_its_own_inputs_and_the_one_with_older_documents_is_not_current(mill, monkeypatch):
+    project, later, perform = mill.project, copy(mill.project), harness.perform
 
-    def overtake(request):
-        if request.key == "instruction_dataset":
+    def overtake(request, **options):
+        if request.key == "text_mix":
             monkeypatch.setattr(harness, "perform", perform)
-            write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)
+            mill.add("gamma")
             assert later.materialize().success
-        return perform(request)
+        return perform(request, **options)
 
     monkeypatch.setattr(harness, "perform", overtake)
-    result = adapter_project.materialize()
+    mill.build()
 
-    assert result.success, failure(result)
-    assert len(adapter_project.artifact("qlora_adapter").manifest.documents) == 4
-    assert adapter_project.releases("qlora_adapter") == [1]
-    assert len(adapter_project.load().release_dir("qlora_adapter").artifact(1).manifest.documents) == 5
+    assert len(project.artifact(mill.KEY).manifest.documents) == 3
+    assert project.releases(mill.KEY) == [1]
+    assert len(project.load().release_dir(mill.KEY).artifact(1).manifest.documents) == 4
 
 
-@pytest.mark.slow
-def test_nothing_trains_on_a_corpus_that_lost_most_documents_until_that_is_confirmed(adapter_project):
-    adapter_project.materialize()
-    pdfs = adapter_project.folder / "pdfs"
-    (pdfs / "doc-0.pdf").unlink()
-    (pdfs / "doc-1.pdf").unlink()
-    (pdfs / "doc-2.pdf").write_bytes(b"broken")
+def test_nothing_trains_on_a_corpus_that_lost_most_documents_until_that_is_confirmed(mill):
+    project = mill.project.configure(documents={"max_lost_share": 1})
+    mill.build()
+    (mill.pdfs / "alpha.pdf").unlink()
+    (mill.pdfs / "beta.pdf").write_bytes(b"broken")
 
-    for selection in ("*", "qlora_adapter"):
-        assert "lost 3 of the 4 documents behind v1" in failure(adapter_project.materialize(selection))
-        assert "qlora_adapter" not in adapter_project.built
+    for selection in ("*", mill.KEY):
+        assert "lost 2 of the 3 documents behind v1" in failure(project.materialize(selection))
+        assert mill.KEY not in project.built
 
-    assert confirm(adapter_project.load()) == {"qlora_adapter": 3}
-    assert adapter_project.materialize().success
-    assert adapter_project.releases("qlora_adapter") == [1, 2]
+    assert confirm(project.load()) == {mill.KEY: ["2 of its documents"]}
+    mill.build()
+    assert project.releases(mill.KEY) == [1, 2]
 
 
 def alive(processes):

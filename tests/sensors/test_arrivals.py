@@ -1,5 +1,6 @@
 import os
 import time
+from functools import partial
 
 import dagster as dg
 import pytest
@@ -94,22 +95,22 @@ def test_a_dead_run_is_marked_failed_and_retried_and_a_living_one_is_not(adapter
     assert instance.get_run_by_id(run.run_id).status == Status.FAILURE
 
 
-@pytest.mark.slow
-def test_an_outage_is_retried_and_a_refusal_is_not_until_it_is_confirmed(adapter_project, tick, instance, hub):
-    adapter_project.configure(destinations={"qlora_adapter": ["hf://team/adapter"]})
+def test_an_outage_is_retried_and_a_refusal_is_not_until_it_is_confirmed(mill, ticker, instance, hub):
+    project, tick = mill.project, partial(ticker, "pdf_arrivals")
+    project.configure(automation={"settle_seconds": 0, "retry_seconds": 0}, destinations={mill.KEY: ["hf://team/bpe"]})
     hub.fault = lambda method, path: 503
-    assert not execute(adapter_project, instance, tick()).success
+    assert not execute(project, instance, tick()).success
 
     hub.fault = lambda *_: None
-    assert execute(adapter_project, instance, tick()).success
+    assert execute(project, instance, tick()).success
     assert tick() == NOTHING
 
-    for number in range(3):
-        (adapter_project.folder / f"pdfs/doc-{number}.pdf").unlink()
-    assert not execute(adapter_project, instance, tick()).success
+    for name in ("alpha", "beta"):
+        (mill.pdfs / f"{name}.pdf").unlink()
+    assert not execute(project, instance, tick()).success
     assert "trying again would not mend" in tick()
     assert tick() == NOTHING
-    confirm(adapter_project.load())
+    confirm(project.load())
     assert isinstance(tick(), dg.RunRequest)
 
 
