@@ -12,4 +12,5 @@ from tidemill.engine.project import load_project  # noqa: E402
 
 @dg.definitions
 def defs() -> dg.Definitions:
+    """Return the definitions of the project that the settings file describes."""
     return definitions_of(load_project())

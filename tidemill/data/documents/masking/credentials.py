@@ -131,7 +131,8 @@ def _in_table(rows: Rows) -> Iterator[Span]:
     """Yield the span of each secret in a table: beside a label that leads its row, or else below the label."""
     for number, cells in enumerate(rows):
         for column, cell in enumerate(cells):
-            if len(cell.text) > 60 or not (label := _HEADER.fullmatch(cell.text)):
+            label = _HEADER.fullmatch(cell.text) if len(cell.text) <= 60 else None
+            if not label:
                 continue
             beside = cells[column + 1 : column + 2]
             leads = (not column and (number or len(cells) == 2)) or cell.text.endswith(":")

@@ -17,6 +17,7 @@ class Cell(NamedTuple):
 
     @property
     def span(self) -> tuple[int, int]:
+        """The start and the end of the cell's text in the whole text."""
         return self.start, self.start + len(self.text)
 
 
