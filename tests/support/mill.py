@@ -1,3 +1,4 @@
+import os
 import random
 import zlib
 
@@ -6,6 +7,7 @@ import pytest
 from tests.support.pdfs import write_pdf
 from tests.support.project import failure
 from tidemill.cli import main
+from tidemill.cli.instance import update_instance
 from tidemill.data.documents.corpus import read_documents
 
 
@@ -72,6 +74,13 @@ class Mill:
 
 @pytest.fixture
 def mill(project, monkeypatch, capsys):
+    def update_if_watched(*arguments):
+        """Updating Dagster's pages starts a Python, so it is done only for a test that sets DAGSTER_HOME to look."""
+        if "DAGSTER_HOME" in os.environ:
+            update_instance(*arguments)
+
+    for command in ("adopt", "releases"):
+        monkeypatch.setattr(f"tidemill.cli.{command}.update_instance", update_if_watched)
     monkeypatch.chdir(project.folder)
     return Mill(project, capsys)
 

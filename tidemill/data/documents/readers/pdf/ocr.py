@@ -31,6 +31,10 @@ def _compute(key: Any, compute: Callable[[], Any]) -> Any:
     return compute()
 
 
+class _CannotRead(Exception):
+    """Raised when OCR or a language that the page needs is missing. The message says what to install or set."""
+
+
 @dataclass
 class Ocr:
     """The OCR of one document. `needed` says afterwards whether any of its pages called for it."""
@@ -55,23 +59,26 @@ class Ocr:
         damage = damage_in(texts) or (_SCAN if _is_scan(page, source) else None)
         if damage:
             self.needed = True
-            _apply(self._read(source, damage.script), page, damage)
+            try:
+                _apply(self._read(source, damage.script), page, damage)
+            except _CannotRead as obstacle:
+                _leave_out(page, damage, str(obstacle))
         elif texts:
             page.method, page.quality = "text", 1 - sum(text.count(UNKNOWN) for text in texts) / sum(map(len, texts))
         else:
             page.method, page.quality = "blank", 1
 
-    def _read(self, source: pymupdf.Page, known_script: str) -> hocr.Recognised | str:
-        """Return the best reading of the page, or a message that says why it cannot be read."""
+    def _read(self, source: pymupdf.Page, known_script: str) -> hocr.Recognised:
+        """Return the best reading of the page, or raise `_CannotRead`."""
         if not self.languages:
-            return "documents.ocr_languages is empty"
+            raise _CannotRead("documents.ocr_languages is empty")
         if not self.engine:
-            return f"Tesseract is not installed: {INSTALL}"
+            raise _CannotRead(f"Tesseract is not installed: {INSTALL}")
         usable = [language for language in self.languages if language in self.engine.languages]
         if known_script and not languages_for(known_script, usable):
-            return self._missing(known_script)
+            raise _CannotRead(self._missing(known_script))
         if not usable:
-            return f"Tesseract lacks {', '.join(self.languages)}: {INSTALL}"
+            raise _CannotRead(f"Tesseract lacks {', '.join(self.languages)}: {INSTALL}")
         # Most pages are upright and in the script of the one before, and finding out costs as much as reading.
         script = known_script or self._script
         languages = self._languages_of(script, usable)
@@ -80,7 +87,7 @@ class Ocr:
             turn, seen = self._run(source, 0, "orientation")
             script = known_script or script_named(seen) or script
             if not languages_for(script, usable) and best.confidence < 0.75:
-                return self._missing(script)
+                raise _CannotRead(self._missing(script))
             for again in dict.fromkeys(map(tuple, (self._languages_of(script, usable), usable))):
                 if (turn or list(again) != languages) and best.doubtful > _DOUBTFUL:
                     other = self._recognise(source, list(again), turn)
@@ -122,12 +129,10 @@ class Ocr:
         return self.remember([engine.version, source.number, _DPI, turn, task], compute)
 
 
-def _apply(result: hocr.Recognised | str, page: Page, damage: Damage) -> None:
+def _apply(result: hocr.Recognised, page: Page, damage: Damage) -> None:
     """Give the page the lines that OCR read, or mark it as left out and say why."""
     is_picture = damage is _SCAN
-    if isinstance(result, str):
-        _leave_out(page, damage, result)
-    elif result.confidence >= _LEGIBLE and result.lines:
+    if result.confidence >= _LEGIBLE and result.lines:
         if not is_picture or _characters(result.lines) > 1.5 * _characters(page.lines):
             page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, [], [], [], []
             page.method, page.quality, page.note = "ocr", result.confidence, damage.symptom
