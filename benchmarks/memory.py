@@ -18,6 +18,7 @@ from tidemill.core.build import Lookup
 from tidemill.core.execution.gpus import GB
 from tidemill.core.s3 import connect
 from tidemill.core.worker.perform import perform
+from tidemill.data.documents.readers import FORMATS
 from tidemill.data.instructions import DATASET
 from tidemill.engine.graph import Graph
 from tidemill.engine.planning.plan import PlanEntry, plan_of
@@ -60,7 +61,8 @@ def train(name: str) -> None:
 
 def trained(name: str, pdfs: Path) -> dict[str, float]:
     if not (FOLDER / "tidemill.toml").exists() or planned(project_for(name))[DATASET.key].action != "reuse":
-        settings = {"products": ["adapter"], "documents": {"source": pdfs}, "mlflow": {"enabled": False}}
+        documents = {"source": pdfs, "formats": list(FORMATS)}
+        settings = {"products": ["adapter"], "documents": documents, "mlflow": {"enabled": False}}
         if status := build(FOLDER, settings | {"adapter": CONFIGURATIONS[name]}, DATASET.key)[1].status:
             sys.exit(status)
     environment = {"OMP_NUM_THREADS": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1", **os.environ}

@@ -122,6 +122,14 @@ def test_a_word_file_is_traced_and_erased(mill):
     assert mill.holding("minutes") == []
 
 
+def test_dropping_a_format_from_the_settings_is_a_loss_that_needs_confirming(mill):
+    for name, data in in_each_format("Fog", prose(1)).items():
+        (mill.pdfs / f"fog.{name}").write_bytes(data)
+    mill.build(documents={"formats": list(FORMATS)})
+
+    assert "7 of the 10 documents" in failure(mill.project.materialize())
+
+
 def test_inspect_shows_any_format_with_what_was_removed_and_its_page_is_no_document(
     files, tmp_path, monkeypatch, capsys
 ):

@@ -160,6 +160,12 @@ def test_a_citation_names_the_sheet_and_its_rows_after_masking_too(files):
     ]
 
 
+def test_a_sheets_name_is_masked_in_citations_too(files):
+    data = workbook(lambda book, _: book.add_worksheet("ida@example.org").write(0, 0, "Hours"))
+
+    assert files.read("a.xlsx", data, mask=["emails"]).locate("Hours") == "sheet [EMAIL], row 1"
+
+
 def test_formatted_strings_and_text_boxes_are_read(files):
     def fill(book, sheet):
         sheet.write_rich_string(0, 0, "10", book.add_format({"font_script": 1}), "3", " litres")

@@ -68,6 +68,16 @@ def test_every_kind_of_change_is_one_run(adapter_project, tick, instance, source
     }
 
 
+def test_a_word_file_starts_a_run_and_its_lock_file_does_not(adapter_project, tick, instance):
+    folder = adapter_project.configure(documents={"formats": ["pdf", "docx"]}).folder / "pdfs"
+    record(instance, tick())
+
+    (folder / "~$plan.docx").write_bytes(b"a")
+    assert tick() == NOTHING
+    (folder / "plan.docx").write_bytes(b"a")
+    assert isinstance(tick(), dg.RunRequest)
+
+
 def test_one_run_is_in_flight_and_what_arrived_meanwhile_follows_it(adapter_project, tick, instance):
     run = record(instance, tick(), Status.STARTING)
     write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)

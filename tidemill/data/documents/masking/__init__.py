@@ -95,10 +95,11 @@ class Mask:
         if at >= 0:  # only the words around the title in the text may show that part of it is a secret
             title = text[moved(at) : moved(at + len(title))]
         title = self(title)
+        sheets = {name: self(name) for name in {each["name"] for each in extracted["places"]}}
         self.counts = counts_in_text
         sections = [each | {"start": moved(each["start"]), "end": moved(each["end"])} for each in extracted["sections"]]
         page_starts = list(map(moved, extracted["page_starts"]))
-        places = [each | {"start": moved(each["start"])} for each in extracted["places"]]
+        places = [each | {"start": moved(each["start"]), "name": sheets[each["name"]]} for each in extracted["places"]]
         return {"text": text, "title": title, "page_starts": page_starts, "places": places, "sections": sections}
 
     def spans(self, text: str) -> list[tuple[int, int, str]]:

@@ -55,10 +55,10 @@ _ALL = (
     Format("pdf", (".pdf",), "pdf.reader:read_pdf", 2, ("pymupdf",)),
     Format("docx", (".docx", ".docm", ".doc"), "docx.reader:read_docx", 2, ("lxml",), is_archive=True),
     Format("pptx", (".pptx", ".pptm", ".ppsx", ".ppt"), "pptx:read_pptx", 1, ("lxml",), is_archive=True),
-    Format("xlsx", (".xlsx", ".xlsm", ".xls"), "xlsx.reader:read_xlsx", 1, ("lxml",), is_archive=True),
+    Format("xlsx", (".xlsx", ".xlsm", ".xls"), "xlsx.reader:read_xlsx", 2, ("lxml",), is_archive=True),
     Format("html", (".html", ".htm", ".xhtml"), "html.reader:read_html", 1, ("selectolax", "w3lib")),
     Format("epub", (".epub",), "epub:read_epub", 1, ("lxml",), is_archive=True, builds_on="html"),
-    Format("md", (".md", ".markdown"), "markdown:read_markdown", 3, ("markdown-it-py",)),
+    Format("md", (".md", ".markdown"), "markdown:read_markdown", 4, ("markdown-it-py",)),
     Format("txt", (".txt",), "text:read_text", 2, ()),
     Format("image", (".png", ".jpg", ".jpeg", ".tif", ".tiff"), "image:read_image", 2, ("pillow",), builds_on="pdf"),
 )

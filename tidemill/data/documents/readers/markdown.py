@@ -29,7 +29,7 @@ _UNSEEN = re.compile(
     r"|(?P<picture>!\[[^\]]*\]\(data:[^)]*\)|<img\b[^<>]*src=.data:[^<>]*>|^\[[^\]\n]+\]: <?data:\S*)",
     re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
-_HTML_TABLE = re.compile(r"(?is)\s*<table\b.*</table>\s*")
+_HTML_TABLE_OR_CODE = re.compile(r"(?is)\s*<(table|pre)\b.*</\1>\s*")
 
 
 def read_markdown(request: Request) -> Extraction:
@@ -71,8 +71,8 @@ class _Blocks:
             match token.type:
                 case "heading_open":
                     self.writer.heading(joined(next(tokens).content.split("\n")), int(token.tag[1]))
-                case "html_block" if _HTML_TABLE.fullmatch(token.content):
-                    self._html_table(token.content)
+                case "html_block" if _HTML_TABLE_OR_CODE.fullmatch(token.content):
+                    self._html(token.content)
                 case "inline" | "html_block":
                     self._paragraph(token.content)
                 case "fence" | "code_block":
@@ -88,11 +88,8 @@ class _Blocks:
                     self.quote_depth += token.nesting
 
     def _paragraph(self, content: str) -> None:
-        parts = (
-            [line for line in map(str.strip, part.split("\n")) if line]
-            for part in _KEPT_BREAK.split(self._seen(content))
-        )
-        if not (text := "\n".join(unwrapped_markdown(lines) for lines in parts if lines)):
+        parts = filter(str.strip, _KEPT_BREAK.split(self._seen(content)))
+        if not (text := "\n".join(map(unwrapped_markdown, parts))):
             return
         quote = "> " * self.quote_depth
         if self.list_depth:
@@ -110,8 +107,8 @@ class _Blocks:
         width = max(map(len, rows))
         self.writer.table([row + [""] * (width - len(row)) for row in rows])
 
-    def _html_table(self, html: str) -> None:
-        """Converters write a table with merged cells as HTML."""
+    def _html(self, html: str) -> None:
+        """Write a table or code that is given as HTML, as converters do for a table with merged cells."""
         from tidemill.data.documents.readers.html.elements import blocks_of
         from tidemill.data.documents.readers.html.reader import parse_html
 

@@ -63,12 +63,13 @@ def unwrapped(lines: list[str], margin: int) -> Iterator[tuple[int, str]]:
         yield start, joined(lines[start:stop])
 
 
-def unwrapped_markdown(lines: list[str]) -> str:
+def unwrapped_markdown(paragraph: str) -> str:
     """Return the lines of a Markdown paragraph as one, but for short ones such as an address's or a receipt's."""
 
     def goes_on(above: str, below: str) -> bool:
         return bool(_CASELESS_OR_LOWER.match(below)) or _continues(above, below, _NARROW_MARGIN)
 
+    lines = list(filter(None, map(str.strip, paragraph.split("\n"))))
     starts = [at for at in range(len(lines)) if not (at and goes_on(lines[at - 1], lines[at]))]
     return "\n".join(joined(lines[start:stop]) for start, stop in pairwise([*starts, len(lines)]))
 
