@@ -37,6 +37,7 @@ def test_it_verifies_rolls_back_and_releases_again(stored):
 
     assert stored("verify") == (0, "Checked 8 artifacts and 2 releases: all are whole.\n")
     assert [stored(command)[0] for command in ("status", "releases", "report", "gc")] == [0] * 4
+    assert "pdf_corpus" in stored("trace", "1.pdf")[1]
     assert "Ready to ship" in (stored.project.folder / "report.html").read_text()
     assert stored("rollback", KEY)[0] == 0
     assert (out / "current").readlink().name == "v1"
