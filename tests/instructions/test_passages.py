@@ -1,10 +1,12 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pdfs import prose
 from tidemill.data.documents.corpus import Document
 from tidemill.data.instructions.overlap import LEAK_RUN, Leaks
-from tidemill.data.instructions.passages import passages_of
+from tidemill.data.instructions.passages import DocumentInfo, passages_of
+from tidemill.data.instructions.samples import continuation_request
 from tidemill.data.passages import blocks, count_characters, sections
 from tidemill.data.text.duplicates import DuplicateFilter
 
@@ -33,6 +35,38 @@ def test_passages_end_with_a_sentence_in_a_script_without_spaces():
 
     assert len(found) > 10
     assert all(passage.text.endswith("。") for passage in found)
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "places", "where"),
+    [
+        ("pdf", "# Fog\n\nIt is wet.", [], "on page 1"),
+        ("pptx", "# Fog\n\nIt is wet.", [], "on slide 1"),
+        ("docx", "# Fog\n\nIt is wet.", [], "in section Fog"),
+        ("docx", "It is wet.", [], "in paragraph 1"),
+        ("txt", "It is wet.", [{"start": 0, "name": "", "row": 3}], "on line 3"),
+        ("xlsx", "| Fog | wet |", [{"start": 0, "name": "Q1", "row": 2}], "in sheet Q1, row 2"),
+    ],
+)
+def test_a_request_names_a_place_that_a_reader_of_the_format_can_see(format, text, places, where):
+    document = Document("d", "d", [], 1, text, [0], format=format, places=places)
+    (passage,) = passages_of(document, count_characters, 100, 0, 0, seed=1)
+
+    assert continuation_request("d", passage.locations[0], "") == f'What does "d" say {where}?'
+
+
+@pytest.mark.parametrize(
+    ("title", "subject"),
+    [
+        ("Fog " * 19 + "nets", "Fog " * 19 + "nets"),
+        ("Fog, " * 15 + "harvesting", "Fog, " * 14 + "Fog…"),
+        ("霧" * 90, "霧" * 79 + "…"),
+    ],
+)
+def test_a_long_title_is_cut_after_a_whole_word(title, subject):
+    (passage,) = passages("It is wet.", 100, 0)
+
+    assert passage.subject(DocumentInfo("d", "d.pdf", title, "en", "d.pdf")) == subject
 
 
 def test_a_near_duplicate_repeats_and_other_text_does_not():

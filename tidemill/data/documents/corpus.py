@@ -60,7 +60,7 @@ class Document:
             return f"section {heading}"
         if self.places:
             return f"line {self._place_at(offset)[1]}"
-        return _span("paragraph", *(self.text.count("\n\n", 0, at) + 1 for at in (offset, last)))
+        return _span("paragraph", *(bisect_right(self._paragraph_starts, at) for at in (offset, last)))
 
     def page_at(self, offset: int) -> int:
         """Return the page, from 1, of a character of the text."""
@@ -83,8 +83,19 @@ class Document:
     def _place_at(self, offset: int) -> tuple[str, int]:
         """Return the sheet and the row of a character, or no name and its line. Row 0 stands for none."""
         place = self.places[max(bisect_right(self.places, offset, key=lambda each: each["start"]) - 1, 0)]
-        lines_below = self.text[place["start"] : offset + 1].rstrip().count("\n")
-        return place["name"], place["row"] and place["row"] + lines_below
+        offset = min(offset, len(self.text) - 1)
+        while offset > place["start"] and self.text[offset].isspace():  # the gap after a line belongs to that line
+            offset -= 1
+        lines_below = bisect_right(self._line_starts, offset) - bisect_right(self._line_starts, place["start"])
+        return place["name"], place["row"] and place["row"] + max(lines_below, 0)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [gap.end() for gap in re.finditer("\n", self.text)]
+
+    @cached_property
+    def _paragraph_starts(self) -> list[int]:
+        return [0, *(gap.end() for gap in re.finditer("\n\n", self.text))]
 
     @cached_property
     def _headings(self) -> list[tuple[int, str]]:

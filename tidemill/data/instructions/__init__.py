@@ -40,7 +40,7 @@ def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str
 
 DATASET = Build(
     key="instruction_dataset",
-    version=5,
+    version=6,
     description="Continuations, questions and other study material from the corpus, with no text in both the "
     "training and the validation split.",
     function="tidemill.data.instructions.build:build_dataset",

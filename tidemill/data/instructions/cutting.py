@@ -2,8 +2,9 @@
 
 import base64
 import hashlib
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from tidemill.data.documents.masking import Mask, masked_in
 from tidemill.data.documents.settings import MaskSettings
 from tidemill.data.instructions import DATASET
 from tidemill.data.instructions.overlap import fingerprints_of
-from tidemill.data.instructions.passages import DocumentInfo, Passage, passages_of
+from tidemill.data.instructions.passages import DocumentInfo, Passage, location_of, passages_of
 from tidemill.data.instructions.samples import continuation_request, turns
 from tidemill.data.instructions.settings import BaseModelSettings, DatasetSettings, PassageSettings
 from tidemill.data.instructions.versions import Sketch, minhash
@@ -65,8 +66,8 @@ class Cutter:
 
     def outline(self, document: Document) -> Outline:
         """Return the document's outline, cutting the document first if it is not in the cache."""
-        named = document.id, document.source, document.title, document.language
-        about = repr((self._method, named, document.page_starts, document.sections))
+        named = document.id, document.source, document.title, document.language, document.format
+        about = repr((self._method, named, document.page_starts, document.sections, document.places))
         key = hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
         known = self.outlines.get(document.id, key) or self._cut(self.mask.document(document), key)
         origin = DocumentInfo(document.id, document.source, known["title"], document.language, known["name"])
@@ -130,7 +131,7 @@ class Cutter:
         fingerprints, counts = fingerprints_of([passage.sentences for passage in passages])
         hashes = {"smallest": minhash(document.text), "fingerprints": fingerprints}
         outline = {kind: base64.b64encode(each.astype("<u8").tobytes()).decode() for kind, each in hashes.items()}
-        rows = [[each.split, each.heading, each.before, each.sentences, each.tokens, each.pages] for each in passages]
+        rows = [[getattr(passage, field.name) for field in fields(Passage)] for passage in passages]
         self._passages.put(document.id, key, rows)
         known = outline | {"fingerprint_counts": counts, "dropped": dict(dropped), "unfit_characters": dict(unfit)}
         known |= {"title": document.title, "name": name, "masked": masked_in([document.text])}
@@ -139,8 +140,8 @@ class Cutter:
 
     def _sizes(self, document: Document, name: str) -> tuple[int, int]:
         """Return the most tokens for a passage, and for the text quoted before it, that leave room for the request."""
-        settings = self.settings
-        requests = (continuation_request(name, document.pages, before) for before in ("", "x"))
+        settings, location = self.settings, self._longest_location(document)
+        requests = (continuation_request(name, location, before) for before in ("", "x"))
         frame = max(len(self.chat.encode(turns(settings.system_prompt, each, "x")).input_ids) for each in requests)
         room = self.limit - frame - _SLACK
         if room < _SMALLEST_ROOM:
@@ -151,3 +152,10 @@ class Cutter:
         scale = min(1, room / (settings.passage_tokens + settings.overlap_tokens))
         size = max(int(settings.passage_tokens * scale), 8)
         return size, min(int(settings.overlap_tokens * scale), room - size)
+
+    def _longest_location(self, document: Document) -> str:
+        """Return the location that takes the most tokens: that of a heading, or of the end with its high numbers."""
+        offsets = [len(document.text), *(heading.start() for heading in re.finditer("(?m)^#", document.text))]
+        locations = list(dict.fromkeys(location_of(document, offset) for offset in offsets))
+        tokens = dict(zip(locations, self.chat.lengths(locations), strict=True))
+        return max(locations, key=tokens.__getitem__)

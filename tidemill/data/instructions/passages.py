@@ -10,7 +10,7 @@ from tidemill.data.instructions.statements import statements_of
 from tidemill.data.passages import Measure, Span, break_up, cut, sentences
 from tidemill.data.splits import splits_of
 
-_LONGEST_SUBJECT = 80
+_LONGEST_NAME = 80
 _OMITTED = ""
 
 
@@ -40,6 +40,8 @@ class Passage:
     """The number of tokens in each sentence."""
     pages: list[list[int]]
     """The first and the last page of each sentence."""
+    locations: list[str]
+    """Where each sentence starts, in the format's own terms, such as "page 5" or "section Methods"."""
 
     @cached_property
     def text(self) -> str:
@@ -56,7 +58,7 @@ class Passage:
 
     def subject(self, document: DocumentInfo) -> str:
         """Return the title or the heading that a question names, so that it makes sense without the passage."""
-        return (document.title or self.heading)[:_LONGEST_SUBJECT]
+        return _shortened(document.title or self.heading)
 
     def without(self, positions: Sequence[int]) -> "Passage":
         """Return a copy of the passage that lacks the sentences at these positions of `quoted`."""
@@ -67,6 +69,7 @@ class Passage:
             sentences=[self.sentences[at] for at in kept],
             tokens=[self.tokens[at] for at in kept],
             pages=[self.pages[at] for at in kept],
+            locations=[self.locations[at] for at in kept],
         )
 
 
@@ -103,8 +106,22 @@ def passages_of(
                 sentences=[span.text for span in passage],
                 tokens=[span.length for span in passage],
                 pages=[_pages(document, span) for span in passage],
+                locations=[location_of(document, span.start) for span in passage],
             )
         previous_split, previous = split, passage
+
+
+def location_of(document: Document, offset: int) -> str:
+    """Return the words by which a request names the place of a character in the document."""
+    return _shortened(document.locate(offset))
+
+
+def _shortened(name: str) -> str:
+    """Return a long name up to the last whole word that fits. A script without spaces is cut between characters."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    space = name.rfind(" ", _LONGEST_NAME // 2, _LONGEST_NAME)
+    return name[: space if space > 0 else _LONGEST_NAME - 1].rstrip(" ,;:-–—") + "…"
 
 
 def _pages(document: Document, span: Span) -> list[int]:

@@ -31,9 +31,12 @@ def place(origin: DocumentInfo, passage: Passage) -> dict[str, Any]:
     return {"source": origin.source, "document": origin.id, "pages": pages, "heading": passage.heading}
 
 
-def continuation_request(name: str, page: int, before: str) -> str:
-    """Return the request to continue the quoted text, or to say what is on the page if none is quoted."""
-    return f'Continue this passage from "{name}":\n\n{before}' if before else f'What does "{name}" say on page {page}?'
+def continuation_request(name: str, location: str, before: str) -> str:
+    """Return the request to continue the quoted text or, if none is quoted, to say what stands at the location."""
+    if before:
+        return f'Continue this passage from "{name}":\n\n{before}'
+    preposition = "on" if location.startswith(("page", "slide", "line")) else "in"
+    return f'What does "{name}" say {preposition} {location}?'
 
 
 def restatement_request(origin: DocumentInfo, passage: Passage, keywords: Sequence[str]) -> str:

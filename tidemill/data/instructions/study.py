@@ -36,7 +36,7 @@ def samples_of(
     held_back = {tuple(plain_words(fact.questions[0])) for material in materials for fact in material.held_back}
     for quota, material, own_facts in zip(quotas, materials, facts, strict=True):
         origin, passage, rng = quota.origin, quota.passage, Random(quota.seed)
-        request = samples.continuation_request(origin.name, passage.pages[0][0], "".join(passage.before).strip())
+        request = samples.continuation_request(origin.name, passage.locations[0], "".join(passage.before).strip())
         exchanges = [
             _Exchange("continuation", request, passage.text, "rules"),
             *_closed_book(quota, own_facts, held_back, settings),
