@@ -1,12 +1,13 @@
 """How a setting is declared. Each package declares its own; `tidemill.engine` puts them together."""
 
 from tidemill.core.settings.section import Record, Section, identity, incidental, section, setting
-from tidemill.core.settings.types import LocalPath, Location, ModelName, PathOrName, ServerUrl, absolute
+from tidemill.core.settings.types import LocalPath, Location, ModelName, ModelOrServer, PathOrName, ServerUrl, absolute
 
 __all__ = [
     "LocalPath",
     "Location",
     "ModelName",
+    "ModelOrServer",
     "PathOrName",
     "Record",
     "Section",

@@ -70,11 +70,16 @@ class Section(Record):
 
     @classmethod
     def pick(cls, *sections: "Section") -> Self:
-        """Return an instance of this class, with each of its settings taken from the first section that has it."""
+        """Return an instance of this class, with each of its settings taken from the first section that has it.
+
+        A nested table is cut down to the settings that its class here declares.
+        """
         values = {}
-        for name in cls.model_fields:
+        for name, field in cls.model_fields.items():
             owner = next(each for each in sections if name in type(each).model_fields)
             values[name] = getattr(owner, name)
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+                values[name] = field.annotation.pick(values[name])
         return cls.model_construct(None, **values)
 
 

@@ -31,7 +31,8 @@ def _location(value: str, info: ValidationInfo) -> str:
     return without_credentials(f"{scheme.lower()}://{rest}") if separator else str(absolute(value, info))
 
 
-def _server(url: str) -> str:
+def server_url(url: str) -> str:
+    """Return the address of an HTTP server without a last slash, or raise ValueError if it is no such address."""
     parts = urlsplit(without_credentials(url))
     if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.query):
         raise ValueError("must be an http:// or https:// address, with no query.")
@@ -53,6 +54,11 @@ def _model(value: Any, info: ValidationInfo) -> Any:
     return value
 
 
+def _model_or_server(name: str, info: ValidationInfo) -> str:
+    name = name.strip()
+    return server_url(name) if not name or "://" in name else str(_model(name, info))
+
+
 MAY_BE_PATH = "may be a path"
 PathOrName = Annotated[str, MAY_BE_PATH]
 """A URL, a keyword, or the absolute path of local data, which a cluster's worker would not be able to read."""
@@ -62,5 +68,7 @@ Location = Annotated[PathOrName, AfterValidator(_location)]
 """A URL, or a local path made absolute."""
 ModelName = Annotated[str, BeforeValidator(_model)]
 """`org/name`, `org/name@revision`, or the absolute path of a folder."""
-ServerUrl = Annotated[str, AfterValidator(_server)]
+ServerUrl = Annotated[str, AfterValidator(server_url)]
 """An HTTP address without credentials; empty when there is none."""
+ModelOrServer = Annotated[str, AfterValidator(_model_or_server)]
+"""A `ModelName` or a `ServerUrl`; empty when there is none."""

@@ -37,9 +37,18 @@ def load_model(setting: str, folder: Path, *, trust_remote_code: bool = False, *
 
 @torch.inference_mode()
 def complete(
-    model: Any, chat: Chat, prompts: Sequence[list[int]], max_new_tokens: int, temperature: float, seed: int = 0
+    model: Any,
+    chat: Chat,
+    prompts: Sequence[list[int]],
+    max_new_tokens: int,
+    temperature: float,
+    seed: int = 0,
+    **options: Any,
 ) -> list[Completion]:
-    """Generate a completion for each prompt, all in one batch. A temperature of 0 is greedy."""
+    """Generate a completion for each prompt, all in one batch. A temperature of 0 is greedy.
+
+    `options` go to `generate` of transformers.
+    """
     if not prompts:
         return []
     batch = chat.tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt").to(model.device)
@@ -50,6 +59,7 @@ def complete(
     with _quick_attention(model):
         generated = model.generate(
             **batch,
+            **options,
             max_new_tokens=max_new_tokens,
             eos_token_id=sorted(ends),
             pad_token_id=chat.tokenizer.pad_token_id,

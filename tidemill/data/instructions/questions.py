@@ -15,7 +15,7 @@ from tidemill.data.text.sentences import words
 _NOT_OF_A_WORD = regex.compile(r"[^\p{L}\p{N}\p{M}]+")
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}\b)")
 _ARTICLES = {"a", "an", "the"}
-_COLUMNS = ("question", "answer", "answers", "source", "page", "pages")
+_COLUMNS = ("question", "answer", "answers", "source", "page", "pages", "answerable")
 _PAGE_SPAN = regex.compile(r"([0-9]{1,5})(?:\.0|-([0-9]{1,5}))?")
 
 
@@ -23,20 +23,30 @@ class Question(Record):
     """A question with its known answers and, if the user gave them, the document and pages that hold them."""
 
     question: str
-    answers: list[str]
+    answers: list[str] = []
     """The accepted answers. A reply with any one of them is right."""
     source: str = ""
     """The document's path below the folder or prefix."""
     pages: list[int] = []
     """The pages that hold the evidence, counted from 1."""
+    answerable: bool = True
+    """False for a question that the documents do not answer, to which the right reply is to say so."""
 
 
-def read_questions(setting: str, path: Path, warn: Callable[[str], None]) -> list[Question]:
-    """Read rows with `question`, `answer` or `answers`, and if the user knows them, `source` and `page` or `pages`."""
+def read_questions(
+    setting: str, path: Path, warn: Callable[[str], None], *, need_answers: bool = True
+) -> list[Question]:
+    """Read rows with `question`, `answer` or `answers`, and if the user knows them, `source` and `page` or `pages`.
+
+    With `need_answers`, a row must have an answer, and one whose `answerable` is false is left out.
+    """
     questions, columns = [], dict[str, None]()
     try:
         for line, row in read_records(path):
-            questions.append(_question(f"{path}, line {line:,}", row))
+            where = f"{path}, line {line:,}"
+            questions.append(_question(where, row))
+            if need_answers and questions[-1].answerable and not questions[-1].answers:
+                raise TidemillError(f"{where}: no `answer` or `answers` with a word in it.")
             columns |= dict.fromkeys(row)
     except TidemillError as error:
         raise TidemillError(f"{setting}: {error}") from None
@@ -44,7 +54,7 @@ def read_questions(setting: str, path: Path, warn: Callable[[str], None]) -> lis
         raise TidemillError(f"{setting}: {path} holds no question.")
     if unknown := [repr(name[:40]) for name in columns if name and name not in _COLUMNS]:
         warn(f"{setting}: these columns are not read: {', '.join(unknown[:12])}. It knows {', '.join(_COLUMNS)}.")
-    return questions
+    return [each for each in questions if each.answers or not need_answers]
 
 
 def plain_words(text: str) -> list[str]:
@@ -69,11 +79,10 @@ def _question(where: str, row: dict[str, Any]) -> Question:
     items = (each.get("text") if isinstance(each, dict) else each for each in _listed(given))
     answers = [str(each).strip() for each in items if isinstance(each, str | int | float)]
     answers = [each for each in answers if plain_words(each)]
-    if not answers:
-        raise TidemillError(f"{where}: no `answer` or `answers` with a word in it.")
+    answerable = str(row.get("answerable")).strip().lower() not in ("false", "no", "0", "0.0")
     pages = _pages(where, "pages", row.get("pages")) | _pages(where, "page", row.get("page"))
     source = str(row.get("source") or "").strip()
-    return Question(question=text.strip(), answers=answers, source=source, pages=sorted(pages))
+    return Question(question=text.strip(), answers=answers, source=source, pages=sorted(pages), answerable=answerable)
 
 
 def _pages(where: str, column: str, value: Any) -> set[int]:

@@ -1,10 +1,10 @@
 """The `[instructions]` table, and the part of `[adapter]` that samples must fit."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, NonNegativeFloat, TypeAdapter, ValidationInfo, field_validator, model_validator
+from pydantic import NonNegativeFloat, field_validator, model_validator
 
-from tidemill.core.settings import ModelName, Section, ServerUrl, setting
+from tidemill.core.settings import ModelName, ModelOrServer, Section, setting
 from tidemill.data.documents.settings import MaskSettings
 from tidemill.data.sources import TextSource
 
@@ -20,17 +20,6 @@ _MIX_TAUGHT: dict[Kind, float] = {
     "grounded": 0.08,
 }
 _MOST_SAMPLES_A_PASSAGE = 1000
-
-
-def _teacher(name: str, info: ValidationInfo) -> str:
-    name = name.strip()
-    if not name:
-        return name
-    kind: Any = ServerUrl if "://" in name else ModelName
-    try:
-        return str(TypeAdapter(kind).validate_python(name, context=info.context))
-    except ValueError as error:
-        raise ValueError(error.errors()[0]["ctx"]["error"]) from None  # type: ignore[attr-defined]
 
 
 class PassageSettings(Section):
@@ -77,7 +66,7 @@ class StudySettings(Section):
     )
     no_answer: str = setting("The passage does not say.", "The answer when a given passage has none.", min_length=1)
     # Incidental, because the fingerprint counts the model that it resolves to.
-    teacher: Annotated[str, AfterValidator(_teacher)] = setting(
+    teacher: ModelOrServer = setting(
         "",
         f"An OpenAI-compatible server's address, whose key is ${TEACHER_KEY}; or a local model's Hub id or folder. "
         "Empty for rules alone.",

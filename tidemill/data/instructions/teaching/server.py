@@ -1,6 +1,5 @@
 """A teacher behind an OpenAI-compatible API: vLLM, Ollama, llama.cpp and their like."""
 
-import os
 import random
 import threading
 import time
@@ -9,13 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
-from tidemill.core.errors import Outage, TidemillError, nearest
-from tidemill.core.redaction import redact
+from tidemill.core.errors import Outage
+from tidemill.core.models.openai_api import ModelServer, error_message, is_transient
 from tidemill.data.instructions.settings import TEACHER_KEY, InstructionSettings
 from tidemill.data.instructions.teaching.teacher import Failure, Prompt, Reply
 
@@ -25,22 +22,8 @@ _MALFORMED_TRIES = 2
 
 def served_model(url: str, name: str = "") -> str:
     """Return the name of the model that the server will answer with: the one named, or else its only one."""
-    try:
-        with _client(url, timeout=10) as client:
-            response = client.get("models")
-    except httpx2.TransportError as error:
-        raise _unreachable(url, error) from None
-    _require_usable_server(url, response)
-    if _is_transient(response):
-        raise Outage(f"instructions.teacher: {url} answered {response.status_code}.")
-    try:
-        names = [str(each["id"]) for each in response.json()["data"]]
-    except (ValueError, KeyError, TypeError):
-        raise TidemillError(f"instructions.teacher: {url} gives no list of models. Check the address.") from None
-    if name in names or (not name and len(names) == 1):
-        return name or names[0]
-    problem = f"has no model {name}" if name else f"has {len(names)} models, and none is named"
-    raise TidemillError(f"instructions.teacher_model: {url} {problem}. {nearest(name, names)}")
+    server = _server(url)
+    return server.choose(list(server.models()), name)
 
 
 class ServerTeacher:
@@ -70,7 +53,7 @@ class ServerTeacher:
                 raise
 
         with (
-            _client(self.settings.teacher, self.settings.teacher_timeout_seconds, threads) as client,
+            _server(self.settings.teacher).client(self.settings.teacher_timeout_seconds, threads) as client,
             ThreadPoolExecutor(threads) as pool,
         ):
             try:
@@ -95,13 +78,13 @@ class ServerTeacher:
             try:
                 response = client.post("chat/completions", json=body)
             except httpx2.RequestError as error:
-                outage = _unreachable(url, error)
+                outage = _server(url).unreachable(error)
             else:
-                _require_usable_server(url, response)
+                _server(url).require_usable(response)
                 outage = Outage(f"instructions.teacher: {url} answered {response.status_code}.")
-            if response is not None and not _is_transient(response):
+            if response is not None and not is_transient(response):
                 if response.is_error:
-                    return Failure(f"{response.status_code}: {_error_message(response)}")
+                    return Failure(f"{response.status_code}: {error_message(response)}")
                 if reply := _reply_in(response, prompt):
                     self._answered += 1
                     return reply
@@ -114,7 +97,7 @@ class ServerTeacher:
             failures = 1 if limited and answered < self._answered else failures + 1
             if failures >= self.settings.teacher_attempts:
                 if response is not None and not limited and answered < self._answered:
-                    return Failure(f"{response.status_code}: {_error_message(response)}")  # only this request fails
+                    return Failure(f"{response.status_code}: {error_message(response)}")  # only this request fails
                 raise Outage(f"{outage} What it finished is kept; build again when it is back.")
             answered = self._answered
             self._back_off(response, failures)
@@ -137,34 +120,8 @@ class ServerTeacher:
             self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
 
 
-def _client(url: str, timeout: float, connections: int = 1) -> httpx2.Client:
-    key = os.environ.get(TEACHER_KEY, "").strip()
-    if not key.isascii() or not key.isprintable():
-        raise TidemillError(f"${TEACHER_KEY} holds a character that no key has. Copy it again.")
-    address = url.removesuffix("/chat/completions")
-    return httpx2.Client(
-        base_url=address if urlsplit(address).path else f"{address}/v1",
-        headers={"Authorization": f"Bearer {key}"} if key else {},
-        timeout=httpx2.Timeout(timeout, connect=10),
-        limits=httpx2.Limits(max_connections=connections, max_keepalive_connections=connections),
-    )
-
-
-def _is_transient(response: httpx2.Response) -> bool:
-    return response.status_code in (408, 429) or response.is_server_error
-
-
-def _require_usable_server(url: str, response: httpx2.Response) -> None:
-    answer = f"instructions.teacher: {url} answered {response.status_code}."
-    if response.status_code in (401, 402, 403):
-        raise TidemillError(f"{answer} Check ${TEACHER_KEY} and its rights.")
-    # A redirect is not followed: the text goes only to the server that the user named.
-    if response.status_code in (404, 405) or 300 <= response.status_code < 400:
-        raise TidemillError(f"{answer} Check the address, which usually ends in /v1, and instructions.teacher_model.")
-
-
-def _unreachable(url: str, error: Exception) -> Outage:
-    return Outage(f"instructions.teacher: {url} cannot be reached ({type(error).__name__}).")
+def _server(url: str) -> ModelServer:
+    return ModelServer(url, "instructions.teacher", "instructions.teacher_model", TEACHER_KEY)
 
 
 def _retry_after(response: httpx2.Response) -> float | None:
@@ -174,13 +131,6 @@ def _retry_after(response: httpx2.Response) -> float | None:
     with suppress(ValueError, TypeError):
         return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
     return None
-
-
-def _error_message(response: httpx2.Response) -> str:
-    text: Any = response.text
-    with suppress(ValueError, KeyError, TypeError):
-        text = response.json()["error"]["message"]
-    return " ".join(redact(str(text)).split())[:200]
 
 
 def _reply_in(response: httpx2.Response, prompt: Prompt) -> Reply | None:
