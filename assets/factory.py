@@ -39,8 +39,8 @@ def build_asset(graph: Graph, step: Step, kinds: set[str]) -> dg.AssetsDefinitio
     def build(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[Any]]:
         run = _run_of(context)
         with failing_plainly(step.key), recording_attempt(run.store, run.id, step.key):
-            result = run.materialize(step)
-            judgement = run.judge(step)
+            result = run.materialize(_as_of_now(run, step))
+            judgement = run.judge(_as_of_now(run, step))
         yield dg.MaterializeResult(
             metadata=metadata.artifact_metadata(result, judgement, context.resources.mlflow),
             data_version=dg.DataVersion(result.artifact.manifest.digest),
@@ -72,7 +72,7 @@ def release_asset(graph: Graph, step: Step) -> dg.AssetsDefinition:
         release_dir = run.project.release_dir(step.key)
         try:
             with failing_plainly(key), recording_attempt(run.store, run.id, key):
-                decision = run.release(step, context.resources.destinations(step.key))
+                decision = run.release(_as_of_now(run, step), context.resources.destinations(step.key))
         except dg.Failure:
             with suppress(TidemillError):  # the ledger itself may be why it failed
                 for event in missing_events(context.instance, release_dir):
@@ -91,6 +91,11 @@ def release_asset(graph: Graph, step: Step) -> dg.AssetsDefinition:
             yield dg.AssetObservation(key, description=text, metadata=shown)
 
     return release
+
+
+def _as_of_now(run: Run, step: Step) -> Step:
+    """Return the step under the run's own settings, which may call for an evaluation that the loaded ones did not."""
+    return Graph.of(run.project.settings).steps[step.key]
 
 
 def _run_of(context: dg.AssetExecutionContext) -> Run:

@@ -112,4 +112,7 @@ def _is_built(project: Project, target: Target, listing: str) -> bool:
     if target != "index":
         return is_built_from(project, PRODUCTS[target].key, listing)
     measuring = last_attempt(project.store, MEASURE.key)
+    index = project.store.latest_manifest(INDEX.key)
+    if not index or index.version != INDEX.version:  # an earlier tidemill's cannot be searched
+        return False
     return is_built_from(project, INDEX.key, listing) and not (measuring and measuring.state == "failed")

@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +18,9 @@ os.environ |= {
 }
 for name in [name for name in os.environ if name.startswith("TIDEMILL_") or name == "DAGSTER_HOME"]:
     del os.environ[name]
+if "PYTEST_XDIST_WORKER" not in os.environ:  # each run converts the stock models once, with the code under test
+    os.environ["HF_ASSETS_CACHE"] = tempfile.mkdtemp(prefix="tidemill-assets-")
+    atexit.register(shutil.rmtree, os.environ["HF_ASSETS_CACHE"], ignore_errors=True)
 
 settings.register_profile(
     "seeded",
@@ -29,7 +35,8 @@ settings.load_profile("seeded")
 providers._get_local_constants = lambda: providers._local_constants
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("servers", "gpus", "hub", "kubernetes", "mill", "models", "teacher", "webhook")
+    f"tests.support.{name}"
+    for name in ("servers", "gpus", "hub", "kubernetes", "mill", "models", "teacher", "webhook", "browser", "library")
 ]
 
 

@@ -1,5 +1,7 @@
 """The index, and how it follows the embedder's releases."""
 
+from pathlib import Path
+
 import dagster as dg
 import numpy as np
 import pytest
@@ -7,65 +9,58 @@ import pytest
 from resources.release_page import update_page
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import failure
-from tidemill.answering.index import VECTORS, Index
-from tidemill.data.documents.corpus import Document
-from tidemill.data.retrieval.nearest import nearest
-from tidemill.data.retrieval.passages import by_page
+from tidemill.answering.search.index import Index
+from tidemill.engine.asking.stack import Stack
 from tidemill.engine.graph import Graph
 
 KEY = "nvfp4_checkpoint"
 
 
-def document(*pages, **more):
-    starts = [sum(map(len, pages[:at])) for at in range(len(pages))]
-    return Document("d", "d.pdf", [], len(pages), "".join(pages), starts, **more)
+def test_a_new_document_is_added_to_the_last_index_which_stays_whole(office):
+    first = office.artifact("search_index")
+    write_pdf(office.folder / "pdfs/bees.pdf", "The bees swarm in May.")
+
+    office.materialize("*search_index")
+
+    second = office.artifact("search_index")
+    assert (second.metrics["documents_kept"], second.metrics["embedded"]) == (6, 1)
+    shared = [name for name in first.manifest.files if (second.path / name).samefile(first.path / name)]
+    assert {Path(name).suffix for name in shared} >= {".onnx", ".idx", ".store", ".term"}
+    assert first.damaged_files() == second.damaged_files() == []
+    assert len(Index.open(first.path).words) + 1 == len(Index.open(second.path).vectors)
+    office.load().store.remove(*first.id)
+    assert Stack.current(office.load()).find("When do the insects fly out?").hits[0].document.source == "bees.pdf"
+
+    office.materialize("*search_index", documents={"titles": {"kiln.pdf": "Firing"}})
+    third = office.artifact("search_index")
+    assert (third.metrics["documents_kept"], third.metrics["embedded"]) == (0, 0)
 
 
-def test_passages_keep_to_one_page_under_their_heading_and_leave_out_only_the_contents():
-    contents = "Pumps . . . 3\n\nTanks . . . 4\n\n"
-    pages = ["# Manual\n\n", contents, f"## Pumps\n\n{prose(1, 9)} ", f"{prose(2, 2)}\n\n## Tanks\n\nShort."]
-    listed = [{"kind": "contents", "start": 10, "end": 10 + len(contents)}]
+def test_a_stock_model_that_is_out_of_reach_leaves_search_to_the_words(library, tidemill):
+    library.materialize("*search_index")
 
-    found = [(each.page, each.text) for each in by_page(document(*pages, sections=listed), 60)]
-
-    assert found[0] == (1, "Manual")
-    assert " ".join(text.removeprefix("Pumps\n") for page, text in found if page == 3) == prose(1, 9)
-    assert [page for page, _ in found] == [1, 3, 3, 4, 4]
-    assert found[3:] == [(4, f"Pumps\n{prose(2, 2)}"), (4, "Tanks\nShort.")]
-
-
-@pytest.mark.parametrize(("question", "page"), [("किताब कहाँ है?", 2), ("図書館はどこ", 3), ("STRASSE", 4)])
-def test_words_are_found_in_any_script(question, page):
-    pages = ["कुत्ता बाग में है।\n\n", "किताब मेज़ पर है।\n\n", "町の図書館は駅の前です。\n\n", "Die Straße ist lang."]
-    index = Index.of([document(*pages)], 50)
-
-    assert index[next(index.by_words(question))].page == page
-
-
-def test_nearest_ranks_16_bit_vectors_and_finds_nothing_by_a_broken_one():
-    passages = np.array([[0, 1], [np.nan, 0], [1, 0], [0.6, 0.8]], np.float16)
-    queries = np.array([[1, 0], [np.nan, 0]], np.float32)
-
-    assert [each.tolist() for each in nearest(queries, passages)] == [[2, 3, 0], []]
+    assert "for BM25 alone" in library.artifact("search_index").metrics["summary"]
+    assert "Search does without a stock embedder" in "".join(tidemill("plan", "search_index")[1:])
 
 
 @pytest.mark.slow
-def test_the_index_follows_the_released_embedder_a_document_at_a_time(with_embedder, ask):
+def test_the_index_follows_the_released_embedder_a_document_at_a_time(with_embedder):
     project = with_embedder
 
     def build(selection="*search_index,*nvfp4_checkpoint_release", **embedder):
         return project.materialize(selection, embedder=embedder), project.artifact("search_index")
 
     def retriever():
-        passage = Index.open(project.artifact("search_index").path)[5]
-        reply = ask(passage.text)
-        assert reply["passages"][0]["text"] == passage.text
-        return reply["stack"]["retriever"], " ".join(reply["notes"])
+        stack = Stack.current(project.load())
+        index, embedder = stack.retriever.value.index, stack.retriever.value.embedder
+        (vector,) = embedder.embed("document", [index.words.passages([5])[0].gist])
+        assert index.vectors.nearest(vector, 1)[0] == 5 and index.vectors.cosines(vector, np.array([5]))[0] > 0.999
+        return stack.retriever.name, " ".join(stack.notes)
 
     project.configure(embedder={"query_prompt": " ", "document_prompt": " "})
     result, first = build()
     assert result.success, failure(result)
-    assert np.load(first.path / VECTORS).shape == (first.metrics["passages"], 64)
+    assert len(Index.open(first.path).vectors) == first.metrics["passages"]
     assert retriever() == (f"{KEY} v1", "")
 
     (project.folder / "pdfs/ferry.pdf").unlink()

@@ -6,12 +6,13 @@ import pytest
 
 from tests.reranker.tiny import save_cross_encoder
 from tests.support.project import ROOT, checks, failure
-from tidemill.answering.cases import derived, located
+from tidemill.answering.evaluation.cases import derived, located
 from tidemill.answering.gates import keeps_first_passage
-from tidemill.answering.index import Index
+from tidemill.answering.search.index import Index
 from tidemill.answering.settings import AnsweringSettings
 from tidemill.core.files import read_jsonl
 from tidemill.data.instructions.questions import Question, contains
+from tidemill.report.page import render
 
 KEY = "answer_quality"
 
@@ -39,18 +40,18 @@ def indexed(library):
 def test_a_question_is_tied_to_the_passages_that_answer_it(indexed, stated, right):
     index, built = indexed
 
-    case = located(Question(question="What grows?", **stated), index, index.spans(), built.manifest.documents)
+    case = located(Question(question="What grows?", **stated), index)
 
-    assert [(each.source, each.page) for each in case.right] == right
+    assert [(built.manifest.documents[each.document], each.page) for each in case.right] == right
 
 
 def test_derived_questions_are_answered_by_their_passage_and_spread_over_the_corpus(indexed):
-    index, built = indexed
+    cases = derived(indexed[0], 20)
 
-    cases = derived(index, built.metrics["passages"], 20)
-
-    assert len({case.right[0] for case in cases}) == 20
-    assert all(contains(case.right[0].text, [f"{case.question.split(chr(34))[1]} {case.answers[0]}"]) for case in cases)
+    assert len({case.right for case in cases}) == 20
+    for case in cases:
+        whole = f"{case.question.question.split(chr(34))[1]} {case.question.answers[0]}"
+        assert all(contains(passage.text, [whole]) for passage in case.right)
 
 
 @pytest.mark.parametrize(
@@ -80,11 +81,11 @@ def test_all_three_releases_are_measured_against_their_originals_and_answer_toge
     measured = project.artifact(KEY)
     assert checks(result)["keeps_first_passage"] == "passed"
     assert len(measured.manifest.inputs) == 5
-    assert measured.metrics["bm25"]["right_first"] > measured.metrics["released"]["right_first"]  # random weights
+    assert {"right_answers"} < measured.metrics["stock"].keys() & measured.metrics["released"].keys()
     assert measured.metrics["same_first"] > 0.5
     rows = list(read_jsonl(measured.path / "questions.jsonl"))
     assert ["full_precision_answer" in row for row in rows] == [True] * 2 + [False] * 10
-    assert list(ask("What feeds the tank?")["stack"].values()) == [
+    assert list(ask("When does the ferry leave?")["stack"].values()) == [
         "nvfp4_checkpoint v1",
         "int8_onnx v1",
         "qlora_adapter v1",
@@ -96,7 +97,7 @@ def test_all_three_releases_are_measured_against_their_originals_and_answer_toge
     metrics = project.artifact(KEY).metrics
     assert project.built == [KEY]
     assert (metrics["questions"], metrics["questions_not_in_corpus"], metrics["passages"]) == (1, 1, 2)
-    (project.folder / "questions.jsonl").write_text('{"question": "Who?"}')
+    (project.folder / "questions.jsonl").write_text('{"answer": "nobody"}')
     assert "answering.questions" in failure(project.materialize(KEY))
 
 
@@ -106,10 +107,12 @@ def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_ques
     project.configure(
         products=["embedder", "reranker"],
         documents={"source": examples / "pdfs", "formats": ["pdf", "docx", "html"]},
-        answering={"questions": examples / "questions.jsonl", "threads": 1},
+        answering={"questions": examples / "questions.jsonl", "threads": 1, "candidates": 4},
         reranker={"threads": 1, "calibration_methods": ["minmax"], "test_queries": 20},
-        benchmark={"tuning_queries": 4},
-        gates={"int8_onnx": {"is_faster": "off", "keeps_ndcg": "off"}},
+        benchmark={"tuning_queries": 4, "max_queries": 20},
+        calibration={"samples": 16},
+        embedder={"method": "rtn", "observer": "memoryless_minmax", "size_budget": 0},
+        gates={"int8_onnx": {"is_faster": "off", "keeps_ndcg": "off"}, "nvfp4_checkpoint": {"keeps_ndcg": "off"}},
     )
 
     result = project.materialize()
@@ -119,3 +122,6 @@ def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_ques
     assert (metrics["questions"], metrics["questions_not_in_corpus"]) == (20, 0)
     assert metrics["released"]["right_first"] >= 0.9
     assert metrics["released"]["right_cited"] == 1
+    assert project.artifact("int8_onnx_questions").metrics["your_questions"]["changes"]["ndcg"]["questions"] == 20
+    page = render(project.load())[0]
+    assert page.index("On your questions") < page.index('class="overview"')

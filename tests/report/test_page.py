@@ -16,17 +16,6 @@ from tidemill.report.plots import BOTTOM, LEFT, RIGHT, TOP, plot
 
 KEY = "qlora_adapter"
 MARKUP = "\"'><img src=x onerror=alert(1)><script>alert(2)<\\script>{{7*7}}&amp;"
-_OFFLINE = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (program := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=_OFFLINE.split())
 
 
 @pytest.fixture

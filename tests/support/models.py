@@ -51,6 +51,8 @@ def adapter_project(project, tiny_llama):
     project.plain_pdfs = True
     return project.configure(
         products=["adapter"],
+        embedder={"model": project.folder / "no-embedder"},  # so that its index is for BM25 alone, and quick
+        reranker={"model": project.folder / "no-reranker"},
         instructions={"passage_tokens": 64, "overlap_tokens": 16},
         adapter={
             "base_model": tiny_llama,

@@ -1,8 +1,11 @@
 """Whether `answer_quality` can load the adapter's base model where it is placed."""
 
+from dataclasses import replace
+
 from tidemill.answering import ADAPTER
-from tidemill.answering.settings import TrialSettings
+from tidemill.answering.settings import ComputeSettings, TrialSettings
 from tidemill.core.build import Estimate, EstimateInputs
+from tidemill.core.models import footprint
 from tidemill.core.models.footprint import room_shortage
 from tidemill.core.models.pinned import GB, PinnedModel
 from tidemill.products.adapter.memory import parts
@@ -32,3 +35,10 @@ def estimate(settings: TrialSettings, known: EstimateInputs) -> Estimate:
         refusal = room_shortage(model, weights, known, spread=True)
     text = f"{weights:,.1f} GB for {model.name} {form}"
     return Estimate(text=text, figures={"weights_gb": round(weights, 3)}, refusal=refusal)
+
+
+def estimate_index(settings: ComputeSettings, known: EstimateInputs) -> Estimate:
+    """Return whether the embedder's weights fit where the index is built."""
+    if "embedder" not in known.resolved:
+        return Estimate(text="")
+    return footprint.estimate(settings, replace(known, resolved={"model": known.resolved["embedder"]}))

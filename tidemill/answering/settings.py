@@ -4,47 +4,64 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ValidationInfo
 
-from tidemill.core.settings import PathOrName, Section, absolute, setting
+from tidemill.core.settings import ModelOrServer, Section, absolute, incidental, setting
+from tidemill.products.embedder.settings import ModelSettings
+
+LONGEST_QUESTION, MOST_PAGES = 2000, 100
 
 
 def _file(path: str, info: ValidationInfo) -> str:
     return path and str(absolute(path, info))
 
 
+OptionalFile = Annotated[str, AfterValidator(_file)]
+
+
 class ComputeSettings(Section):
+    """Where and how the models run, which changes no result."""
+
     device: Literal["auto", "cpu", "gpu"] = setting(
         "auto", '"gpu" is CUDA or ROCm, and an error where there is none.', incidental=True
     )
-    batch_size: int = setting(8, "Texts in one call of a model.", production=16, ge=1, le=4096, incidental=True)
-
-
-class IndexSettings(ComputeSettings):
-    passage_words: int = setting(120, "About the most words in a passage.", production=200, ge=16, le=10_000)
-
-
-class AskingSettings(ComputeSettings):
-    candidates: int = setting(10, "Passages retrieved for the reranker to order.", production=30, ge=1, le=1000)
-    word_candidates: int = setting(
-        3, "BM25's best, which the reranker gets beside the embedder's.", production=10, ge=0, le=1000
+    batch_size: int = setting(
+        8, "Texts in one call of a model on a GPU.", production=16, ge=1, le=4096, incidental=True
     )
-    threads: int = setting(0, "For the reranker; 0 for every core.", ge=0, le=1024, incidental=True)
-    passages: int = setting(
-        3, "The most passages that the model reads, and that are cited.", production=5, ge=1, le=100
-    )
+    threads: int = setting(0, "For models on the CPU; 0 for every core.", ge=0, le=1024, incidental=True)
+
+
+class CuttingSettings(ComputeSettings):
+    """How documents are cut into passages."""
+
+    passage_words: int = setting(120, "The most words in a passage.", production=200, ge=16, le=10_000)
+
+
+class SearchSettings(ComputeSettings):
+    """How many passages a search considers."""
+
+    candidates: int = setting(30, "Passages retrieved for the reranker to score.", ge=1, le=1000)
+    word_candidates: int = setting(3, "BM25's best, which are always among them.", production=10, ge=0, le=1000)
+
+
+class TrialSettings(SearchSettings, CuttingSettings):
+    """How questions are answered, and on which of them that is measured."""
+
+    passages: int = setting(3, "The most passages that the model reads.", production=5, ge=1, le=100)
     max_new_tokens: int = setting(64, "The longest answer.", production=256, ge=1, le=8192)
-
-
-class TrialSettings(AskingSettings):
-    questions: Annotated[PathOrName, AfterValidator(_file)] = setting(
+    questions: OptionalFile = setting(
         "",
-        "JSONL with `question`, `answer` or `answers`, and if you know them `source` and `page` or `pages`. "
-        "Empty derives questions from the corpus.",
+        "Your questions, which gate the embedder, the reranker and the adapter: rows of `question` and, where you know "
+        "them, `answer` or `answers`, `source`, and `page` or `pages`.",
         incidental=True,
     )
-    measured_questions: int = setting(100, "The most questions that are searched for.", production=1000, ge=1)
-    measured_answers: int = setting(6, "How many of them the adapter answers.", production=100, ge=0)
+    corrections: OptionalFile = setting(
+        "corrections.jsonl",
+        "Where `tidemill serve` adds your team's corrections, which count as questions.",
+        incidental=True,
+    )
+    measured_questions: int = setting(100, "The most questions that a build searches for.", production=1000, ge=1)
+    measured_answers: int = setting(10, "How many of them the adapter answers.", production=100, ge=0)
     measured_passages: int = setting(
-        1000,
+        2000,
         "They are searched for in the documents that answer them, and in others up to this many passages.",
         production=20_000,
         ge=1,
@@ -56,12 +73,45 @@ class TrialSettings(AskingSettings):
     )
 
 
-class MeasureSettings(TrialSettings):
+class RerankerModel(Section):
+    """The one setting of `[reranker]` that names its stock model."""
+
+    model: str = incidental()
+
+
+class IndexSettings(CuttingSettings):
+    """What the index is built with, including the stock models from the `[embedder]` and `[reranker]` tables."""
+
+    embedder: ModelSettings
+    reranker: RerankerModel
+
+
+class MeasureSettings(TrialSettings, IndexSettings):
+    """What a build that asks questions needs."""
+
     system_prompt: str
 
 
-class AnsweringSettings(TrialSettings, IndexSettings):
+class AnsweringSettings(TrialSettings):
+    """The whole `[answering]` table."""
+
     enabled: bool = setting(True, "Define `search_index` and `answer_quality`. Without them `ask` searches by BM25.")
+    model: ModelOrServer = setting(
+        "",
+        "What words the answers: an OpenAI-compatible server such as http://localhost:8000/v1, a Hub id or a folder. "
+        "Empty for the released adapter, or its base model.",
+    )
+    model_name: str = setting("", "The server's name for the model; empty for the current adapter, or its only one.")
+    concurrency: int = setting(
+        4, "Requests that `tidemill serve` works on at once. Twice as many may wait.", production=32, ge=1, le=1024
+    )
+    max_question_drop: float = setting(
+        0.03, "A model is refused if on your questions it loses more than this share, beyond doubt.", ge=0, le=1
+    )
+    min_evidence_pages: float = setting(
+        0, "A floor for the share of your questions with an evidence page among the first five.", ge=0, le=1
+    )
+    min_right_answers: float = setting(0, "A floor for the share of them that is answered rightly.", ge=0, le=1)
     max_first_passage_drop: float = setting(
         0.05,
         "The right passage may come first this much less often than at full precision.",

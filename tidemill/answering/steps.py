@@ -1,9 +1,10 @@
 """The index behind `tidemill ask`, and the measure of the releases as one stack, as steps of the graph."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
-from tidemill.answering import ADAPTER, EMBEDDER, FP32_RERANKER, INDEX, MEASURE, RERANKER
-from tidemill.answering.gates import keeps_first_passage
+from tidemill.answering import ADAPTER, EMBEDDER, FP32_RERANKER, INDEX, MEASURE, RERANKER, trial_of
+from tidemill.answering.gates import keeps_first_passage, keeps_your_answers, meets_your_floors
 from tidemill.core.step import Step
 from tidemill.data.documents.steps import PDF_CORPUS
 
@@ -27,4 +28,16 @@ def answering_steps(released: Collection[str]) -> Step:
         group="answering",
     )
     releases = enabled(*STACK, FP32_RERANKER)
-    return Step(MEASURE, inputs=[index], releases=releases, gates=[keeps_first_passage], group="answering")
+    return Step(
+        MEASURE, inputs=[index], releases=releases, gates=[keeps_first_passage, meets_your_floors], group="answering"
+    )
+
+
+def judged_on_questions(step: Step, *, has_questions: bool) -> Step:
+    """Return the step of the embedder, the reranker or the adapter, with the user's questions among its gates."""
+    return replace(
+        step,
+        evaluations=[*step.evaluations, *([trial_of(step.key)] if has_questions else [])],
+        own_test_data={**step.own_test_data, trial_of(step.key).key: [PDF_CORPUS]},
+        gates=[*step.gates, keeps_your_answers, meets_your_floors],
+    )

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 
 def version(text: str) -> int:
@@ -65,11 +66,36 @@ def parser(arguments: Sequence[str] = ()) -> ArgumentParser:
         "--rehearse", action="store_true", help="then build every product where it is placed, on two-layer models"
     )
 
-    ask = command("ask", "ask:ask", "answer a question from the current releases, with file and page")
+    only_in: dict[str, Any] = {"dest": "sources", "action": "append", "default": [], "metavar": "GLOB"}
+    only_in["help"] = "search only the documents whose paths match; may be repeated"
+
+    search = command("search", "search:search", "print the passages that best answer a question")
+    search.add_argument("question", metavar="QUESTION", help='or "-" to read a question a line from standard input')
+    search.add_argument("--top", type=int, default=5, metavar="N", help="how many different pages; default: 5")
+    search.add_argument("--source", **only_in)
+    search.add_argument("--json", dest="as_json", action="store_true", help="for programs: an object a line")
+
+    ask = command("ask", "ask:ask", "answer a question from the documents, with the places that support the answer")
     ask.add_argument("question", metavar="QUESTION")
+    ask.add_argument("--source", **only_in)
     ask.add_argument("--compare", action="store_true", help="show the base model's answer beside it")
     ask.add_argument("--no-retrieval", dest="retrieval", action="store_false", help="ask the adapter alone")
     ask.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    evaluate = command("evaluate", "evaluate:evaluate", "measure search and answers on your questions; release nothing")
+    evaluate.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: answering.questions")
+    evaluate.add_argument(
+        "--answers", type=int, metavar="N", help="how many to answer; default: answering.measured_answers"
+    )
+    evaluate.add_argument(
+        "--judge", default="", metavar="URL", help="an OpenAI-compatible server that grades the answers"
+    )
+    evaluate.add_argument("--judge-model", default="", metavar="NAME", help="if that server has several models")
+    evaluate.add_argument("--json", dest="as_json", action="store_true", help="for programs")
+
+    serve = command("serve", "serve:serve", "answer over HTTP and in a browser, and follow each release")
+    serve.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs $TIDEMILL_API_KEY")
+    serve.add_argument("--port", type=int, default=8080, help="default: 8080")
 
     report = command("report", "report:report", "write one HTML page for whoever decides whether to ship")
     report.add_argument("--output", type=Path, metavar="HTML", help="where to write the page")

@@ -1,82 +1,72 @@
 """`tidemill ask`."""
 
-import gc
-import io
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
-from dataclasses import asdict
+from collections.abc import Mapping
+from typing import Any
 
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tidemill.core.errors import UsageError
-from tidemill.core.redaction import redact
+from tidemill.cli.questions import checked, place_line, quietly
 from tidemill.core.terminal import console, plain
-from tidemill.engine.asking import Reply, reply_to
-from tidemill.engine.project import load_project
-
-_LONGEST_QUESTION = 2000
+from tidemill.engine.project import Project, load_project
+from tidemill.server.client import RunningServer
 
 
-def ask(question: str, compare: bool, retrieval: bool, as_json: bool) -> None:
-    question = question.encode(errors="replace").decode().strip()
-    if not question:
-        raise UsageError('The question is empty. Write it in quotes: tidemill ask "What is …?"')
-    if len(question) > _LONGEST_QUESTION:
-        raise UsageError(f"The question has {len(question):,} characters. Shorten it to {_LONGEST_QUESTION:,}.")
-    project = load_project()
-    with _loading():
-        reply = reply_to(project, question, compare=compare, retrieval=retrieval)
-    for note in reply.notes:
-        print(plain(redact(note)), file=sys.stderr)
+def ask(question: str, sources: list[str], compare: bool, retrieval: bool, as_json: bool) -> None:
+    """Print the answer to a question, and the places that support it."""
+    question, project = checked(question), load_project()
+    server = RunningServer.of(project) if retrieval and not compare else None
+    with quietly("Answering"):
+        reply = server.ask(question, sources) if server else None
+        reply = reply or _reply_here(project, question, sources, compare, retrieval)
+    for note in reply["notes"]:
+        print(plain(note), file=sys.stderr)
     if as_json:
-        print(json.dumps(_for_programs(reply), indent=2))
+        print(json.dumps(reply, indent=2))
     else:
         _show(reply)
 
 
-@contextmanager
-def _loading() -> Iterator[None]:
-    """A spinner in place of the model libraries' bars and advice.
+def _reply_here(project: Project, question: str, sources: list[str], compare: bool, retrieval: bool) -> dict[str, Any]:
+    from tidemill.answering.answers.prompt import Conversation
+    from tidemill.answering.generators import Sampling
+    from tidemill.engine.asking.parts import generator_of
+    from tidemill.engine.asking.stack import Stack, draft_without_search
 
-    They make millions of lasting objects as they load, which the collector would walk again and again.
-    """
-    gc.disable()
-    try:
-        with Console(file=sys.stderr).status("Loading the models and answering"), redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-def _places(reply: Reply) -> list[tuple[str, int]]:
-    return list(dict.fromkeys((each.source, each.page) for each in reply.passages))
-
-
-def _for_programs(reply: Reply) -> dict[str, object]:
-    return asdict(reply) | {
-        "sources": [{"source": source, "page": page} for source, page in _places(reply)],
-        "passages": [{"source": each.source, "page": each.page, "text": each.text} for each in reply.passages],
-        "notes": [redact(note) for note in reply.notes],
-    }
+    conversation = Conversation(question, project.settings.instructions.system_prompt)
+    sampling = Sampling(project.settings.answering.max_new_tokens)
+    if retrieval:
+        draft = Stack.current(project, in_process=compare).draft(conversation, sampling, sources)
+    else:
+        draft = draft_without_search(conversation, sampling, generator_of(project, in_process=compare).value)
+    reply = draft.finish()
+    if compare and draft.generator:
+        reply.base_answer = draft.base_answer()
+        if reply.base_answer is None:
+            reply.notes.append("No released adapter answers here, so there is nothing to compare.")
+    return reply.as_json()
 
 
-def _show(reply: Reply) -> None:
+def _show(reply: Mapping[str, Any]) -> None:
     out = console()
-    if reply.base_answer is None:
-        out.print(plain(reply.answer))
+    if reply["base_answer"] is None:
+        out.print(plain(reply["answer"]))
     else:
         both = Table(box=None, expand=True, pad_edge=False, padding=(0, 2))
-        for heading in (reply.stack["generator"], "base model"):
+        for heading in (reply["stack"]["generator"], "base model"):
             both.add_column(Text(heading), ratio=1, overflow="fold")
-        both.add_row(Text(plain(reply.answer)), Text(plain(reply.base_answer)))
+        both.add_row(Text(plain(reply["answer"])), Text(plain(reply["base_answer"])))
         out.print(both, soft_wrap=False)
     out.print()
-    for number, (source, page) in enumerate(_places(reply), start=1):
-        name = plain(source).replace("\n", r"\n")
-        out.print(Text.assemble((f"[{number}] ", "dim"), (name, "bold"), f", page {page}"))
-    out.print(plain(" → ".join(filter(None, reply.stack.values()))), style="dim")
+    if reply["unsupported_numbers"]:
+        out.print(plain(f"Not in the cited passages: {', '.join(reply['unsupported_numbers'])}."), style="yellow")
+    for number, citation in enumerate(reply["citations"], start=1):
+        out.print(place_line(number, citation))
+        out.print(f"    {plain(' '.join(citation['quote'].split()))}", style="dim")
+    if reply["passages"] and not reply["citations"]:
+        out.print("No passage supports this answer. The model read:", style="yellow")
+        for number, passage in enumerate(reply["passages"], start=1):
+            out.print(place_line(number, passage))
+    out.print(plain(" → ".join(filter(None, reply["stack"].values()))), style="dim")

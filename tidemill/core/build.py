@@ -14,6 +14,8 @@ from tidemill.core.views import Chart, Table
 S = TypeVar("S", bound=Section)
 T = TypeVar("T")
 Inputs = Mapping[str, Artifact]
+PREVIOUS = "previous"
+"""The name among its inputs under which a build that `updates` gets its own last artifact."""
 
 
 @dataclass(frozen=True)
@@ -134,5 +136,7 @@ class Build(Generic[S]):
     """Returns whether the last artifact, which differs only in its inputs, may be reused instead of rebuilt."""
     warm_start: Callable[[S, Inputs], str | None] | None = None
     """Returns why it cannot continue from the current release, as words that follow "v3", or None if it can."""
+    updates: bool = False
+    """Whether it is given its last artifact of the same settings, whose unchanged files it may take by hard links."""
     estimate: str | None = None
     """`module:name` of a function from the settings and an `EstimateInputs` to an `Estimate`, for `tidemill plan`."""

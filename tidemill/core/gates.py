@@ -42,6 +42,8 @@ class Gate:
     description: str
     judge: Judge
     mode: Mode
+    table: str = ""
+    """The table of settings with its thresholds, if that is not the table of the build that it judges."""
 
     def verdict(self, metrics: Metrics, thresholds: Any, mode: Mode | None = None) -> Verdict:
         """Check the metrics against the thresholds, and apply the user's mode, or else the gate's default."""
@@ -51,9 +53,9 @@ class Gate:
         return Verdict(**finding.model_dump(exclude={"status"}), status=status, gate=self.name, mode=mode)
 
 
-def gate(mode: Mode = "block") -> Callable[[Judge], Gate]:
+def gate(mode: Mode = "block", table: str = "") -> Callable[[Judge], Gate]:
     """Return a decorator that turns a function into a `Gate`, whose name and docstring Dagster then shows."""
-    return lambda judge: Gate(judge.__name__, " ".join((judge.__doc__ or "").split()), judge, mode)
+    return lambda judge: Gate(judge.__name__, " ".join((judge.__doc__ or "").split()), judge, mode, table)
 
 
 def at_least(what: str, figure: float | None, threshold: float) -> Finding:

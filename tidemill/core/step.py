@@ -36,6 +36,8 @@ class Step:
     evaluations: Sequence[Build[Any]] = ()
     """Builds that measure the saved files. Their inputs are `candidate` and the test data."""
     test_data: Sequence["Step"] = ()
+    own_test_data: Mapping[str, Sequence["Step"]] = field(default_factory=dict)
+    """For an evaluation that is measured on other data than `test_data`: that data, by the evaluation's key."""
     comparison: Comparison | None = None
     gates: Sequence[Gate] = ()
     """The gates that judge it. They read the build's metrics, overlaid with the evaluations' and the comparison's."""
@@ -53,7 +55,12 @@ class Step:
     @property
     def upstream(self) -> list["Step"]:
         """The steps that it is built from or tested on."""
-        return list({step.key: step for step in (*self.inputs, *self.test_data)}.values())
+        own = (step for steps in self.own_test_data.values() for step in steps)
+        return list({step.key: step for step in (*self.inputs, *self.test_data, *own)}.values())
+
+    def data_for(self, build: Build[Any]) -> Sequence["Step"]:
+        """Return the steps whose artifacts one of its evaluations, or its comparison, is measured on."""
+        return self.own_test_data.get(build.key, self.test_data)
 
     @property
     def builds(self) -> list[Build[Any]]:

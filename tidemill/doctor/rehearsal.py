@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tidemill.answering import INDEX
 from tidemill.core.files import write_json
 from tidemill.core.models.miniature import MINIATURES, Miniature, copy_without_weights
 from tidemill.core.store import S3Prefix
@@ -20,7 +21,7 @@ _REPLACED: dict[str, Mapping[str, Any]] = {
     "instructions": {"teacher": "", "mix": {}, "chats": [], "general": [], "min_quality": 0, "min_passage_tokens": 0},
     "calibration": {"mix": _CORPUS_ALONE, "notes": {}, "pairs_source": "corpus"},
     "benchmark": {"source": "corpus"},
-    "answering": {"questions": ""},
+    "answering": {"questions": "", "corrections": ""},
     "automation": {"approval": []},
     "mlflow": {"enabled": False},
 }
@@ -53,13 +54,17 @@ def prepare_rehearsal(project: Project, home: Path, bucket: S3Prefix | None) -> 
     table["documents"]["source"] = _write_pdfs(home / "pdfs", bucket and bucket.below("pdfs"))
     if TRAIN.key in graph and estimate_for(project, graph, graph[TRAIN.key])[1].figures.get("shards", 1) > 1:
         table["adapter"]["parallelism"] = "fsdp"  # as the whole model would be, though its miniature fits one GPU
-    write_json(home / MINIATURES, [each.model_dump() for each in _miniatures(table, home / "models")])
+    write_json(
+        home / MINIATURES, [each.model_dump() for each in _miniatures(table, home / "models", INDEX.key in graph)]
+    )
     return table
 
 
-def _miniatures(table: dict[str, Any], folder: Path) -> Iterator[Miniature]:
+def _miniatures(table: dict[str, Any], folder: Path, has_index: bool) -> Iterator[Miniature]:
     """Yield a miniature for each model, and point the settings at a weightless copy of any that is a local folder."""
-    models = [(each, *model) for each in table["products"] for model in PRODUCTS[each].rehearsal.models.items()]
+    searching = ["embedder", "reranker"] if has_index else []  # the index takes their stock models
+    products = dict.fromkeys([*table["products"], *searching])
+    models = [(each, *model) for each in products for model in PRODUCTS[each].rehearsal.models.items()]
     for product, name, auto_class in models:
         source = Path(table[product][name])
         if source.is_absolute() and source.is_dir():

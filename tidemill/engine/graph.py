@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from tidemill.answering import INDEX, MEASURE
-from tidemill.answering.steps import STACK, answering_steps
+from tidemill.answering import INDEX, MEASURE, question_files
+from tidemill.answering.steps import STACK, answering_steps, judged_on_questions
 from tidemill.core.errors import UsageError, nearest
 from tidemill.core.product import Product
 from tidemill.core.step import Step, with_upstream
@@ -34,7 +34,11 @@ class Graph:
         steps = with_upstream(PRODUCTS[name].steps(settings) for name in settings.products)
         # Answering is added only if a product that it uses reads the corpus, so it never adds a need for documents.
         if settings.answering.enabled and CORPUS.key in with_upstream(steps[key] for key in STACK if key in steps):
-            steps |= with_upstream([answering_steps(settings.released_keys())])
+            has_questions = bool(question_files(settings.answering))
+            for key in (key for key in STACK if key in steps):
+                if has_questions or CORPUS.key in with_upstream([steps[key]]):
+                    steps[key] = judged_on_questions(steps[key], has_questions=has_questions)
+            steps = with_upstream([*steps.values(), answering_steps(settings.released_keys())])
         _check_gate_names(steps, settings)
         return cls(steps, {name: product for name, product in PRODUCTS.items() if name in settings.products})
 

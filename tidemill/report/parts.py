@@ -57,6 +57,8 @@ class Section:
     summaries: list[tuple[str, str]] = field(default_factory=list)
     """The key and the one-line summary of each artifact."""
     notes: list[str] = field(default_factory=list)
+    leading_table: DataTable | None = None
+    """A table that stands at the top of the page, under the verdict."""
     comparison: DataTable | None = None
     gates: list[GateTable] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)

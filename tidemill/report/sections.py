@@ -22,7 +22,7 @@ from tidemill.report.figures import (
     size_against_quality,
     trend_plots,
 )
-from tidemill.report.parts import GateTable, Section
+from tidemill.report.parts import DataTable, GateTable, Section
 from tidemill.report.readiness import ProductState, answering_readiness, product_readiness
 
 
@@ -127,6 +127,10 @@ def answering_section(live: LiveState, step: Step) -> Section:
         section.unmeasured.append(f"the stack since {listed(moved)} changed")
     else:
         _add_answering_findings(section, measured)
+        stacks = measured.manifest.views["stacks"]
+        if "your_questions" in measured.metrics and isinstance(stacks, Table):
+            section.leading_table = DataTable("On your questions, with 95% intervals", stacks.rows, expanded=True)
+            section.tables = [each for each in section.tables if each.title != "Stacks"]
     return section
 
 
@@ -137,7 +141,7 @@ def _add_answering_findings(section: Section, measured: JudgedArtifact) -> None:
     own = metrics["questions"] and measured.manifest.resolved.get("questions")
     if not own:
         section.unmeasured.append("any question of yours (answering.questions)")
-    elif ours["right_first"]:
+    elif ours.get("right_first"):
         section.proven.append(
             f"right passage first for {ours['right_first']:.0%} of {counted(metrics['questions'], 'question')}"
         )

@@ -12,7 +12,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from tidemill.core.build import Outcome, Work
+from tidemill.core.build import PREVIOUS, Outcome, Work
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import digest_of, files_below, sha256_of
 from tidemill.core.processes.parallel import Map, parallel_map
@@ -69,7 +69,8 @@ def perform(
 
 
 def _manifest(request: BuildRequest, work: Work, outcome: Outcome, seconds: float) -> Manifest:
-    files = {name: sha256_of(_without_links(path)) for name, path in files_below(work.out).items() if name != MANIFEST}
+    previous = work.inputs.get(PREVIOUS)
+    files = {name: _digest(name, path, previous) for name, path in files_below(work.out).items() if name != MANIFEST}
     incidental = (CARD, chart_file("*"), *outcome.incidental)
     content = {name: sha for name, sha in files.items() if not any(fnmatchcase(name, glob) for glob in incidental)}
     digest = digest_of(content)
@@ -98,6 +99,13 @@ def _manifest(request: BuildRequest, work: Work, outcome: Outcome, seconds: floa
         views=dict(outcome.views),
         libraries=_libraries(),
     )
+
+
+def _digest(name: str, path: Path, previous: Artifact | None) -> str:
+    """Return a file's SHA-256. One that is shared with the previous artifact stays so, since neither ever changes."""
+    if previous and name in previous.manifest.files and not path.is_symlink() and path.samefile(previous.path / name):
+        return previous.manifest.files[name]
+    return sha256_of(_without_links(path))
 
 
 def _without_links(path: Path) -> Path:

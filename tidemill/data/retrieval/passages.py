@@ -4,7 +4,6 @@ import hashlib
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Literal
 
 from tidemill.core.build import Work
@@ -73,26 +72,6 @@ def passages_in(document: Document, split: Split, size: int) -> Iterator[Passage
             page = document.page_at(passage[0].start)
             yield Passage(_text_of(passage, document.text), heading, document.id, document.source, page)
         previous = section
-
-
-def by_page(document: Document, size: int) -> list[Passage]:
-    """Return all of the document but its table of contents, in passages of one page that open with their heading."""
-    contents = [range(each["start"], each["end"]) for each in document.sections if each["kind"] == "contents"]
-
-    def page_of(offset: int) -> int:
-        return 0 if any(offset in each for each in contents) else document.page_at(offset)
-
-    spans, homes = _sentences_and_sections(document.text)
-    pages = [page_of((span.start + span.end) // 2) for span in spans]
-    texts: dict[int, list[str]] = {}
-    for (page, section), passage in cut(spans, zip(pages, homes, strict=True), size, count_words):
-        texts.setdefault(page, []).append(f"{section.heading}\n{_text_of(passage, document.text)}".strip())
-    headed = (section for section in sections(document.text) if section.heading)
-    for page, titles in groupby(headed, key=lambda section: page_of(section.start - 1)):
-        # A title page, or a slide, may have nothing but headings.
-        texts.setdefault(page, ["\n".join(section.heading for section in titles)])
-    texts.pop(0, None)
-    return [Passage(text, "", document.id, document.source, page) for page in sorted(texts) for text in texts[page]]
 
 
 def cut_text(text: str, size: int) -> list[str]:

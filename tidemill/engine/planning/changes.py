@@ -32,8 +32,8 @@ def changes_since(
         yield f"tidemill builds it differently now (version {last.version} → {build.version})"
     sections = {name: type(getattr(project.settings, name)).model_fields for name in build.sections}
     for name, value in _fingerprinted_fields(settings_for(project, build)).items():
-        section = next(section for section, fields in sections.items() if name in fields)
-        yield from _differences(f"{section}.{name}", last.settings.get(name, _ABSENT), value)
+        full_name = next((f"{section}.{name}" for section, fields in sections.items() if name in fields), name)
+        yield from _differences(full_name, last.settings.get(name, _ABSENT), value)
     for name, value in resolved.items():
         yield from _differences(_DISPLAY_NAMES.get(name, name), last.resolved.get(name, _ABSENT), value)
     for name, artifact in inputs.items():

@@ -112,14 +112,17 @@ class _Planner:
     def judge(self, step: Step) -> None:
         """Plan the step's evaluations, and judge its gates now if every result is in the store already."""
         candidate = self.planned[step.key]
-        inputs = {"candidate": candidate} | {data.key: self.planned[data.key] for data in step.test_data}
-        evaluations = [self._plan_build(step, build, inputs) for build in step.evaluations]
+
+        def inputs_of(build: Build[Any]) -> dict[str, PlanEntry]:
+            return {"candidate": candidate} | {data.key: self.planned[data.key] for data in step.data_for(build)}
+
+        evaluations = [self._plan_build(step, build, inputs_of(build)) for build in step.evaluations]
         ledger, earlier = self.project.release_dir(step.key).read(), EarlierReleases()
         if step.comparison and candidate.action == "reuse":
             documents = (self._corpus(step) or candidate.artifact).manifest.documents
             earlier = earlier_releases(step.comparison, candidate.artifact, documents, ledger, self.project.store)
             if earlier.inputs:
-                inputs |= comparison_inputs(evaluations, step)
+                inputs = inputs_of(step.comparison.build) | comparison_inputs(evaluations, step)
                 evaluations.append(self._plan_build(step, step.comparison.build, inputs, earlier.inputs))
         elif step.comparison and ledger.current and candidate.action not in _STOPPED:
             key = step.comparison.build.key

@@ -5,12 +5,18 @@ the same lock, held exclusively. So no artifact goes between being found and bei
 """
 
 import fcntl
+import shutil
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from tidemill.core.store import ArtifactId, Store
-from tidemill.core.store.locks import locked
+from tidemill.core.store.locks import is_held, locked
+from tidemill.engine.running.liveness import alive
+
+SERVER = "server-"
+"""Starts the name under which a server records its artifacts, as a run does under its id."""
 
 
 @contextmanager
@@ -47,3 +53,20 @@ def uses(store: Store, run_id: str) -> set[ArtifactId]:
 
 def _lock_file(store: Store) -> Path:
     return store.root / "locks" / "gc"
+
+
+@contextmanager
+def serving(store: Store, ids: Iterable[ArtifactId]) -> Iterator[None]:
+    """Keep gc from deleting these artifacts, and the releases that they became, while the block runs."""
+    name = f"{SERVER}{uuid.uuid4().hex}"
+    with alive(store, name):
+        with shared_gc_lock(store):
+            note_use(store, name, ids)
+        yield
+    shutil.rmtree(store.refs.run_folder(name), ignore_errors=True)
+
+
+def served(store: Store) -> set[ArtifactId]:
+    """Return the artifacts that running servers answer with."""
+    folders = store.root.glob(f"runs/{SERVER}*")
+    return {id for folder in folders if is_held(folder / "alive") for id in uses(store, folder.name)}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tidemill.core.build import Build, Inputs, Lookup
+from tidemill.core.build import PREVIOUS, Build, Inputs, Lookup
 from tidemill.core.files import digest_of
 from tidemill.core.settings import Section
 from tidemill.core.step import Step
@@ -14,7 +14,8 @@ from tidemill.engine.project import Project
 
 def settings_for(project: Project, build: Build[Any]) -> Section:
     """Return the settings that the build has declared, and no others."""
-    settings: Section = build.settings.pick(*(getattr(project.settings, name) for name in build.sections))
+    tables = (getattr(project.settings, name) for name in build.sections)
+    settings: Section = build.settings.pick(*tables, project.settings)
     return settings
 
 
@@ -86,8 +87,13 @@ def _find_stored(project: Project, build: Build[Any], request: BuildRequest, inp
 def with_warm_start(project: Project, build: Build[Any], request: BuildRequest, inputs: Inputs) -> BuildRequest:
     """Return the request with the current release as its parent, or else with the reason for starting from scratch.
 
-    The parent is no part of the fingerprint, or every release would call for another run.
+    The parent is no part of the fingerprint, or every release would call for another run. A build that updates its
+    own last artifact gets that instead.
     """
+    if build.updates:
+        last = project.store.find_latest(build.key)
+        if last and last.manifest.basis == request.basis:
+            return request.model_copy(update={"lineage": {PREVIOUS: last.as_input()}})
     if not build.warm_start:
         return request
     ledger = project.release_dir(build.key).read()

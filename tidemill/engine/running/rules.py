@@ -24,9 +24,11 @@ def judgement_of(
     metrics = dict(candidate.metrics) | ({"not_compared": not_compared} if not_compared else {})
     for evaluation in evaluations:
         metrics |= {name: value for name, value in evaluation.metrics.items() if name != "summary"}
-    thresholds = getattr(project.settings, step.build.sections[0])
     modes = project.settings.gates.get(step.key, {})
-    verdicts = [gate.verdict(metrics, thresholds, modes.get(gate.name)) for gate in step.gates]
+    verdicts = [
+        gate.verdict(metrics, getattr(project.settings, gate.table or step.build.sections[0]), modes.get(gate.name))
+        for gate in step.gates
+    ]
     return Judgement(verdicts, metrics, evaluations)
 
 

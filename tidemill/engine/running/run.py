@@ -96,11 +96,16 @@ class Run:
     def judge(self, step: Step) -> Judgement:
         """Return the gates' verdicts on the step's artifact under this run's thresholds, evaluating it if need be."""
         candidate, reference = self._pinned_artifact(step.key)
-        inputs = {"candidate": candidate} | {data.key: self._pinned_artifact(data.key)[0] for data in step.test_data}
-        evaluations = [self._evaluate(step, build, inputs) for build in step.evaluations]
+
+        def inputs_of(build: Build[Any]) -> dict[str, Artifact]:
+            return {"candidate": candidate} | {
+                data.key: self._pinned_artifact(data.key)[0] for data in step.data_for(build)
+            }
+
+        evaluations = [self._evaluate(step, build, inputs_of(build)) for build in step.evaluations]
         earlier = self._earlier_releases(step, candidate, reference)
         if step.comparison and earlier.inputs:
-            inputs |= comparison_inputs(evaluations, step) | earlier.inputs
+            inputs = inputs_of(step.comparison.build) | comparison_inputs(evaluations, step) | earlier.inputs
             evaluations.append(self._evaluate(step, step.comparison.build, inputs))
         judgement = judgement_of(self.project, step, candidate, evaluations, earlier.reason)
         for verdict in judgement.verdicts:

@@ -15,7 +15,7 @@ from tidemill.data.documents import CORPUS
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
 from tidemill.engine.running.ownership import owns_store
-from tidemill.engine.running.pins import exclusive_gc_lock
+from tidemill.engine.running.pins import exclusive_gc_lock, served
 from tidemill.engine.sources.deletions import Source, seen_by_release
 from tidemill.engine.sources.losses import documents_of, require_confirmed
 from tidemill.engine.sources.shrinkage import corpus_losses
@@ -92,6 +92,8 @@ class Collector:
                     size = 0 if destination.keeps_history else size_and_time(release_dir.path(release.version))[0]
                     yield Garbage("release", name, size, partial(prune_at, destination, release_dir, ledger, release))
         for release in prunable_locally(release_dir, ledger, project.settings.gc.keep_releases, erased):
+            if (key, release.fingerprint) in served(project.store):
+                continue
             self._pruned.add((key, release.version))
             remove = partial(prune_locally, release_dir, ledger, release, partial(seen, release))
             yield Garbage(

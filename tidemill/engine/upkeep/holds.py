@@ -16,7 +16,7 @@ from tidemill.core.store.locks import is_held
 from tidemill.core.store.versioned import Garbled
 from tidemill.engine.project import Project
 from tidemill.engine.registry import RELEASED_KEYS
-from tidemill.engine.running.pins import uses
+from tidemill.engine.running.pins import SERVER, uses
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,9 @@ def _by_runs(found: Inventory) -> Iterator[tuple[ArtifactId, Hold]]:
     recent = Hold("recent", "a recent run")
     for run in found.runs:
         if run.live:
-            hold = Hold("running", f"the running run {run.id[:8]}")
+            hold = Hold("running", "`tidemill serve`" if run.id.startswith(SERVER) else f"the running run {run.id[:8]}")
             # A provisional result lies under a fingerprint that its run learns only afterwards.
-            keys = {key for key, _ in run.uses}
+            keys = set() if run.id.startswith(SERVER) else {key for key, _ in run.uses}
             new = (name for name, each in found.artifacts.items() if name[0] in keys and each.created >= run.time)
             yield from ((name, hold) for name in (*run.uses, *new))
         elif run.time > found.recent_after:

@@ -35,13 +35,28 @@ def require_possible(settings: TrainingSettings, base: Path, chat: Chat) -> None
             )
     if "gguf" in settings.outputs and settings.lora_bias != "none":
         raise TidemillError('adapter.outputs: "gguf" holds no biases. Train without them.')
-    if "ollama" in settings.outputs:
-        rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
-        scaling = rope.get("rope_type") or rope.get("type")
-        if scaling not in (None, "default", "llama3"):
-            raise TidemillError(f'adapter.outputs: "ollama" cannot hold {scaling} RoPE scaling. {_CONVERT["ollama"]}')
-        if not splitter_of(chat):
-            raise TidemillError(f'adapter.outputs: "ollama" cannot hold this tokenizer. {_CONVERT["ollama"]}')
+    if "ollama" in settings.outputs and (obstacle := _obstacle_to_whole_gguf(config, chat)):
+        raise TidemillError(f'adapter.outputs: "ollama" cannot hold {obstacle}. {_CONVERT["ollama"]}')
+
+
+def write_base_gguf(base: PinnedModel, gguf: Path, template: Path) -> None:
+    """Write a model without any adapter as GGUF, with its chat template. Write nothing if it cannot be converted."""
+    config = base.config()
+    if config.get("model_type") not in ARCHITECTURES or config.get("quantization_config"):
+        return
+    folder = base.fetch()
+    chat = Chat(folder, trust_remote_code=False)
+    if not _obstacle_to_whole_gguf(config, chat):
+        write_model(load_model(BASE_MODEL, folder, dtype="auto", device_map="cpu"), chat, gguf)
+        template.write_text(chat.tokenizer.chat_template, encoding="utf-8")
+
+
+def _obstacle_to_whole_gguf(config: dict[str, Any], chat: Chat) -> str | None:
+    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    scaling = rope.get("rope_type") or rope.get("type")
+    if scaling not in (None, "default", "llama3"):
+        return f"{scaling} RoPE scaling"
+    return None if splitter_of(chat) else "this tokenizer"
 
 
 def write_outputs(settings: TrainingSettings, base: PinnedModel, adapter: Path, system_prompt: str) -> None:

@@ -16,7 +16,7 @@ from tidemill.core.models.pretrained import loading_errors
 from tidemill.core.store import Artifact
 from tidemill.data.retrieval.batching import Progress, batches_by_length, no_progress, run_batches
 from tidemill.products.embedder.serving import read_json, stage_original
-from tidemill.products.embedder.settings import QuantizationSettings
+from tidemill.products.embedder.settings import ModelSettings, QuantizationSettings
 
 Role = Literal["query", "document"]
 _PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
@@ -30,7 +30,7 @@ class Text(NamedTuple):
     text: str
 
 
-def load(folder: Path, settings: QuantizationSettings, device: str, dtype: Any = torch.bfloat16) -> Any:
+def load(folder: Path, settings: ModelSettings, device: str, dtype: Any = torch.bfloat16) -> Any:
     """Load a model's folder as a `SentenceTransformer` for inference. NVFP4 weights are unpacked."""
     options = {"dtype": dtype}
     if read_json(folder / "config.json").get("quantization_config"):

@@ -8,7 +8,7 @@ from typing import Any
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import read_text, write_json
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.products.embedder.settings import QuantizationSettings
+from tidemill.products.embedder.settings import ModelSettings
 
 _CARRIED_OVER = (
     "tokenizer* special_tokens_map.json added_tokens.json vocab* merges.txt *.model *.tiktoken chat_template.* "
@@ -18,7 +18,7 @@ _WEIGHTS = ("*.safetensors", "pytorch_model*.bin", "*.index.json")
 _POOLING_FLAGS = {"cls": "cls_token", "mean": "mean_tokens", "last": "lasttoken"}
 
 
-def stage_original(model: PinnedModel, settings: QuantizationSettings, folder: Path) -> Path:
+def stage_original(model: PinnedModel, settings: ModelSettings, folder: Path) -> Path:
     """Lay the original model out in a new folder, with the settings' pooling and prompts, and return it.
 
     Its weights are linked and not copied.
@@ -35,7 +35,7 @@ def stage_original(model: PinnedModel, settings: QuantizationSettings, folder: P
     return folder
 
 
-def write_serving_files(source: Path, config: dict[str, Any], settings: QuantizationSettings, out: Path) -> None:
+def write_serving_files(source: Path, config: dict[str, Any], settings: ModelSettings, out: Path) -> None:
     """Copy the tokenizer, pooling and prompt files to `out`, changed as the settings say.
 
     Saving them anew would tie them to the library versions here.

@@ -30,8 +30,8 @@ class EvaluationSettings(Section):
     batch_size: int = setting(8, "Texts embedded at once.", production=16, ge=1, le=4096, incidental=True)
 
 
-class QuantizationSettings(EvaluationSettings):
-    """The settings that decide the NVFP4 checkpoint: the model, its layers and the method."""
+class ModelSettings(Section):
+    """The settings that decide what the original model makes of a text."""
 
     model: ModelName = setting(
         "sentence-transformers/all-MiniLM-L6-v2",
@@ -44,6 +44,11 @@ class QuantizationSettings(EvaluationSettings):
     query_prompt: str = setting("", "Put before each query, in place of the model's own prompt.")
     document_prompt: str = setting("", "Put before each passage, in place of the model's own prompt.")
     max_length: int = setting(512, "Tokens of a text that are calibrated on and measured.", ge=8, le=131_072)
+
+
+class QuantizationSettings(ModelSettings, EvaluationSettings):
+    """The settings that decide the NVFP4 checkpoint: the model, its layers and the method."""
+
     targets: list[Pattern] = setting(
         [], "The layers to quantise, as ends of names, globs or `re:` patterns; empty for the MLP layers."
     )

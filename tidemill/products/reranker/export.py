@@ -22,26 +22,32 @@ _TRACED_ON = (["a question", "why"], ["a passage that is a little longer", "beca
 
 
 def export(settings: ExportSettings, work: Work) -> Outcome:
-    """Write the cross-encoder as one fp32 ONNX model, with its config and tokenizer."""
+    """Write the cross-encoder as one fp32 ONNX model, with its card and its licence."""
     pinned = PinnedModel.model_validate(work.resolved["model"])
+    outcome = write_fp32(pinned, work.out, work.scratch, external_data=settings.external_data)
+    pinned.copy_licences(work.out)
+    cards.write_fp32(work.out, pinned)
+    return outcome
+
+
+def write_fp32(pinned: PinnedModel, out: Path, scratch: Path, *, external_data: bool = False) -> Outcome:
+    """Write the cross-encoder into a folder as an fp32 ONNX model, with its config and tokenizer."""
     folder, given = source.fetch(pinned)
-    model = source.load_onnx(given, work.scratch) if given else None
+    model = source.load_onnx(given, scratch) if given else None
     config = source.read_config(folder, pinned.name)
     tokenizer = source.load_tokenizer(folder, pinned.name)
     if model is None:
-        model = ir.load(_trace(folder, pinned.name, tokenizer, work.scratch))
+        model = ir.load(_trace(folder, pinned.name, tokenizer, scratch))
     _check_output(model, pinned.name)
     ClearMetadataAndDocStringPass()(model)  # exporters leave stack traces, with local paths
-    path = graphs.save(model, work.out / graphs.MODEL, external=settings.external_data)
+    path = graphs.save(model, out / graphs.MODEL, external=external_data)
 
     inputs = [str(value.name) for value in model.graph.inputs if not value.is_initializer()]
     tokenizer.model_max_length = min(tokenizer.model_max_length, _longest_input(config))
     tokenizer.model_input_names = tokenizer.init_kwargs["model_input_names"] = inputs
     tokenizer.backend_tokenizer.no_padding()
-    tokenizer.save_pretrained(work.out)
-    write_json(work.out / "config.json", config)
-    pinned.copy_licences(work.out)
-    cards.write_fp32(work.out, pinned)
+    tokenizer.save_pretrained(out)
+    write_json(out / "config.json", config)
     size = graphs.size_of(path)
     return Outcome(
         {

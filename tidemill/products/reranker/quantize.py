@@ -87,17 +87,24 @@ def _weights(model: PreparedModel, settings: QuantizationSettings) -> dict[str, 
 
 
 @contextmanager
+def without_advice() -> Iterator[None]:
+    """Silence the advice that onnxruntime's quantiser gives through the root logger."""
+    before = logging.root.level
+    logging.root.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.root.setLevel(before)
+
+
+@contextmanager
 def _drafted(model: PreparedModel, path: Path, repair: Callable[[ir.Model], None] | None = None) -> Iterator[Path]:
     """Yield a temporary path for the quantiser, then save its result at `path` with the other weights in 8 bits."""
     path.parent.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / graphs.MODEL
-        before = logging.root.level
-        logging.root.setLevel(logging.ERROR)  # the quantiser gives advice through the root logger
-        try:
+        with without_advice():
             yield draft
-        finally:
-            logging.root.setLevel(before)
         result = ir.load(draft)
         if repair:
             repair(result)

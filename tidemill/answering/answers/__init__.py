@@ -1,0 +1,1 @@
+"""From passages to an answer, and checking the answer against them."""

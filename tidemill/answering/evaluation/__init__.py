@@ -1,0 +1,1 @@
+"""Measuring search and answers on questions whose evidence or answer is known."""

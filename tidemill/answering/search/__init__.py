@@ -1,0 +1,1 @@
+"""Hybrid search: passages that stand alone, their index, and the ranking of what it finds."""
