@@ -42,6 +42,12 @@ services:
     command: dagster-daemon run --workspace /etc/tidemill/workspace.yaml
     shm_size: 8gb  # the processes of several GPUs talk through /dev/shm, of which Docker gives 64 MB
 
+  serve:
+    <<: *dagster
+    profiles: [serve]  # it refuses to start without TIDEMILL_API_KEY in deploy/.env
+    command: tidemill serve --host 0.0.0.0 --port 8080
+    ports: ["127.0.0.1:8080:8080"]
+
   postgres:
     image: postgres:17
     restart: unless-stopped

@@ -38,7 +38,8 @@ def test_the_helm_release_names_only_what_is_shipped_beside_it():
     worker = pod_spec(load_project(file=folder / "tidemill.toml").settings.execution, "adapter", 1)
 
     assert ("ServiceAccount", values["serviceAccount"]["name"]) in shipped
-    for pod in (worker, *values["deployments"]):
+    server = next(yaml.safe_load_all((folder / "serve.yaml").read_text()))["spec"]["template"]["spec"]
+    for pod in (worker, server, *values["deployments"]):
         assert ("PersistentVolumeClaim", pod["volumes"][0]["persistentVolumeClaim"]["claimName"]) in shipped
 
 

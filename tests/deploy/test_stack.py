@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import boto3
+import openai
 import pytest
 import requests
 import yaml
@@ -50,7 +51,7 @@ def statuses_in_the_ui(stack):
     return {run["status"] for run in reply["data"]["runsOrError"]["results"]}
 
 
-def test_pdfs_put_in_the_bucket_end_as_a_release_in_gitea(stack, adapter_project):
+def test_pdfs_put_in_the_bucket_end_as_a_release_in_gitea_and_an_answer(stack, adapter_project):
     stack.up("gitea", "minio")
     token = gitea_token(stack)
     stack.add_to_env_file(
@@ -58,7 +59,8 @@ def test_pdfs_put_in_the_bucket_end_as_a_release_in_gitea(stack, adapter_project
         TIDEMILL_PRODUCTS="adapter",
         TIDEMILL_ADAPTER=json.dumps(adapter_project.settings["adapter"]),
         TIDEMILL_INSTRUCTIONS=json.dumps(adapter_project.settings["instructions"]),
-        TIDEMILL_ANSWERING__ENABLED="false",
+        TIDEMILL_ANSWERING__MEASURED_ANSWERS=0,
+        TIDEMILL_API_KEY="key-for-the-team",
         TIDEMILL_AUTOMATION='{"poll_seconds": 3, "settle_seconds": 1}',
         OMP_NUM_THREADS=1,
         **QUIET,
@@ -82,6 +84,13 @@ def test_pdfs_put_in_the_bucket_end_as_a_release_in_gitea(stack, adapter_project
     search = {"experiment_ids": [found["experiment"]["experiment_id"]], "filter": "tags.release = 'v1'"}
     assert requests.post(f"{tracking}/runs/search", json=search, timeout=60).json()["runs"]
     assert not list(Path(stack.local("/state/dagster")).rglob("*.db"))  # its history is in PostgreSQL
+
+    stack.up("serve")
+    client = openai.OpenAI(base_url=f"{stack.running['serve'].url}/v1", api_key="key-for-the-team")
+    asked = [{"role": "user", "content": prose("2-1", 3)}]
+    reply = client.chat.completions.create(model="tidemill", messages=asked, max_tokens=2)
+    assert (reply.sources[0], reply.stack["generator"]) == ({"source": "2.pdf", "page": 2}, "qlora_adapter v1")
+    assert requests.get(f"{stack.running['serve'].url}/v1/models", timeout=60).status_code == 401
 
     # Helm's pods have this image too, and the chart hands them this scheme.
     scheme = yaml.safe_load((ROOT / "deploy/kubernetes/values.yaml").read_text())["postgresql"]["postgresqlScheme"]

@@ -15,6 +15,7 @@ from tests.support.project import ROOT
 from tests.support.servers import Server, free_port, program
 
 _HEALTH = {"webserver": "/server_info", "minio": "/minio/health/cluster", "gitea": "/api/healthz", "mlflow": "/health"}
+_HEALTH["serve"] = "/health"
 # PostgreSQL and Gitea refuse root. As another user of their own namespace they still reach its files.
 _NOT_AS_ROOT = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
 
@@ -23,7 +24,11 @@ def rendered(deploy, *files):
     """The services, as Compose itself reads them."""
     command = [program("docker-compose"), *(f"--file={each}" for each in ("compose.yaml", *files))]
     done = subprocess.run(
-        [*command, "config", "--format=json"], cwd=deploy, env={"HOME": str(deploy)}, capture_output=True, text=True
+        [*command, "--profile=serve", "config", "--format=json"],
+        cwd=deploy,
+        env={"HOME": str(deploy)},
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["services"]

@@ -16,7 +16,11 @@ from tests.support.project import ROOT
 from tests.support.servers import Server, free_port, program
 
 _ADMIN = "planted-admin-token-6a1f"
-_PATHS = {"Role": "/apis/rbac.authorization.k8s.io/v1", "RoleBinding": "/apis/rbac.authorization.k8s.io/v1"}
+_PATHS = {
+    "Deployment": "/apis/apps/v1",
+    "Role": "/apis/rbac.authorization.k8s.io/v1",
+    "RoleBinding": "/apis/rbac.authorization.k8s.io/v1",
+}
 
 
 class ApiServer(Server):
@@ -72,7 +76,7 @@ class Namespace:
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
         server.api("POST", "/api/v1/namespaces", {"metadata": {"name": self.name, "labels": labels}}).raise_for_status()
         self.create({"kind": "ServiceAccount", "metadata": {"name": "default"}})  # as a controller would
-        for file in ("role.yaml", "volumes.yaml"):
+        for file in ("role.yaml", "volumes.yaml", "serve.yaml"):
             for manifest in yaml.safe_load_all((ROOT / "deploy/kubernetes" / file).read_text()):
                 self.create(manifest)
         self.pods, self.processes = [], {}
