@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tidemill.core.errors import TidemillError, UsageError
-from tidemill.core.files import is_replaceable
+from tidemill.core.files import is_replaceable, require_replaceable
 from tidemill.core.processes.parallel import Lost, parallel_map
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.inspection import write_inspection
@@ -24,9 +24,7 @@ def inspect(file: Path, output: Path | None) -> None:
     # `report.html` is the report's.
     free = (Path(name) for name in (f"{file.stem}.html", f"{file.name}.html") if name.lower() != "report.html")
     output = output or next((path for path in free if is_replaceable(path, _MARK)), Path(f"{file.name}.html"))
-    if not is_replaceable(output, _MARK):
-        what = "a folder" if output.is_dir() else "a file that `tidemill inspect` did not write"
-        raise UsageError(f"{output} is {what}. Move it away, or name another HTML file with --output.")
+    require_replaceable(output, _MARK, "inspect")
     task = file.absolute(), output.absolute(), settings
     (result,) = parallel_map(write_inspection, [task], processes=1, memory_mb=settings.max_memory_mb)
     if isinstance(result, Lost | Rejected):

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from tidemill.core.errors import UsageError
-from tidemill.core.files import is_replaceable, write_atomically
+from tidemill.core.files import require_replaceable, write_atomically
 from tidemill.core.redaction import redact
 from tidemill.core.terminal import plain
 from tidemill.engine.project import load_project
@@ -15,9 +14,7 @@ _MARK = '<p class="quiet">tidemill report on <bdi>'
 def report(output: Path | None) -> int:
     """Write the report to an HTML file and print its headline. It never replaces a file that is not a report."""
     output = (output or Path("report.html")).expanduser().absolute()
-    if not is_replaceable(output, _MARK):
-        what = "a folder" if output.is_dir() else "a file that `tidemill report` did not write"
-        raise UsageError(f"{output} is {what}. Move it away, or name another HTML file with --output.")
+    require_replaceable(output, _MARK, "report")
     page, headline = render(load_project())
     write_atomically(output, page)
     lines = [f"{headline.verdict.label}."]

@@ -1,8 +1,9 @@
 """`tidemill trace`: showing where a document went."""
 
 import sys
-from collections import defaultdict
+from operator import attrgetter
 
+from more_itertools import map_reduce
 from rich.console import Console
 
 from tidemill.core.redaction import redact
@@ -26,9 +27,7 @@ def trace(file: str, as_json: bool) -> None:
         return
     documents = found.documents
     print_rows(out, (("present" if each.in_source else "deleted", each.id[:12], each.source) for each in documents))
-    fingerprints = defaultdict(list)
-    for artifact in found.artifacts:
-        fingerprints[artifact.key].append(artifact.fingerprint)
+    fingerprints = map_reduce(found.artifacts, keyfunc=attrgetter("key"), valuefunc=attrgetter("fingerprint"))
     rows = [("artifact", key, first_few(each[::-1])) for key, each in fingerprints.items()]
     for each in found.releases:
         state = "current" if each.current else "pruned" if each.pruned else each.state
@@ -45,9 +44,7 @@ def trace(file: str, as_json: bool) -> None:
 
 def print_copies(out: Console, title: str, copies: list[tracing.Copy]) -> None:
     """Print the remaining copies of a deleted document, grouped by what would remove them."""
-    by_remedy = defaultdict(list)
-    for each in copies:
-        by_remedy[each.remedy].append(each)
+    by_remedy = map_reduce(copies, keyfunc=attrgetter("remedy"))
     out.print(f"\n{title}", style="bold")
     for remedy, alike in by_remedy.items():
         out.print(plain(f"To remove: {remedy}"))

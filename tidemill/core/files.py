@@ -6,13 +6,13 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tidemill.core.errors import TidemillError
+from tidemill.core.errors import TidemillError, UsageError
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -49,6 +49,14 @@ def read_text(path: Path, limit: int = 2**20) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_kernel_file(path: Path) -> str:
+    """Return the stripped text of a file below /proc or /sys, or "" on a system that lacks it or hides it."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
 def write_atomically(path: Path, data: bytes | str, *, durable: bool = True) -> None:
     """Create or replace the file in one atomic step. With `durable` it also survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,6 +79,13 @@ def is_replaceable(path: Path, mark: str) -> bool:
     with path.open("rb") as file:
         head = file.read(2**15)
     return head.startswith(b"<!doctype html>") and mark.encode() in head
+
+
+def require_replaceable(path: Path, mark: str, command: str) -> None:
+    """Raise unless the path is free, or holds a page that this tidemill command wrote earlier."""
+    if not is_replaceable(path, mark):
+        what = "a folder" if path.is_dir() else f"a file that `tidemill {command}` did not write"
+        raise UsageError(f"{path} is {what}. Move it away, or name another HTML file with --output.")
 
 
 def move_into_place(draft: Path, folder: Path) -> None:
@@ -153,6 +168,11 @@ def sha256_of(path: Path) -> str:
     """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def differing_files(folder: Path, digests: Mapping[str, str]) -> list[str]:
+    """Return the names of the files that are missing from the folder, or whose SHA-256 is not the given one."""
+    return [name for name, sha in digests.items() if not (folder / name).is_file() or sha256_of(folder / name) != sha]
 
 
 def digest_of(value: Any) -> str:

@@ -83,6 +83,14 @@ def list_objects(client: Any, bucket: str, prefix: str) -> Iterator[dict[str, An
         yield from page.get("Contents", ())
 
 
+def read_object(client: Any, bucket: str, key: str) -> bytes | None:
+    """Return the content of an object, or `None` if the bucket has no such key."""
+    try:
+        return bytes(client.get_object(Bucket=bucket, Key=key)["Body"].read())
+    except client.exceptions.NoSuchKey:
+        return None
+
+
 def status_of(error: Exception) -> int:
     """Return the HTTP status behind one of botocore's errors, or 0 if it has none."""
     response = getattr(error, "response", None) or {}

@@ -1,6 +1,6 @@
 """Checking that the documents, models and texts which builds read can be found and opened."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ from tidemill.core import s3
 from tidemill.core.build import Build, Lookup
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.files import files_below
+from tidemill.core.iteration import nested_values
 from tidemill.core.models.pinned import PinnedModel, hub_errors, weights_among
 from tidemill.core.views import counted
 from tidemill.data.documents import CORPUS
@@ -42,7 +43,7 @@ def check(project: Project, group: str, build: Build[Any]) -> Iterator[Diagnosis
         yield from _documents(project.settings.documents, resolved["pdfs"], lookup)
     here = project.settings.execution.placement(group).on == "local"
     for name, value in resolved.items():
-        for each in _leaves(value):
+        for each in nested_values(value):
             try:
                 if isinstance(each, PinnedModel):
                     yield _model(each, with_weights=name != "references", here=here)
@@ -56,14 +57,6 @@ def check_teacher(settings: InstructionSettings) -> Iterator[Diagnosis]:
     """Check that the teacher's server answers and has the model, which a build would only find out late."""
     model = served_model(settings.teacher, settings.teacher_model)
     yield Diagnosis("ok", "teacher", f"{settings.teacher} serves {model}")
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, Mapping | list):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _leaves(each)
-    else:
-        yield value
 
 
 def _documents(settings: ReadingSettings, documents: list[Entry], lookup: Lookup) -> Iterator[Diagnosis]:

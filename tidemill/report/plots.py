@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from matplotlib.ticker import MaxNLocator
+from more_itertools import chunked
 
 from tidemill.core.views import Chart, shown
 
@@ -83,7 +84,6 @@ def _thinned(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
     if size <= 2:
         return points
     kept = []
-    for start in range(0, len(points), size):
-        stretch = points[start : start + size]
+    for stretch in chunked(points, size):
         kept += sorted({min(stretch, key=itemgetter(1)), max(stretch, key=itemgetter(1))})
     return kept

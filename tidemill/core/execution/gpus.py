@@ -11,6 +11,7 @@ from typing import Literal
 import psutil
 
 from tidemill.core.errors import TidemillError
+from tidemill.core.files import read_kernel_file
 
 GB = 2**30
 ROOT = Path("/")
@@ -101,23 +102,17 @@ def _amd() -> Iterator[Gpu]:
             continue  # a CPU, or a GPU that this user or container was not given
         device = ROOT / "sys/class/drm" / render / "device"
         total = sum(_properties(bank).get("size_in_bytes", 0) for bank in node.glob("mem_banks/*"))
-        unified = total > int(_text(device / "mem_info_vram_total") or total)
-        free = total - int(_text(device / f"mem_info_{'gtt' if unified else 'vram'}_used") or 0)
+        unified = total > int(read_kernel_file(device / "mem_info_vram_total") or total)
+        free = total - int(read_kernel_file(device / f"mem_info_{'gtt' if unified else 'vram'}_used") or 0)
         if unified:
             free = min(free, psutil.virtual_memory().available)
         version = facts.get("gfx_target_version", 0)
-        name = _text(device / "product_name") or f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+        architecture = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+        name = read_kernel_file(device / "product_name") or architecture
         id = f"GPU-{facts['unique_id']:016x}" if facts.get("unique_id") else render
         yield Gpu(index, "amd", name, total / GB, free / GB, id, unified)
         index += 1
 
 
 def _properties(folder: Path) -> dict[str, int]:
-    return {name: int(value) for name, value in map(str.split, _text(folder / "properties").splitlines())}
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""
+    return {name: int(value) for name, value in map(str.split, read_kernel_file(folder / "properties").splitlines())}

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import psutil
 
 from tidemill.core.execution.settings import Placement
+from tidemill.core.files import read_kernel_file
 
 Memory = Literal["gpu", "machine"]
 VMSTAT = Path("/proc/vmstat")
@@ -38,10 +39,7 @@ def exhausted_memory(error: BaseException) -> Memory | None:
 
 def oom_kills() -> int:
     """Return how many processes the kernel has killed for lack of memory since it booted."""
-    try:
-        found = re.search(r"^oom_kill (\d+)", VMSTAT.read_text(), re.MULTILINE)
-    except OSError:
-        return 0
+    found = re.search(r"^oom_kill (\d+)", read_kernel_file(VMSTAT), re.MULTILINE)
     return int(found[1]) if found else 0
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from tidemill.core.iteration import nested_values
 from tidemill.core.redaction import is_secret
 from tidemill.core.settings import LocalPath, Section, ServerUrl, section, setting
 from tidemill.core.settings.types import without_credentials
@@ -88,14 +89,9 @@ class KubernetesSettings(Section):
     @field_validator("pod_spec")
     @classmethod
     def _has_no_secret(cls, spec: dict[str, Any]) -> dict[str, Any]:
-        def check(value: Any) -> None:
+        for value in nested_values(spec):
             if isinstance(value, dict) and "value" in value:
                 _without_secrets({str(value.get("name", "")): str(value["value"])})
-            if isinstance(value, dict | list):
-                for each in value.values() if isinstance(value, dict) else value:
-                    check(each)
-
-        check(spec)
         return spec
 
     def image_for(self, vendor: str) -> str:

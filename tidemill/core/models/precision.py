@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+from tidemill.core.files import read_kernel_file
+
 _NATIVE_BFLOAT16 = {"avx512_bf16", "amx_bf16"}
 
 
@@ -19,8 +21,5 @@ def dtype_name(setting: str, gpu: bool) -> str:
 
 @cache
 def _cpu_flags() -> frozenset[str]:
-    try:
-        with Path("/proc/cpuinfo").open() as file:
-            return frozenset(next((line for line in file if line.startswith("flags")), "").split())
-    except OSError:
-        return frozenset()
+    lines = read_kernel_file(Path("/proc/cpuinfo")).splitlines()
+    return frozenset(next((line for line in lines if line.startswith("flags")), "").split())

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tidemill.core.errors import TidemillError
-from tidemill.core.files import merge_into_place, sha256_of, write_json
+from tidemill.core.files import differing_files, merge_into_place, sha256_of, write_json
 from tidemill.core.release.bundle import RECORD, ReleaseBundle
 from tidemill.core.release.ledger import Ledger, Release, ReleaseDirectory
 from tidemill.core.store import CARD, MANIFEST, Artifact
@@ -45,7 +45,7 @@ def _write(
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):
             shutil.copyfile(path, draft / name)
-    if damaged := Artifact(draft, artifact.manifest.model_copy(update={"files": files})).damaged_files():
+    if damaged := differing_files(draft, files):
         raise DamagedArtifact(f"{release_dir.key}: {damaged[0]} no longer matches its digest. Build again.")
     (draft / CARD).write_text(_card(release_dir.key, release, artifact), encoding="utf-8")
     files |= {CARD: sha256_of(draft / CARD)}

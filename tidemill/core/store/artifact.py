@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
-from tidemill.core.files import sha256_of
+from tidemill.core.files import differing_files
 from tidemill.core.settings import Record
 from tidemill.core.store.versioned import Versioned
 from tidemill.core.views import View
@@ -94,11 +94,7 @@ class Artifact:
 
     def damaged_files(self) -> list[str]:
         """Hash the files, and return the names of those that are missing or differ from the manifest."""
-        return [
-            name
-            for name, digest in self.manifest.files.items()
-            if not (self.path / name).is_file() or sha256_of(self.path / name) != digest
-        ]
+        return differing_files(self.path, self.manifest.files)
 
 
 class Reading(Record):

@@ -35,11 +35,7 @@ class S3Prefix:
     def get(self, name: str) -> bytes | None:
         """Return the object's content, or None if there is no such object."""
         with self._explained():
-            try:
-                data: bytes = self._client.get_object(**self._address(name))["Body"].read()
-            except self._client.exceptions.NoSuchKey:
-                return None
-        return data
+            return s3.read_object(self._client, *s3.split_url(f"{self.url}/{name}"))
 
     def put(self, name: str, data: bytes | str) -> None:
         with self._explained():

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from tidemill.core.errors import TidemillError, UsageError
 from tidemill.core.files import digest_of, visible_files_below
+from tidemill.core.iteration import nested_values
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.settings.types import MAY_BE_PATH
 from tidemill.core.store import Artifact, Manifest, Store
@@ -99,16 +100,12 @@ def _models_of(request: BuildRequest, store: Store) -> list[PinnedModel]:
     """Return the models that the build has pinned, and those that it may load again through an input's manifest."""
     manifests = filter(None, (store.manifest(*each.id) for each in request.reads))
     inherited = [manifest.resolved.get(name) for manifest in manifests for name in _INHERITED]
-    return list(_pinned_models([request.resolved, inherited]))
+    return [PinnedModel(**each) for each in nested_values([request.resolved, inherited]) if _is_pinned_model(each)]
 
 
-def _pinned_models(value: Any) -> Iterator[PinnedModel]:
-    """Yield every part of a JSON value that has the fields of a `PinnedModel`."""
-    if isinstance(value, dict) and {"name", "revision"} <= value.keys() <= PinnedModel.model_fields.keys():
-        yield PinnedModel(**value)
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _pinned_models(item)
+def _is_pinned_model(value: Any) -> bool:
+    """Return whether a JSON value has the fields of a `PinnedModel`."""
+    return isinstance(value, dict) and {"name", "revision"} <= value.keys() <= PinnedModel.model_fields.keys()
 
 
 def _data_paths(value: Any, name: str = "") -> Iterator[tuple[str, Path]]:

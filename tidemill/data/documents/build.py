@@ -1,11 +1,12 @@
 """The `pdf_corpus` build."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from typing import Any
+
+from more_itertools import consecutive_groups, map_reduce
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import Outage, TidemillError
@@ -44,10 +45,8 @@ def build_corpus(settings: ReadingSettings, work: Work) -> Outcome:
     extractor = _extractor(settings, work)
     reads = _read_all([Entry(**entry) for entry in work.resolved["pdfs"]], extractor, work)
     rejections = {source: read.rejected for source, read in reads.items() if read.rejected}
-    names = defaultdict(list)
-    for source, read in reads.items():
-        if not read.rejected:
-            names[read.id].append(source)
+    usable = [source for source in reads if source not in rejections]
+    names = map_reduce(usable, keyfunc=lambda source: reads[source].id)
     if not names:
         raise _nothing_usable(settings.source, rejections)
 
@@ -198,7 +197,7 @@ def _documents(
 
 
 def _ranges(pages: list[int]) -> str:
-    runs = ([page for _, page in run] for _, run in groupby(enumerate(pages), key=lambda each: each[1] - each[0]))
+    runs = map(list, consecutive_groups(pages))
     return ", ".join(f"{run[0]}–{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tidemill.core.iteration import batches_reaching
+
 _CHARACTERS_PER_FILE = 16_000_000
 _ROWS_PER_BATCH = 16
 _PAGE_CALLED = {"pdf": "page", "image": "page", "pptx": "slide"}
@@ -150,7 +152,7 @@ def write_documents(corpus: Path, documents: Iterable[Document]) -> None:
         }
     )
     (corpus / "documents").mkdir()
-    for number, part in enumerate(_parts(documents)):
+    for number, part in enumerate(batches_reaching(_CHARACTERS_PER_FILE, documents, lambda each: len(each.text))):
         rows = pa.Table.from_pylist([vars(document) for document in part], schema)
         pq.write_table(rows, corpus / "documents" / f"part-{number:05}.parquet", compression="zstd")
 
@@ -168,15 +170,3 @@ def read_documents(corpus: Path) -> Iterator[Document]:
 def text_lengths(corpus: Path) -> dict[str, int]:
     """Return the number of characters of each document of a `pdf_corpus` folder, by its id."""
     return {document.id: len(document.text) for document in read_documents(corpus)}
-
-
-def _parts(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    part, characters = [], 0
-    for document in documents:
-        part.append(document)
-        characters += len(document.text)
-        if characters >= _CHARACTERS_PER_FILE:
-            yield part
-            part, characters = [], 0
-    if part:
-        yield part

@@ -11,6 +11,7 @@ from typing import Any
 
 import jinja2
 import pymupdf
+from more_itertools import map_reduce
 
 from tidemill.core.views import counted
 from tidemill.data.documents.corpus import Rejected, require_size
@@ -109,9 +110,7 @@ def _pages(document: dict[str, Any], details: Iterable[Details]) -> Iterator[dic
 
 def _by_reason(removals: Iterable[Any], mask: Mask) -> list[tuple[str, str, list[str]]]:
     """Return each reason, its explanation and the texts that were removed for it."""
-    texts: dict[str, list[str]] = {}
-    for removal in removals:
-        texts.setdefault(removal.reason, []).append(mask(removal.text))
+    texts = map_reduce(removals, keyfunc=lambda each: each.reason, valuefunc=lambda each: mask(each.text))
     return [(_spoken(reason), REMOVED_BECAUSE[reason], list(filter(None, each))) for reason, each in texts.items()]
 
 

@@ -1,9 +1,11 @@
 """Finding a title that tells a document from the others."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
+
+from more_itertools import map_reduce
 
 _LONGEST = 300
 _LONGEST_DETAIL = 80
@@ -62,9 +64,7 @@ def told_apart(titles: Mapping[str, str], sources: Mapping[str, str], text_of: C
 
     That is the first short line at its front that is its own, or else the name of its file.
     """
-    groups = defaultdict(list)
-    for id, title in titles.items():
-        groups[title.casefold()].append(id)
+    groups = map_reduce(titles, keyfunc=lambda id: titles[id].casefold())
     details = {}
     for ids in (ids for title, ids in groups.items() if title and len(ids) > 1):
         fronts = {id: [line for line in _front(text_of(id))[:20] if _is_detail(line)] for id in ids}

@@ -9,6 +9,7 @@ from typing import Any
 
 from tidemill.core.build import Work
 from tidemill.core.files import digest_of
+from tidemill.core.iteration import batches_reaching
 from tidemill.core.settings import identity
 from tidemill.data.instructions.cutting import Cutter, Outline
 from tidemill.data.instructions.quotas import Quota, quotas_of
@@ -46,7 +47,8 @@ def rows_by_document(
     cache.read_ahead()
     method = digest_of([identity(StudySettings.pick(settings)), teacher and teacher.identity])
     round_size = settings.teacher_concurrency * _PASSAGES_A_REQUEST_IN_FLIGHT if teacher else 1
-    for group in _rounds(outlines, round_size):
+    # The teacher is asked about the passages of a whole group together.
+    for group in batches_reaching(round_size, outlines, lambda outline: len(outline.fingerprint_counts)):
         keys, by_document, quotas, removed = {}, {}, {}, {}
         for outline in group:
             id, removal = outline.origin.id, removals.get(outline.origin.id, Removals())
@@ -67,18 +69,6 @@ def rows_by_document(
                 if teacher:
                     mark_as_taught(work.cache, id, settings, work.resolved)
         yield from (by_document[outline.origin.id] for outline in group)
-
-
-def _rounds(outlines: Sequence[Outline], passages: int) -> Iterator[list[Outline]]:
-    """Yield the outlines in groups with at least that many passages, which the teacher is asked about together."""
-    group, size = [], 0
-    for outline in outlines:
-        group.append(outline)
-        size += len(outline.fingerprint_counts)
-        if size >= passages:
-            yield group
-            group, size = [], 0
-    yield group
 
 
 def _rows(

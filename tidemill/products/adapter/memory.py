@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tidemill.core.build import Estimate, EstimateInputs
+from tidemill.core.execution.gpus import GB
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.models.precision import dtype_name
 from tidemill.data.instructions.settings import InstructionSettings
@@ -13,7 +14,6 @@ from tidemill.products.adapter.layout import obstacles, processes_on, samples_in
 from tidemill.products.adapter.settings import TrainingSettings
 from tidemill.products.adapter.shape import Linear, Shape, shape_of
 
-GB = 2**30
 _GPU_RUNTIME, _CPU_RUNTIME = 1.0 * GB, 0.6 * GB
 _SLACK = 0.2
 """The share that an allocator holds beyond the activations and logits themselves."""

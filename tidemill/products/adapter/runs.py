@@ -15,6 +15,7 @@ from peft import PeftModel
 
 from tidemill.core.build import Work
 from tidemill.core.errors import TidemillError
+from tidemill.core.execution.gpus import GB
 from tidemill.core.files import read_jsonl
 from tidemill.core.store import Artifact
 from tidemill.data.instructions.chat import Chat, longest_input
@@ -24,7 +25,7 @@ from tidemill.products.adapter.fitting import fit
 from tidemill.products.adapter.increments import FullRunNeeded, increment_of
 from tidemill.products.adapter.job import Fit, Job
 from tidemill.products.adapter.layout import processes_on
-from tidemill.products.adapter.memory import GB, training_gb
+from tidemill.products.adapter.memory import training_gb
 from tidemill.products.adapter.model import config_in, gpu_count, load_base
 from tidemill.products.adapter.scoring import summed_loss
 from tidemill.products.adapter.settings import TrainingSettings

@@ -36,8 +36,8 @@ class BucketDestination:
         record = (bundle.folder / RECORD).read_bytes()
         with s3.explained(self.name):
             client = self.client()
-            require_own_record(bundle.project, bundle.key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
-            there = _read(client, bucket, release + RECORD)
+            require_own_record(bundle.project, bundle.key, self.record(), f"S3: {self.name}")
+            there = s3.read_object(client, bucket, release + RECORD)
             found = require_own_record(bundle.project, bundle.key, there, f"S3: s3://{bucket}/{release}")
             if found and found.get("digest") != json.loads(record)["digest"]:
                 raise TidemillError(f"S3: s3://{bucket}/{release} holds another release of that number. Move it away.")
@@ -55,7 +55,7 @@ class BucketDestination:
         """Return the record of the current release at the top of the prefix, or None if there is none."""
         bucket, top = s3.split_url(f"{self.name}/")
         with s3.explained(self.name):
-            return _read(self.client(), bucket, top + RECORD)
+            return s3.read_object(self.client(), bucket, top + RECORD)
 
     def problem_with(self, bundle: ReleaseBundle) -> str | None:
         """Return a message if the bundle is not the current release there, or a file is missing or differs."""
@@ -65,7 +65,7 @@ class BucketDestination:
             sizes = {item["Key"]: item["Size"] for item in s3.list_objects(client, bucket, release)}
             return bundle.problem_with_record(self.record()) or bundle.problem_with_copy(
                 lambda name: sizes.get(release + name),
-                lambda name: hashlib.sha256(_read(client, bucket, release + name) or b"").hexdigest(),
+                lambda name: hashlib.sha256(s3.read_object(client, bucket, release + name) or b"").hexdigest(),
             )
 
     def versions(self, key: str) -> set[int]:
@@ -81,9 +81,9 @@ class BucketDestination:
         release = f"{top}v{version}/"
         with s3.explained(self.name):
             client = self.client()
-            require_own_record(project, key, _read(client, bucket, top + RECORD), f"S3: {self.name}")
+            require_own_record(project, key, self.record(), f"S3: {self.name}")
             recorded = require_own_record(
-                project, key, _read(client, bucket, release + RECORD), f"S3: s3://{bucket}/{release}"
+                project, key, s3.read_object(client, bucket, release + RECORD), f"S3: s3://{bucket}/{release}"
             )
             names = (item["Key"] for item in s3.list_objects(client, bucket, release))
             # The record goes first: without it, what is left is no release.
@@ -111,10 +111,3 @@ def _is_foreign(client: Any, bucket: str, key: str) -> bool:
             return False
         raise
     return not _MARK.keys() <= {name.lower() for name in metadata}
-
-
-def _read(client: Any, bucket: str, key: str) -> bytes | None:
-    try:
-        return bytes(client.get_object(Bucket=bucket, Key=key)["Body"].read())
-    except client.exceptions.NoSuchKey:
-        return None

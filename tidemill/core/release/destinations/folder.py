@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidemill.core.errors import Outage, TidemillError
-from tidemill.core.files import merge_into_place, point_link, remove_folder, sha256_of, write_atomically
+from tidemill.core.files import (
+    differing_files,
+    merge_into_place,
+    point_link,
+    remove_folder,
+    sha256_of,
+    write_atomically,
+)
 from tidemill.core.release.bundle import RECORD, ReleaseBundle, require_own_record, versions_among
 from tidemill.core.release.settings import Target
 
@@ -32,7 +39,7 @@ class FolderDestination:
             link = top / "current"
             if link.exists() and not link.is_symlink():
                 raise TidemillError(f"{link} is no link that tidemill made. Move it away.")
-            if wrong := _differing(bundle, release):
+            if wrong := differing_files(release, bundle.files):
                 foreign = [name for name in wrong if (release / name).exists()]
                 if foreign and not bundle.is_recorded_in(_read(release / RECORD)):
                     raise TidemillError(
@@ -107,8 +114,3 @@ def _copy(bundle: ReleaseBundle, names: list[str], release: Path) -> None:
         if sha256_of(draft / name) != bundle.files[name]:
             raise TidemillError(f"The folder {release.parent} gave back other bytes for {name}. Check the disk.")
     merge_into_place(draft, release)
-
-
-def _differing(bundle: ReleaseBundle, folder: Path) -> list[str]:
-    files = bundle.files.items()
-    return [name for name, sha in files if not (folder / name).is_file() or sha256_of(folder / name) != sha]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import requests
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.release.settings import GiteaSettings
@@ -37,6 +37,16 @@ def status_error(status: int, doing: str) -> TidemillError:
     if status in (401, 403):
         return TidemillError(f"{answer} Check GITEA_TOKEN, or the user name and password, and their rights.")
     return TidemillError(f"{answer} Check gitea.url, and that the server has LFS turned on.")
+
+
+def _pause_before_retry(state: RetryCallState) -> float:
+    """Return the seconds that the server's Retry-After asks for, within a limit, or else the next of our own pauses."""
+    error = state.outcome.exception() if state.outcome else None
+    response = getattr(error and error.__cause__, "response", None)
+    asked = "" if response is None else response.headers.get("Retry-After", "")
+    if asked.isdigit():
+        return min(int(asked), _LONGEST_PAUSE)
+    return _PAUSES[min(state.attempt_number, len(_PAUSES)) - 1]
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,12 @@ class GiteaApi:
     def _objects(self) -> str:
         return f"/{self.repository}.git/info/lfs/objects"
 
+    @retry(
+        retry=retry_if_exception_type(Outage),
+        stop=stop_after_attempt(len(_PAUSES) + 1),
+        wait=_pause_before_retry,
+        reraise=True,
+    )
     def request(
         self, method: str, path: str, doing: str, accept: tuple[int, ...] = (), **options: Any
     ) -> requests.Response:
@@ -133,17 +149,6 @@ class GiteaApi:
 
         `doing` completes "when asked to …" in error messages.
         """
-        retrying = Retrying(
-            retry=retry_if_exception_type(Outage),
-            stop=stop_after_attempt(len(_PAUSES) + 1),
-            wait=_pause_before_retry,
-            reraise=True,
-        )
-        return retrying(self._request_once, method, path, doing, accept, options)
-
-    def _request_once(
-        self, method: str, path: str, doing: str, accept: tuple[int, ...], options: dict[str, Any]
-    ) -> requests.Response:
         url, verify = self.server.url, str(self.server.ca_bundle) if self.server.ca_bundle else True
         try:
             response = requests.request(method, url + path, auth=_sign, verify=verify, timeout=(10, 600), **options)
@@ -167,13 +172,3 @@ class GiteaApi:
 def _sign(request: Any) -> Any:
     request.headers["Authorization"] = authorization()
     return request
-
-
-def _pause_before_retry(state: RetryCallState) -> float:
-    """Return the seconds that the server's Retry-After asks for, within a limit, or else the next of our own pauses."""
-    error = state.outcome.exception() if state.outcome else None
-    response = getattr(error and error.__cause__, "response", None)
-    asked = "" if response is None else response.headers.get("Retry-After", "")
-    if asked.isdigit():
-        return min(int(asked), _LONGEST_PAUSE)
-    return _PAUSES[min(state.attempt_number, len(_PAUSES)) - 1]
