@@ -1,12 +1,12 @@
 """A file of questions on articles, in XQuAD's layout, and those articles as PDFs."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import pymupdf
+from more_itertools import map_reduce
 
 from tidemill.core.files import read_jsonl, write_atomically
 
@@ -23,9 +23,7 @@ class Article:
 
 
 def read_articles(file: Path) -> list[Article]:
-    rows = defaultdict(list)
-    for row in read_jsonl(file):
-        rows[row["title"].replace("/", "-")].append(row)
+    rows = map_reduce(read_jsonl(file), keyfunc=lambda row: row["title"].replace("/", "-"))
     return [Article(*each) for each in rows.items()]
 
 

@@ -21,6 +21,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from benchmarks.fault_site import KEY, Site
 from benchmarks.harness import RESULTS, print_table, remembered
 from tests.support.project import ROOT
 from tests.support.servers import S3_KEY, S3_SECRET, Bucket, Gitea, Server, minio_server
+from tests.support.workers import is_gone
 
 PHASES = ("build", "commit", "publish", "rollback", "gc")
 FAULTS = ("run", "worker", "minio", "gitea", "disk")
@@ -227,13 +229,8 @@ def _count(wire: Path, name: str) -> int:
 
 
 def _survivors(family: list[psutil.Process]) -> list[psutil.Process]:
-    def lives(process: psutil.Process) -> bool:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        return False
-
     deadline = time.monotonic() + _LONGEST_DYING_SECONDS
-    while (family := list(filter(lives, family))) and time.monotonic() < deadline:
+    while (family := list(filterfalse(is_gone, family))) and time.monotonic() < deadline:
         time.sleep(0.05)
     for process in family:
         process.kill()

@@ -129,8 +129,8 @@ def _built(folder: Path, data: Path, key: str, **settings: Any) -> tuple[Artifac
     table = {"preset": "production", "products": ["tokenizer"], "tokenizer": {"languages": languages} | settings}
     table["gates"] = {"tokenizer_json": {"few_tokens_per_word": "warn"}}  # a miss is a result here
     project, usage = build(folder, table, key)
-    latest = project.store.refs.latest(key)
-    if usage.status or not latest or not (artifact := project.store.find(key, latest.fingerprint)):
+    artifact = project.store.find_latest(key)
+    if usage.status or not artifact:
         raise SystemExit(f"{key} did not build.")
     return artifact, usage
 

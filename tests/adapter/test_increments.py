@@ -25,8 +25,7 @@ def released(adapter_project):
 
 
 def release(project, **adapter):
-    result = project.materialize("*qlora_adapter_release", adapter=adapter)
-    assert result.success, failure(result)
+    result = project.build("*qlora_adapter_release", adapter=adapter)
     return metadata(result, "qlora_adapter")
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.support.project import ROOT, failure
+from tests.support.project import ROOT
 from tidemill.products.adapter import trainer
 from tidemill.products.adapter.attention import boundaries, keep_samples_apart
 from tidemill.products.adapter.layout import obstacles, shared_batch
@@ -18,8 +18,7 @@ EXACT = {"gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
 
 def train(project, **adapter):
     """Both settings are incidental, so the artifact has to go before the next run."""
-    result = project.materialize("*qlora_adapter", adapter=EXACT | adapter)
-    assert result.success, failure(result)
+    project.build("*qlora_adapter", adapter=EXACT | adapter)
     artifact = project.artifact("qlora_adapter")
     weights = load_file(artifact.path / "adapter_model.safetensors")
     project.load().store.remove(*artifact.id)

@@ -16,8 +16,7 @@ from tidemill.products.adapter.settings import AdapterSettings, TrainingSettings
 
 
 def train(project, **adapter):
-    result = project.materialize("*qlora_adapter", adapter=adapter)
-    assert result.success, failure(result)
+    project.build("*qlora_adapter", adapter=adapter)
     return project.artifact("qlora_adapter")
 
 

@@ -18,8 +18,7 @@ def pdfs(project):
 
 
 def build(project, **documents):
-    result = project.materialize("pdf_corpus", documents=documents)
-    assert result.success, failure(result)
+    project.build("pdf_corpus", documents=documents)
     corpus = project.artifact("pdf_corpus")
     rejected = {row["source"]: row["reason"] for row in read_jsonl(corpus.path / "rejected.jsonl")}
     return {each.source: each for each in read_documents(corpus.path)}, rejected, corpus.metrics

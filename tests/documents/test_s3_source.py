@@ -18,8 +18,7 @@ def proxy(project, bucket, minio):
 
 
 def sources(project):
-    result = project.materialize("pdf_corpus")
-    assert result.success, failure(result)
+    project.build("pdf_corpus")
     return sorted(project.artifact("pdf_corpus").manifest.documents.values())
 
 

@@ -28,12 +28,8 @@ def work_on(host, artifact, attempt, room):
 def visit(host, artifact, room):
     stay, node = work_on(host, artifact, "visitor", room)
     with stay:
-        node.find(*name_of(artifact))
+        node.find(*artifact.id)
     return set(node.local.contents())
-
-
-def name_of(artifact):
-    return KEY, artifact.manifest.fingerprint
 
 
 def test_a_node_keeps_what_it_used_last_within_its_bound_and_nothing_removed(host):
@@ -41,9 +37,9 @@ def test_a_node_keeps_what_it_used_last_within_its_bound_and_nothing_removed(hos
     for artifact in (a, b, a):
         visit(host, artifact, room=2)
 
-    assert visit(host, c, room=2) == {name_of(a), name_of(c)}
+    assert visit(host, c, room=2) == {a.id, c.id}
     host.remove(*a.id)
-    assert visit(host, c, room=2) == {name_of(c)}
+    assert visit(host, c, room=2) == {c.id}
 
 
 def test_a_node_evicts_nothing_that_a_living_worker_reads_and_clears_up_after_a_dead_one(host):
@@ -52,7 +48,7 @@ def test_a_node_evicts_nothing_that_a_living_worker_reads_and_clears_up_after_a_
     (node.root / "workers/dead/checkpoints").mkdir(parents=True)
 
     with stay:
-        node.find(*name_of(read))
-        assert visit(host, other, room=0) == {name_of(read)}
+        node.find(*read.id)
+        assert visit(host, other, room=0) == {read.id}
 
     assert node.local.contents() == [] and list((node.root / "workers").iterdir()) == []

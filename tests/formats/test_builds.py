@@ -31,8 +31,7 @@ def source(project):
 
 
 def build(project, **documents):
-    result = project.materialize("pdf_corpus", documents=documents)
-    assert result.success, failure(result)
+    project.build("pdf_corpus", documents=documents)
     corpus = project.artifact("pdf_corpus")
     return corpus, {each.source: each for each in read_documents(corpus.path)}
 

@@ -7,8 +7,7 @@ from tidemill.data.text.sentences import sentence_spans
 
 
 def build(project, **overrides):
-    result = project.materialize("*instruction_dataset", **overrides)
-    assert result.success, failure(result)
+    project.build("*instruction_dataset", **overrides)
     folder = project.artifact("instruction_dataset").path
     splits = (read_jsonl(folder / f"{split}.jsonl") for split in ("train", "validation"))
     return [[row for row in rows if row["kind"] == "continuation"] for rows in splits]

@@ -22,8 +22,7 @@ PASSAGE = "The Orla Dam was finished in 1962. It is 48 metres high, and its turb
 
 
 def train(project, **instructions):
-    result = project.materialize("*instruction_dataset", instructions=instructions)
-    assert result.success, failure(result)
+    project.build("*instruction_dataset", instructions=instructions)
     return list(read_jsonl(project.artifact("instruction_dataset").path / "train.jsonl"))
 
 

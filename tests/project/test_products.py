@@ -9,7 +9,7 @@ import pytest
 
 from tests.embedder.models import save_tiny_embedder
 from tests.support.pdfs import write_corpus
-from tests.support.project import ROOT, failure
+from tests.support.project import ROOT
 from tidemill.core.build import Build, Outcome
 from tidemill.core.settings import Section
 from tidemill.core.step import Step
@@ -81,8 +81,7 @@ def test_a_model_can_be_an_input_artifact_and_outlives_a_move_of_the_home(projec
     project.configure(products=["embedder"], embedder={"model": "nobody/nothing", "method": "rtn", "size_budget": 0})
 
     def build():
-        result = project.materialize("*nvfp4_checkpoint")
-        assert result.success, failure(result)
+        project.build("*nvfp4_checkpoint")
         return project.artifact("nvfp4_checkpoint").manifest
 
     first = build()

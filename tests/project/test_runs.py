@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import suppress
 from copy import copy
 
 import psutil
@@ -11,6 +10,7 @@ import pytest
 from tests.support import project as harness
 from tests.support.project import failure
 from tests.support.servers import wait_until
+from tests.support.workers import all_gone
 from tidemill.engine.sources.losses import confirm
 
 
@@ -47,14 +47,6 @@ def test_nothing_trains_on_a_corpus_that_lost_most_documents_until_that_is_confi
     assert project.releases(mill.KEY) == [1, 2]
 
 
-def alive(processes):
-    found = []
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
-    return found
-
-
 @pytest.mark.slow
 def test_after_kill_9_no_worker_lives_and_two_runs_at_once_resume_and_train_once(adapter_project):
     project = adapter_project.configure(adapter={"max_steps": 80, "save_steps": 5, "eval_steps": 10})
@@ -71,7 +63,7 @@ def test_after_kill_9_no_worker_lives_and_two_runs_at_once_resume_and_train_once
     os.kill(run.pid, signal.SIGKILL)
 
     run.communicate()
-    wait_until(lambda: not alive(family), "the workers to die", seconds=20)
+    wait_until(lambda: all_gone(family), "the workers to die", seconds=20)
     assert not (home / "artifacts/qlora_adapter").exists()
 
     runs = [project.start("tidemill", "build", "qlora_adapter") for _ in range(2)]

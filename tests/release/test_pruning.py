@@ -8,7 +8,6 @@ from typing import Any
 
 import pytest
 
-from tests.support import hub as stand_in
 from tests.support.artifacts import KEY, offer, releaser
 from tidemill.cli import main
 from tidemill.core.errors import TidemillError
@@ -47,14 +46,6 @@ def _s3(request, tmp_path):
 
 def _hub(request, tmp_path):
     repo = request.getfixturevalue("hub").create("team/model")
-
-    untag = "DELETE", f"{stand_in._API}/tag/(?P<tag>[^/]+)", "untag"
-    for name, value in {
-        "routes": (*stand_in._Handler.routes, untag),
-        "do_DELETE": stand_in._Handler.do_GET,
-        "_untag": lambda handler, tag: {"was": repo.tags.pop(tag)},
-    }.items():
-        request.getfixturevalue("monkeypatch").setattr(stand_in._Handler, name, value, raising=False)
     return Place("hf://team/model", {}, lambda: _numbers(repo.tags), lambda: repo.files()["weights"])
 
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.artifacts import KEY, make_artifact, offer, releaser
+from tests.support.artifacts import KEY, make_artifact, offer, releaser, spoil
 from tidemill.core.errors import Refused, TidemillError, UsageError
 
 A, B, C = ({"weights": data} for data in (b"a", b"b", b"c"))
@@ -108,20 +108,13 @@ def test_a_new_destination_is_brought_to_the_current_release(project, tmp_path):
 
 
 def test_a_damaged_artifact_is_never_released_and_is_built_again(project):
-    weights = make_artifact(project.load().store, A).path / "weights"
-    weights.chmod(0o644)
-    weights.write_bytes(b"rot")
+    spoil(make_artifact(project.load().store, A).path / "weights")
 
     with pytest.raises(TidemillError, match="no longer matches its digest"):
         offer(project, A)
 
     assert offer(project, A).current.version == 2
     assert current(project) == b"a"
-
-
-def spoil(path):
-    path.chmod(0o644)
-    path.write_bytes(b"rot")
 
 
 @pytest.mark.parametrize("name", ["weights", "manifest.json", "README.md"])

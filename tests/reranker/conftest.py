@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from tests.reranker.tiny import save_cross_encoder, with_reranker
-from tests.support.project import Project, failure
+from tests.support.project import Project
 
 
 @pytest.fixture(scope="session")
@@ -14,8 +14,7 @@ def exported(tmp_path_factory):
     def export(family="bert", labels=1):
         folder = tmp_path_factory.mktemp(family)
         project = with_reranker(Project(folder / "project"), save_cross_encoder(folder / "model", family, labels))
-        result = project.materialize("fp32_onnx")
-        assert result.success, failure(result)
+        project.build("fp32_onnx")
         return folder / "model", project.artifact("fp32_onnx").path
 
     return export

@@ -49,3 +49,9 @@ def offer(project, files, *, key=KEY, passes=True, read_at=None):
 def releaser(project, key=KEY):
     loaded = project.load()
     return loaded.releaser(key, partial(connect, loaded.settings.s3))
+
+
+def spoil(path, data=b"rot"):
+    """Overwrite a file that the store has made read-only."""
+    path.chmod(0o644)
+    path.write_bytes(data)

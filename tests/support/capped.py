@@ -24,8 +24,9 @@ def capped(*command, **options):
 def _read(kind, path):
     from tidemill.core.errors import TidemillError
     from tidemill.data.retrieval.beir import read_qrels
-    from tidemill.data.retrieval.notes import Unreadable, texts_of
+    from tidemill.data.retrieval.notes import texts_of
     from tidemill.data.sources import read_records
+    from tidemill.data.sources.formats import BadRow
     from tidemill.engine.project import load_project
 
     readers = {
@@ -36,7 +37,7 @@ def _read(kind, path):
     }
     try:
         readers[kind]()
-    except (TidemillError, Unreadable) as error:
+    except (TidemillError, BadRow) as error:
         print(error)
 
 

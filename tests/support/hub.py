@@ -6,11 +6,12 @@ import json
 import re
 import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 import yaml
+
+from tests.support.stand_ins import Handler, LocalServer
 
 HUB_TOKEN = "hf_plantedHubToken4c1d9e"
 _REPO = r"(?P<repo>[^/]+/[^/]+?)"
@@ -53,10 +54,9 @@ class Repo:
         return self.commits[self.sha(revision)]
 
 
-class Hub(ThreadingHTTPServer):
+class Hub(LocalServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.repos, self.objects, self.lock = {}, {}, threading.RLock()
         self.requests = []
         """Method, path and bytes answered, of every request."""
@@ -89,7 +89,7 @@ def _entries(files):
     return found + [_entry(path, data) for path, data in sorted(files.items())]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     routes = (
         ("POST", "/api/repos/create", "create"),
         ("POST", "/api/validate-yaml", "validate"),
@@ -102,18 +102,16 @@ class _Handler(BaseHTTPRequestHandler):
         ("POST", _API + "/preupload/(?P<revision>[^/]+)", "preupload"),
         ("POST", _API + "/commit/(?P<revision>[^/]+)", "commit"),
         ("POST", _API + "/tag/(?P<revision>[^/]+)", "tag"),
+        ("DELETE", _API + "/tag/(?P<tag>[^/]+)", "untag"),
         ("POST", _API + "/branch/(?P<branch>[^/]+)", "branch"),
         ("POST", _WEB + r"\.git/info/lfs/objects/batch", "batch"),
         ("GET", _WEB + "/resolve/(?P<revision>[^/]+)/(?P<path>.+)", "resolve"),
     )
 
-    def log_message(self, *_):
-        pass
-
     def do_GET(self):
         url = urlsplit(self.path)
         self.query = parse_qs(url.query)
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.read_body()
         self.status, self.extra = 200, {}
         if url.path.startswith("/xet/"):  # Xet's own server, which hangs up
             self.server.requests.append((self.command, url.path, 0))
@@ -130,16 +128,14 @@ class _Handler(BaseHTTPRequestHandler):
         data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         if fault == "garble":
             data = bytes([data[0] ^ 1]) + data[1:]
-        self.send_response(self.status)
         kind = "application/octet-stream" if isinstance(answer, bytes) else "application/json"
-        for name, value in ({"Content-Length": len(data), "Content-Type": kind} | self.extra).items():
-            self.send_header(name, str(value))
-        self.end_headers()
+        headers = {"Content-Length": len(data), "Content-Type": kind} | self.extra
+        self.send_head(self.status, headers.items())
         sent = b"" if self.command == "HEAD" else data[: len(data) // 2] if fault == "cut" else data
         self.server.requests.append((self.command, unquote(url.path), len(sent)))
         self.wfile.write(sent)
 
-    do_HEAD = do_POST = do_PUT = do_GET
+    do_HEAD = do_POST = do_PUT = do_DELETE = do_GET
 
     def _route(self, path):
         signed = self.headers.get("Authorization") == f"Bearer {HUB_TOKEN}"
@@ -259,6 +255,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _tag(self, revision):
         return self._add(self.repo.tags, json.loads(self.body)["tag"], revision)
 
+    def _untag(self, tag):
+        return {"was": self.repo.tags.pop(tag)}
+
     def _branch(self, branch):
         return self._add(self.repo.branches, branch, "main")
 
@@ -275,7 +274,6 @@ def hub(monkeypatch, tmp_path):
     from huggingface_hub import constants, hf_api
 
     server = Hub()
-    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
     cache = str(tmp_path / "hub-cache")
     for name, value in {
         "HF_ENDPOINT": server.url,
@@ -298,5 +296,4 @@ def hub(monkeypatch, tmp_path):
         monkeypatch.setattr(constants, name, value)
     monkeypatch.setattr(hf_api.api, "endpoint", server.url)
     yield server
-    server.shutdown()
-    server.server_close()
+    server.stop()

@@ -5,7 +5,6 @@ import zlib
 import pytest
 
 from tests.support.pdfs import write_pdf
-from tests.support.project import failure
 from tidemill.cli import main
 from tidemill.cli.instance import update_instance
 from tidemill.data.documents.corpus import read_documents
@@ -43,8 +42,7 @@ class Mill:
         return write_pdf(self.pdfs / (file or f"{name}.pdf"), *("\n\n".join(lines[at::pages]) for at in range(pages)))
 
     def build(self, selection="*", **options):
-        result = self.project.materialize(selection, **options)
-        assert result.success, failure(result)
+        self.project.build(selection, **options)
         return self.project.built
 
     def stored(self, key=KEY):
@@ -65,11 +63,6 @@ class Mill:
                 data = zlib.decompress(data)
             found += [path] if word.encode() in data else []
         return found
-
-    @staticmethod
-    def spoil(path, data=b"rot"):
-        path.chmod(0o644)
-        path.write_bytes(data)
 
 
 @pytest.fixture

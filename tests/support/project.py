@@ -61,6 +61,12 @@ class Project:
             raise_on_error=False,
         )
 
+    def build(self, selection="*", **options):
+        """Materialize the selection, fail the test with the cause if that fails, and return Dagster's result."""
+        result = self.materialize(selection, **options)
+        assert result.success, failure(result)
+        return result
+
     def artifact(self, key):
         store = self.load().store
         return store.find_latest(key)

@@ -5,9 +5,10 @@ import re
 import threading
 import time
 from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tests.support.stand_ins import Handler, LocalServer
 
 _SENTENCE = re.compile(r"The (\w+ \w+) (\w+)s the (\w+ \w+) near the (\w+ \w+)\.")
 
@@ -32,7 +33,24 @@ def completion(text, finish_reason="stop"):
     return 200, {}, json.dumps({"choices": [choice], "usage": {"total_tokens": 100}})
 
 
-class StandInTeacher:
+class _Handler(Handler):
+    def do_GET(self):
+        listing = json.dumps({"data": [{"id": name} for name in self.server.models]})
+        self._send((200, {}, listing) if self.path == "/v1/models" else (404, {}, ""))
+
+    def do_POST(self):
+        body = json.loads(self.read_body())
+        self.server.keys.add(self.headers["Authorization"])
+        self._send(self.server._answer(body) if self.path == "/v1/chat/completions" else (404, {}, ""))
+
+    def _send(self, response):
+        if response:
+            status, headers, body = response
+            self.send_head(status, [*headers.items(), ("Content-Length", len(body.encode()))])
+            self.wfile.write(body.encode())
+
+
+class StandInTeacher(LocalServer):
     def __init__(self):
         self.models = ["stand-in"]
         self.requests, self.answered, self.times, self.keys = [], [], [], set()
@@ -41,36 +59,8 @@ class StandInTeacher:
         self.respond = lambda request: completion(reply_to(request))
         self.most_at_once = self._now = 0
         self._lock = threading.Lock()
-        teacher = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                listing = json.dumps({"data": [{"id": name} for name in teacher.models]})
-                self._send((200, {}, listing) if self.path == "/v1/models" else (404, {}, ""))
-
-            def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                teacher.keys.add(self.headers["Authorization"])
-                self._send(teacher._answer(body) if self.path == "/v1/chat/completions" else (404, {}, ""))
-
-            def _send(self, response):
-                if response:
-                    status, headers, body = response
-                    self.send_response(status)
-                    for name, value in (headers | {"Content-Length": len(body.encode())}).items():
-                        self.send_header(name, str(value))
-                    self.end_headers()
-                    self.wfile.write(body.encode())
-
-            def log_message(self, *_):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False)
-        self._server.request_queue_size = 128
-        self._server.server_bind()
-        self._server.server_activate()
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        super().__init__(_Handler)
+        self.url += "/v1"
 
     def _answer(self, body):
         request = body["messages"][-1]["content"]
@@ -89,17 +79,12 @@ class StandInTeacher:
                 self.answered.append((request, body["seed"]))
         return response
 
-    def stop(self):
-        self._server.shutdown()
-        self._server.server_close()
-
 
 @pytest.fixture
 def teacher(monkeypatch):
     monkeypatch.setattr("tidemill.data.instructions.teaching.server._FIRST_WAIT", 0.01)
-    server = StandInTeacher()
-    yield server
-    server.stop()
+    with StandInTeacher() as server:
+        yield server
 
 
 @pytest.fixture

@@ -93,13 +93,15 @@ def processes_with(word, below=None):
     return found
 
 
-def all_gone(processes):
-    def gone(process):
-        with suppress(psutil.NoSuchProcess):
-            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-        return True
+def is_gone(process):
+    """Return whether the process has ended, even if its parent has not yet waited for it."""
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
 
-    return all(map(gone, processes))
+
+def all_gone(processes):
+    return all(map(is_gone, processes))
 
 
 if __name__ == "__main__":

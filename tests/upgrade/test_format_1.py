@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.artifacts import spoil
 from tests.support.pdfs import prose, write_pdf
 from tidemill.core.files import files_below
 from tidemill.data.documents.corpus import read_documents
@@ -26,7 +27,7 @@ def stored(mill):
         archive.extractall(folder, filter="tar")
     for path in mill.home.rglob("*.json"):
         if "/srv/mill" in (text := path.read_text()):
-            mill.spoil(path, text.replace("/srv/mill", str(folder)).encode())
+            spoil(path, text.replace("/srv/mill", str(folder)).encode())
     return mill
 
 

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.support.artifacts import spoil
 from tests.support.project import ROOT, failure
 
 KEY = "tokenizer_json"
@@ -16,12 +17,12 @@ def test_verify_mends_a_release_and_removes_what_must_be_rebuilt(mill):
     mill.build()
     assert mill("verify") == (0, "Checked 4 artifacts and 1 release: all are whole.\n")
     release = mill.home / "releases" / KEY
-    mill.spoil(release / "v1/tokenizer.json")
+    spoil(release / "v1/tokenizer.json")
     (release / "current").unlink()
-    mill.spoil(next(mill.project.artifact("pdf_corpus").path.rglob("*.parquet")))
+    spoil(next(mill.project.artifact("pdf_corpus").path.rglob("*.parquet")))
     (mill.project.artifact(f"{KEY}_evaluation").path / "manifest.json").unlink()
-    mill.spoil(mill.project.artifact("text_mix").path / "manifest.json", b"\0" * 99)
-    mill.spoil(mill.home / "latest/text_mix.json")
+    spoil(mill.project.artifact("text_mix").path / "manifest.json", b"\0" * 99)
+    spoil(mill.home / "latest/text_mix.json")
 
     status, said = mill("verify")
 
@@ -29,14 +30,14 @@ def test_verify_mends_a_release_and_removes_what_must_be_rebuilt(mill):
     assert mill("verify")[0] == 0
     assert mill.build() == ["pdf_corpus", "text_mix", f"{KEY}_evaluation"]
     shutil.rmtree(mill.project.artifact(KEY).path)
-    mill.spoil(release / "v1/tokenizer.json")
+    spoil(release / "v1/tokenizer.json")
     assert "the store has no whole copy. Restore" in mill("verify")[1]
 
 
 def test_a_manifest_from_a_newer_tidemill_is_not_taken_for_damage(mill):
     mill.build("pdf_corpus")
     manifest = mill.project.artifact("pdf_corpus").path / "manifest.json"
-    mill.spoil(manifest, b'{"format": 99}')
+    spoil(manifest, b'{"format": 99}')
 
     assert all("Upgrade tidemill" in mill(command)[1] for command in ("verify", "gc"))
     assert manifest.exists()
@@ -46,7 +47,7 @@ def test_a_manifest_from_a_newer_tidemill_is_not_taken_for_damage(mill):
 def test_a_build_makes_a_damaged_artifact_again_and_releases_only_that(mill, file):
     mill.build(f"*{KEY}")
     whole = (mill.project.artifact(KEY).path / "tokenizer.json").read_bytes()
-    mill.spoil(mill.project.artifact(KEY).path / file)
+    spoil(mill.project.artifact(KEY).path / file)
 
     assert mill("status")[0] == 0
     assert f"tidemill build {KEY}" in failure(mill.project.materialize(f"{KEY}_release"))
@@ -58,7 +59,7 @@ def test_a_build_makes_a_damaged_artifact_again_and_releases_only_that(mill, fil
 def test_nothing_is_built_from_a_damaged_input(mill):
     mill.build("*text_mix")
     mix = mill.project.artifact("text_mix")
-    mill.spoil(mix.path / next(iter(mix.manifest.files)))
+    spoil(mix.path / next(iter(mix.manifest.files)))
 
     assert "text_mix was damaged" in failure(mill.project.materialize(KEY))
     assert mill.project.built == []
@@ -69,7 +70,7 @@ def test_a_store_on_s3_and_its_copies_mend_each_other(mill_on_s3, bucket):
     mill = mill_on_s3
     mill.build()
     files = {key.split("/")[2]: key for key in bucket.keys() if "/files/" in key}  # noqa: SIM118
-    mill.spoil(mill.project.artifact(KEY).path / "tokenizer.json")
+    spoil(mill.project.artifact(KEY).path / "tokenizer.json")
     bucket.put(files["text_mix"], b"rot")
     mill.store.mirror.evict("pdf_corpus", *mill.stored("pdf_corpus"))
     bucket.delete(files["pdf_corpus"])
