@@ -36,6 +36,15 @@ def test_a_new_document_is_added_to_the_last_index_which_stays_whole(office):
     assert (third.metrics["documents_kept"], third.metrics["embedded"]) == (0, 0)
 
 
+def test_an_index_from_before_a_stricter_mask_is_not_searched(library):
+    write_pdf(library.folder / "pdfs/desk.pdf", "Write to the desk at desk@example.org for tickets.")
+    library.materialize("*search_index")
+
+    library.configure(documents={"mask": True}).materialize("pdf_corpus")
+
+    assert "desk at [EMAIL]" in Stack.current(library.load()).find("tickets").hits[0].passage.text
+
+
 def test_a_stock_model_that_is_out_of_reach_leaves_search_to_the_words(library, tidemill):
     library.materialize("*search_index")
 

@@ -59,8 +59,8 @@ def test_derived_questions_are_answered_by_their_passage_and_spread_over_the_cor
     [(50, -0.05, "passed"), (50, -0.06, "failed"), (9, -0.3, "not_applicable"), (9, -0.9, "failed")],
 )
 def test_a_loss_beyond_the_tolerance_fails_and_on_few_questions_only_beyond_doubt(questions, change, status):
-    interval = {"mean": change, "low": change, "high": change + 0.4}
-    metrics = {"searches_compressed": True, "questions": questions, "right_first_change": interval}
+    interval = {"mean": change, "low": change, "high": change + 0.4, "questions": questions}
+    metrics = {"searches_compressed": True, "right_first_change": interval}
 
     assert keeps_first_passage.verdict(metrics, AnsweringSettings()).status == status
 

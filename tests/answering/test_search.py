@@ -88,8 +88,17 @@ def test_a_follow_up_is_searched_with_its_conversation(reports, question, source
     assert best.document.source == source and words in best.passage.text
 
 
-def test_a_new_subject_that_the_documents_lack_is_not_answered_from_the_old_one(reports):
-    assert not reports.find("Which hotel limit applies in Zurich?", earlier=["What was Tolvane's revenue?"]).relevant
+@pytest.mark.parametrize(
+    "question", ["Which hotel limit applies in Zurich, and who sets it?", "What is the IT budget?", "Hello!"]
+)
+def test_a_new_subject_that_the_documents_lack_is_not_answered_from_the_old_one(reports, question):
+    assert not reports.find(question, earlier=["What was Tolvane's revenue?"]).relevant
+
+
+def test_a_chain_of_follow_ups_keeps_its_subject(reports):
+    found = reports.find("And who says so?", earlier=["What was Tolvane's net revenue?", "Why?"])
+
+    assert found.relevant and "Net revenue" in found.hits[0].passage.text
 
 
 def test_the_shortlist_by_sign_bits_finds_what_exact_search_does_in_any_filter(tmp_path, monkeypatch):

@@ -35,13 +35,22 @@ HITS = [Hit(at, Passage("d", at + 1, "", "", head, body, at), DOCUMENT, 0) for a
         ("It rose by 204.", [], ["204"]),
         ("It makes tape. The plant in Lyon was sold.", [1, 3], []),
         ("The capital spending of Acme is unknowable.", [], []),
-        ("1. It makes glue for 3M.", [1], []),
+        ("1. It makes glue, says its 10-K.", [1], []),
     ],
 )
 def test_only_what_supports_an_answer_is_cited_and_other_numbers_are_flagged(answer, pages, flagged):
     support = support_for(answer, "What was Acme's capital spending in 2018?", HITS)
 
     assert ([each.hit.passage.page for each in support.citations], support.unsupported_numbers) == (pages, flagged)
+
+
+@pytest.mark.parametrize(
+    "text", ["Es sind 3,{} Prozent", "It is Rs.{}00", "CHF{}00", "酒店限额为{}00元", "{}2V", "{} 500 euros"]
+)
+def test_a_changed_number_is_flagged_however_numbers_are_written(text):
+    hits = [Hit(0, Passage("d", 1, "", "", "", text.format(5), 0), DOCUMENT, 0)]
+
+    assert [len(support_for(text.format(digit), "?", hits).unsupported_numbers) for digit in (5, 9)] == [0, 1]
 
 
 def test_a_citation_quotes_the_row():
@@ -57,7 +66,19 @@ def test_a_citation_quotes_the_row():
         ("$1577.00", "(1,577) million", True),
         ("$1577.00", "1,373", False),
         ("$8.70", "8,738 million", True),
-        ("$400,000,000 increase.", "By $400 million.", True),
+        ("$400,000,000 increase.", "It increased by $400 million.", True),
+        ("yellow resin", "Black resin seals it.", False),
+        ("every six weeks", "every two weeks", False),
+        ("14 March 2019", "14 July 2019", False),
+        ("40 litres", "40 days", False),
+        ("40 litres", "40", True),
+        ("Python 3.11", "Python 3.12", False),
+        ("3,5 %", "3,9 %", False),
+        ("12,50 €", "12.50 euros", True),
+        ("1 200", "1200", True),
+        ("1.234,5", "1,234.5", True),
+        ("Rs 1,00,000", "Rs.1 lakh", True),
+        ("yes", "Yes, it is.", True),
         ("$400 million", "$400 billion", False),
         ("5.4%", "a margin of 0.054", True),
         ("5.4%", "54%", False),

@@ -6,8 +6,9 @@ from typing import Any
 from tidemill.answering.settings import IndexSettings, MeasureSettings, TrialSettings
 from tidemill.core.build import Build, Inputs, Lookup
 from tidemill.core.errors import TidemillError
+from tidemill.core.files import digest_of
 from tidemill.core.models.pinned import pin_model
-from tidemill.core.store import Artifact
+from tidemill.core.store import Artifact, Manifest
 from tidemill.data.documents import CORPUS
 
 EMBEDDER, RERANKER, ADAPTER = "nvfp4_checkpoint", "int8_onnx", "qlora_adapter"
@@ -21,6 +22,11 @@ def question_files(settings: TrialSettings) -> dict[str, Path]:
     if settings.corrections and Path(settings.corrections).is_file() and Path(settings.corrections).stat().st_size:
         files["answering.corrections"] = Path(settings.corrections)
     return files
+
+
+def masking_of(corpus: Manifest) -> str:
+    """Return a digest of what decides which text a corpus masks. An index with another one may hold that text."""
+    return digest_of([corpus.version, corpus.settings.get("mask")])[:16]
 
 
 def pin_stock_models(settings: IndexSettings, lookup: Lookup) -> dict[str, Any]:

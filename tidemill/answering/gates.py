@@ -8,6 +8,8 @@ _NO_QUESTIONS = "answering.questions names no file"
 _MEASURES = {
     "evidence_page": "the share with an evidence page among the first five",
     "ndcg": "nDCG@10",
+    "attempts": "the share on which it does not abstain",
+    "right_abstentions": "the share of right abstentions",
     "right_answers": "the share of right answers",
 }
 
@@ -19,10 +21,10 @@ def keeps_first_passage(metrics: Metrics, limits: AnsweringSettings) -> Finding:
         return not_applicable("neither an embedder nor a reranker is released")
     change, floor = metrics["right_first_change"], -limits.max_first_passage_drop
     # A few questions cannot show that little is lost, but they can show that much is.
-    if metrics["questions"] < limits.min_questions and not (metrics["questions"] > 1 and change["high"] < floor):
-        return not_applicable(f"it needs {limits.min_questions:,} questions, and has {metrics['questions']:,}")
+    if change["questions"] < limits.min_questions and not (change["questions"] > 1 and change["high"] < floor):
+        return not_applicable(f"it needs {limits.min_questions:,} questions, and has {change['questions']:,}")
     finding = at_least("change in right passages first", round(change["mean"], 9), floor)
-    interval = f"95% interval {change['low']:+.3f} to {change['high']:+.3f} over {metrics['questions']:,} questions"
+    interval = f"95% interval {change['low']:+.3f} to {change['high']:+.3f} over {change['questions']:,} questions"
     return finding.model_copy(update={"text": f"{finding.text}, {interval}"})
 
 
@@ -41,7 +43,12 @@ def keeps_your_answers(metrics: Metrics, limits: AnsweringSettings) -> Finding:
         )
         status: Status = "failed" if failed else "passed"
         findings.append(Finding(status=status, text=text, figure=change["mean"], threshold=-limits.max_question_drop))
-    return worst(*findings) if findings else not_applicable("none of your questions has what this model is judged by")
+    failures = [each for each in findings if each.status == "failed"]
+    return (
+        worst(*failures or findings[:2])
+        if findings
+        else not_applicable("none of your questions has what this model is judged by")
+    )
 
 
 @gate(table="answering")

@@ -14,6 +14,12 @@ def _file(path: str, info: ValidationInfo) -> str:
     return path and str(absolute(path, info))
 
 
+def _jsonl(path: str) -> str:
+    if path and not path.lower().endswith(".jsonl"):
+        raise ValueError("must end in .jsonl, since that is what is written to it.")
+    return path
+
+
 OptionalFile = Annotated[str, AfterValidator(_file)]
 
 
@@ -53,7 +59,7 @@ class TrialSettings(SearchSettings, CuttingSettings):
         "them, `answer` or `answers`, `source`, and `page` or `pages`.",
         incidental=True,
     )
-    corrections: OptionalFile = setting(
+    corrections: Annotated[OptionalFile, AfterValidator(_jsonl)] = setting(
         "corrections.jsonl",
         "Where `tidemill serve` adds your team's corrections, which count as questions.",
         incidental=True,

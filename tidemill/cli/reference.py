@@ -63,6 +63,7 @@ COMMON_SETTINGS = {
         "s3.endpoint_url",
     ),
     "Models and their training": (
+        "answering.model",
         "adapter.base_model",
         "adapter.epochs",
         "adapter.learning_rate",

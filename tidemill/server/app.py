@@ -50,9 +50,9 @@ def create_app(follower: Follower, key: str) -> FastAPI:
 
 
 def _add_api(app: FastAPI, follower: Follower, metrics: Metrics) -> None:
-    def current_stack(cache_control: Annotated[str, Header()] = "") -> Stack:
-        """Return the one stack that serves the whole request. `no-cache` has the server look for changes first."""
-        if "no-cache" in cache_control:
+    def current_stack(tidemill_refresh: Annotated[bool, Header()] = False) -> Stack:
+        """Return the one stack that serves the whole request. A header has the server look for changes first."""
+        if tidemill_refresh:
             follower.load_changes()
             follower.list_source()
         return follower.stack

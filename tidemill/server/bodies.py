@@ -22,6 +22,11 @@ def _text_of(value: Any) -> Any:
     return "" if value is None else value
 
 
+def _unset_below_zero(value: Any) -> Any:
+    """Return None for the -1 by which llama.cpp's front ends mean the default."""
+    return None if isinstance(value, int | float) and value < 0 else value
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty")
@@ -46,11 +51,11 @@ class ChatBody(BaseModel):
     model: str = CHAT_MODEL
     messages: list[Message] = Field(min_length=1, max_length=MOST_TEXTS)
     stream: bool | None = False
-    max_tokens: int | None = Field(None, ge=1)
+    max_tokens: Annotated[Annotated[int, Field(ge=0)] | None, BeforeValidator(_unset_below_zero)] = None
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float | None = Field(None, ge=0, le=2)
-    top_p: float | None = Field(None, gt=0, le=1)
-    seed: int | None = Field(None, ge=0, lt=2**63)
+    top_p: float | None = Field(None, ge=0, le=1)
+    seed: Annotated[Annotated[int, Field(ge=0, lt=2**63)] | None, BeforeValidator(_unset_below_zero)] = None
     stop: Annotated[
         list[Annotated[str, Field(min_length=1, max_length=256)]], Field(max_length=4), BeforeValidator(_listed)
     ] = []

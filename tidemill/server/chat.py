@@ -73,7 +73,8 @@ def _sampling(body: ChatBody, stack: Stack) -> Sampling:
     asked = body.max_completion_tokens or body.max_tokens
     most = min(asked, LONGEST_ANSWER, stack.generator.value.context // 2) if asked else 0
     most = most or stack.project.settings.answering.max_new_tokens
-    return Sampling(most, body.temperature or 0.0, body.top_p or 1.0, body.seed, body.stop)
+    temperature = 0.0 if body.top_p == 0 else body.temperature or 0.0
+    return Sampling(most, temperature, body.top_p or 1.0, body.seed, body.stop)
 
 
 async def _pieces(draft: Draft, metrics: Metrics) -> AsyncGenerator[str | Reply, None]:

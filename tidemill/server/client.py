@@ -40,11 +40,12 @@ def announced(project: Project, url: str) -> Iterator[None]:
             path.with_suffix(".lock").unlink()
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunningServer:
     """A server with the project's own settings. Its methods return None if it cannot help, as when it is busy."""
 
     url: str
+    _refreshed: bool = False
 
     @classmethod
     def of(cls, project: Project) -> Self | None:
@@ -75,8 +76,11 @@ class RunningServer:
         import httpx2
 
         key = os.environ.get(KEY_VARIABLE, "").strip().encode()
-        # The server is to look for new releases and deleted documents first, as the command itself would.
-        headers = {b"Cache-Control": b"no-cache"} | ({b"Authorization": b"Bearer " + key} if key else {})
+        # The server is to look for new releases and deleted documents once, as the command itself would.
+        headers = {b"Tidemill-Refresh": b"false" if self._refreshed else b"true"} | (
+            {b"Authorization": b"Bearer " + key} if key else {}
+        )
+        self._refreshed = True
         try:
             with httpx2.Client(trust_env=False, timeout=_TIMEOUT_SECONDS) as client:
                 response = client.post(f"{self.url}/v1/{route}", json=body, headers=headers)

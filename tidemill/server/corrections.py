@@ -14,7 +14,7 @@ from tidemill.server.errors import ApiError
 
 
 def add_correction(stack: Stack, body: CorrectionBody) -> dict[str, Any]:
-    """Add a row to `answering.corrections`, unless it has that row already, and return the row."""
+    """Add a row to `answering.corrections`, in the place of any for the same question, and return the row."""
     project = stack.project
     if not project.settings.answering.corrections:
         raise ApiError(403, "no_corrections", "answering.corrections is empty, so corrections are not kept.")
@@ -22,11 +22,19 @@ def add_correction(stack: Stack, body: CorrectionBody) -> dict[str, Any]:
     line = json.dumps(row, ensure_ascii=False)
     with locked(project.home / "locks" / "corrections"):
         lines = read_text(path).rstrip().split("\n") if path.exists() else []
+        others = [each for each in lines if each.strip() and not _asks(each, row["question"])]
         try:
-            write_atomically(path, "".join(f"{each}\n" for each in dict.fromkeys([*lines, line]) if each.strip()))
+            write_atomically(path, "".join(f"{each}\n" for each in (*others, line)))
         except OSError as error:
             raise ApiError(503, "unavailable", f"answering.corrections cannot be written: {error.strerror}.") from None
     return row
+
+
+def _asks(line: str, question: str) -> bool:
+    try:
+        return bool(json.loads(line)["question"] == question)
+    except (ValueError, LookupError, TypeError):  # the user's own line stays, whatever it holds
+        return False
 
 
 def _row(stack: Stack, body: CorrectionBody) -> dict[str, Any]:

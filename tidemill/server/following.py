@@ -11,7 +11,7 @@ from typing import Any
 
 from tidemill.answering import INDEX
 from tidemill.answering.steps import STACK
-from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.errors import Outage
 from tidemill.core.redaction import redact
 from tidemill.data.documents import CORPUS
 from tidemill.engine.asking.parts import Part
@@ -67,7 +67,7 @@ class Follower:
                     return
                 self._loaded_for, self._retry_at = state, time.monotonic() + _SECONDS_BEFORE_A_RETRY
                 self._swap_to(Stack.current(self.project))
-            except TidemillError as error:
+            except Exception as error:  # whatever it was, it must show in /health and be tried again
                 self._why_not = redact(str(error))
                 if "project" not in self.failed:
                     log.warning("%s", self._why_not)

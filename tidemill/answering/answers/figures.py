@@ -11,11 +11,16 @@ import regex
 _SCALES = {"thousand": 3, "k": 3, "lakh": 5, "million": 6, "mn": 6, "mm": 6, "m": 6, "crore": 7}
 _SCALES |= {"billion": 9, "bn": 9, "b": 9, "trillion": 12, "tn": 12}
 _FIGURE = regex.compile(
-    r"(?<![\p{L}\d.,]|\p{L}-)(?P<currency>\p{Sc}\s?\(?)?(?P<digits>(?:\d{1,3}(?:,\d{2,3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)\)?"
+    r"(?<![\p{Cased}\d.,]|\p{Cased}-)(?P<currency>(?:\p{Sc}|Rs\.?|USD|EUR|GBP|CHF|INR|JPY|CNY)\s?\(?)?"
+    r"(?P<digits>(?:\d{1,3}(?:,\d{2,3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)\)?"
     r"(?i:\s?(?P<percent>%|per\s?cent\b)|\s?(?P<scale>thousand|lakh|million|mn|crore|billion|bn|trillion|tn)s?\b"
     r"|(?(currency)(?P<scale>k|mm|m|b)\b|(?!)))?"
 )
-_NO_FIGURE = regex.compile(r"(?m)^\s*\d{1,2}[.)]\s|\[\d{1,2}\]|(?<![\p{Sc}\d.,])\b\d{1,2}-?[A-Z]\b")
+_NO_FIGURE = regex.compile(r"(?m)^\s*\d{1,2}[.)]\s|\[\d{1,2}\]|\b\d{1,2}-[A-Z]\b")
+# 1.234,5 and 1 234,5 are 1,234.5. With one group and no decimals, 1.234 is taken as English has it.
+_CONTINENTAL = regex.compile(
+    r"(?<![\d.,])(?:\d{1,3}(?:(?: \d{3})+|(?:\.\d{3}){2,})(?:,\d+)?|\d{1,3}\.\d{3},\d+|\d+,\d{1,2})(?![.,]?\d)"
+)
 _MOST_DIGITS = 30
 
 
@@ -29,6 +34,11 @@ class Figure:
     decimals: int
     exponent: int
     """The power of ten that its "million" or "%" stands for."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it has no currency, scale or per cent sign."""
+        return not self.text.strip("0123456789.,")
 
     @property
     def is_plain_integer(self) -> bool:
@@ -68,7 +78,7 @@ class Figure:
 def figures_in(text: str) -> list[Figure]:
     """Return the numbers of a text, but for those that number a list or a citation, and names like "10-K"."""
     found = []
-    for match in _FIGURE.finditer(_NO_FIGURE.sub(" ", unicodedata.normalize("NFKC", text))):
+    for match in _FIGURE.finditer(_NO_FIGURE.sub(" ", _normalised(text))):
         digits = match["digits"].replace(",", "")
         if len(digits) <= _MOST_DIGITS:
             exponent = -2 if match["percent"] else _SCALES.get((match["scale"] or "").lower(), 0)
@@ -78,7 +88,14 @@ def figures_in(text: str) -> list[Figure]:
 
 
 def without_figures(text: str) -> str:
-    return _FIGURE.sub(" ", unicodedata.normalize("NFKC", text))
+    """Return the text with a space in the place of each number."""
+    return _FIGURE.sub(" ", _normalised(text))
+
+
+def _normalised(text: str) -> str:
+    """Return the text with its numbers spelt as in English."""
+    english = str.maketrans({" ": ",", ".": ",", ",": "."})
+    return _CONTINENTAL.sub(lambda number: number[0].translate(english), unicodedata.normalize("NFKC", text))
 
 
 def is_worked_out(figure: Figure, operands: Sequence[Figure]) -> bool:

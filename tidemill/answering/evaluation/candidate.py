@@ -20,6 +20,8 @@ from tidemill.core.views import counted, table
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import read_documents
 
+_OF_SEARCH = ["evidence_page", "ndcg", "attempts", "right_abstentions"]
+
 
 def try_candidate(settings: MeasureSettings, work: Work) -> Outcome:
     """Measure the stock stack, and the same stack with the candidate in its place."""
@@ -27,7 +29,7 @@ def try_candidate(settings: MeasureSettings, work: Work) -> Outcome:
     add_documents(work.scratch / "index", cut_documents(read_documents(corpus.path), settings.passage_words))
     trial = Trial.in_build(Index.open(work.scratch / "index"), settings, work)
     ours, stock = _both(candidate, trial)
-    judged_by = ["right_answers"] if candidate.manifest.key == ADAPTER else ["evidence_page", "ndcg"]
+    judged_by = ["right_answers"] if candidate.manifest.key == ADAPTER else _OF_SEARCH
     figures, baseline = means_of(ours), means_of(stock)
     measured = [name for name in judged_by if name in figures]
     shown = [f"{name.replace('_', ' ')} {figures[name]:.1%}, stock {baseline[name]:.1%}" for name in measured[:1]]

@@ -1,17 +1,18 @@
 """Deciding whether an answer says what was expected: by rule, or by a judge model."""
 
-from collections import Counter
 from collections.abc import Callable
 
 from tidemill.answering.answers.figures import figures_in, without_figures
 from tidemill.answering.generators import Generator, Sampling
+from tidemill.answering.search.terms import telling_terms
 from tidemill.data.instructions.questions import Question, contains, plain_words
 
 Grader = Callable[[Question, str], bool]
 """Takes a question and an answer to it, and returns whether the answer is right."""
 
 TOLERANCE = 0.01
-_MOST_WORDS_BESIDE_A_FIGURE = 3
+_MOST_WORDS_OF_A_PHRASE = 4
+_CURRENCIES = telling_terms("dollar usd us euro eur pound gbp rupee rs inr yen franc chf", "en")
 _LEAST_F1 = 0.5
 _JUDGING = """\
 Question: {question}
@@ -24,7 +25,7 @@ Does the given answer say what the expected answer says? A number may be rounded
 
 
 def is_right(question: Question, answer: str) -> bool:
-    """Return whether the answer has an expected number within 1%, or an expected text or most of its words."""
+    """Return whether the answer has an expected one's numbers within 1%, and its words, or most of a long one's."""
     return any(_says(answer, expected, question.question) for expected in question.answers)
 
 
@@ -40,16 +41,17 @@ def judged_by(judge: Generator) -> Grader:
 
 
 def _says(answer: str, expected: str, question: str) -> bool:
-    wanted, given = figures_in(expected), figures_in(answer)
-    has_figures = all(any(each.is_close_to(figure, TOLERANCE) for each in given) for figure in wanted)
-    if wanted and len(plain_words(without_figures(expected))) <= _MOST_WORDS_BESIDE_A_FIGURE:
-        return has_figures
-    if contains(answer, [expected]):
-        return True
-    ours, theirs = plain_words(answer), plain_words(expected)
-    if {*ours[:1], *theirs[:1]} == {"yes", "no"}:
+    if {*plain_words(answer)[:1], *plain_words(expected)[:1]} == {"yes", "no"}:
         return False
-    asked = set(plain_words(question))  # an answer earns nothing by repeating the question
-    said, meant = (Counter(word for word in words if word not in asked) for words in (ours, theirs))
-    shared = (said & meant).total()
-    return has_figures and shared > 0 and 2 * shared / (said.total() + meant.total()) >= _LEAST_F1
+    wanted, given = figures_in(expected), figures_in(answer)
+    asked = telling_terms(question, "en")  # an answer earns nothing by repeating the question
+    said, meant = (telling_terms(without_figures(text), "en") - asked - _CURRENCIES for text in (answer, expected))
+    # Beside a word, a bare number is part of a name or a date, and its neighbour is another one.
+    tolerances = [0 if meant and figure.is_bare else TOLERANCE for figure in wanted]
+    if not all(any(each.is_close_to(*pair) for each in given) for pair in zip(wanted, tolerances, strict=True)):
+        return False
+    if not (wanted or meant):
+        return contains(answer, [expected])
+    if len(meant) <= _MOST_WORDS_OF_A_PHRASE:
+        return meant <= said or (bool(wanted) and not said)
+    return meant <= said or 2 * len(said & meant) / (len(said) + len(meant)) >= _LEAST_F1

@@ -1,6 +1,6 @@
 """Reading the user's questions, and choosing those that a build has time for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from tidemill.core.files import digest_of
@@ -13,8 +13,14 @@ def questions_in(files: Mapping[str, Path], warn: Callable[[str], None]) -> list
 
 
 def drawn_questions(files: Mapping[str, Path], most: int, warn: Callable[[str], None]) -> list[Question]:
-    """Return a fair draw of the questions, which changes little when one is added. The last file's come first."""
-    drawn: list[Question] = []
-    for name, path in reversed(list(files.items())):
-        drawn += sorted(questions_in({name: path}, warn), key=lambda each: digest_of(each.question))
-    return drawn[:most]
+    """Return a fair draw of the questions, in an order that changes little when one is added.
+
+    Corrections are sure of half of the places, since each of them is a question that once went wrong.
+    """
+
+    def in_order(questions: Iterable[Question]) -> list[Question]:
+        return sorted(questions, key=lambda each: digest_of(each.question))
+
+    read = {name: in_order(questions_in({name: path}, warn)) for name, path in files.items()}
+    corrections, half = read.get("answering.corrections", []), (most + 1) // 2
+    return in_order([*corrections[:half], *read.get("answering.questions", []), *corrections[half:]][:most])

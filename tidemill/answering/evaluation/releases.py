@@ -38,8 +38,11 @@ def measure_releases(settings: MeasureSettings, work: Work) -> Outcome:
     if RERANKER in work.inputs and FP32_RERANKER not in work.inputs:
         raise TidemillError("answer_quality: the released reranker's fp32_onnx has left the store. Build that again.")
     built = work.inputs[INDEX.key]
-    trial = Trial.in_build(Index.open(built.path), settings, work)
-    stacks = _searched(trial, work.inputs)
+    index = Index.open(built.path)
+    trial = Trial.in_build(index, settings, work)
+    stacks = compared = _searched(trial, work.inputs)
+    if "questions" in work.resolved and not settings.questions:  # a few corrections must not blind the gate
+        compared = _searched(Trial.in_build(index, settings, work, own=False), work.inputs)
     if ADAPTER in work.inputs and settings.measured_answers and trial.cases:
         stacks |= _answered(trial, stacks, work.inputs)
     ours, own = stacks[_OURS], "questions" in work.resolved
@@ -65,7 +68,7 @@ def measure_releases(settings: MeasureSettings, work: Work) -> Outcome:
             "passages": len(trial.index.words),
             "searches_compressed": EMBEDDER in work.inputs or RERANKER in work.inputs,
             **figures,
-            "right_first_change": change_in("right_first", ours, stacks[_FULL]),
+            "right_first_change": change_in("right_first", compared[_OURS], compared[_FULL]),
             "same_first": mean(same_first),
             **({"your_questions": {"figures": figures[_OURS], "floors": _floors(work.inputs)}} if own else {}),
         },

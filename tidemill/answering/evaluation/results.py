@@ -38,7 +38,9 @@ class Result:
         case, hits = self.case, self.found.hits
         if not case.question.answerable:
             return {"right_abstentions": not self.found.relevant}
-        scores: dict[str, float] = {} if case.not_read else {"wrong_abstentions": not self.found.relevant}
+        scores: dict[str, float] = {}
+        if not case.not_read:
+            scores = {"attempts": self.found.relevant, "wrong_abstentions": not self.found.relevant}
         if case.documents or case.not_read:
             scores["document_first"] = bool(hits) and hits[0].document.id in case.documents
         if case.right or case.not_read:

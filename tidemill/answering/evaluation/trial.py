@@ -17,12 +17,14 @@ from tidemill.answering.models.rerankers import Reranker, stock_reranker
 from tidemill.answering.search.index import Index, add_documents
 from tidemill.answering.search.ranking import Search
 from tidemill.answering.search.vectors import VectorIndex, append_vectors
+from tidemill.answering.search.weights import Weights
 from tidemill.answering.settings import MeasureSettings
 from tidemill.core.build import Work
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import Cache
 from tidemill.data.instructions.questions import Question
 
+_LIKELY_PASSAGES = 5
 _DEPTH = 50  # passages, among which there are five different pages
 
 
@@ -40,11 +42,11 @@ class Trial:
     progress: Callable[[str, int, int], None]
 
     @classmethod
-    def in_build(cls, index: Index, settings: MeasureSettings, work: Work) -> Self:
+    def in_build(cls, index: Index, settings: MeasureSettings, work: Work, *, own: bool = True) -> Self:
         """Return a build's trial, on the user's questions or else derived ones, in a bounded part of the index."""
-        questions = [Question(**each) for each in work.resolved.get("questions", ())]
+        questions = [Question(**each) for each in work.resolved.get("questions", ()) if own]
         cases = [located(each, index) for each in questions] or derived(index, settings.measured_questions)
-        part = _part_of(index, cases, settings.measured_passages, work.scratch / "part")
+        part = _part_of(index, cases, settings.measured_passages, Path(tempfile.mkdtemp(dir=work.scratch)))
         return cls(part, cases, settings, work.resolved, work.scratch, work.cache, work.progress)
 
     def stock_embedder(self) -> EmbeddingModel | None:
@@ -110,6 +112,9 @@ class Trial:
 def _part_of(index: Index, cases: Sequence[Case], most: int, folder: Path) -> Index:
     """Return an index of the documents that answer the questions, and of others up to `most` passages in all."""
     chosen = {id for case in cases for id in sorted(case.documents)[:1]}
+    for case in (case for case in cases if case.question.answerable and not case.documents):  # it could be anywhere
+        likely = index.words.best(Weights.plain(case.question.question, index).terms, {}, _LIKELY_PASSAGES)
+        chosen |= {index.document_of(number).id for number in likely}
     room = most - sum(index.by_id[id].passages for id in chosen)
     for id in sorted(index.by_id.keys() - chosen):  # ids are hashes, so their order is a fair draw
         if index.by_id[id].passages <= room:

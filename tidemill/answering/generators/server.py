@@ -45,7 +45,7 @@ class ServerGenerator:
         return False
 
     def count(self, messages: Messages) -> int:
-        return sum(len(_TOKEN.findall(each["content"])) + _TOKENS_AROUND_A_MESSAGE for each in messages)
+        return sum(_guess_tokens(each["content"]) + _TOKENS_AROUND_A_MESSAGE for each in messages)
 
     def generate(self, messages: Messages, sampling: Sampling, listener: Listener = ignore) -> Completion:
         pieces: list[str] = []
@@ -107,6 +107,11 @@ def served_adapter(server: ModelServer, name: str, folder: Path) -> str:
             client.post("load_lora_adapter", json={"lora_name": name, "lora_path": str(folder)})
         models = server.models()
     return next((each for each in (name, _NAME_ON_THE_CARD) if each in models), "")
+
+
+def _guess_tokens(text: str) -> int:
+    """Count a token for four Latin letters or any other sign, and more where a tokenizer may spell out bytes."""
+    return len(_TOKEN.findall(text)) + (len(text.encode(errors="replace")) - len(text)) * 2 // 3
 
 
 def _context_of(model: dict[str, Any]) -> int:

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from tidemill.answering import EMBEDDER
+from tidemill.answering import EMBEDDER, masking_of
 from tidemill.answering.models.embedders import DocumentVectors, EmbeddingModel, open_embedder
 from tidemill.answering.models.rerankers import stock_reranker
 from tidemill.answering.search.index import (
@@ -56,6 +56,7 @@ def build_index(settings: IndexSettings, work: Work) -> Outcome:
             "passages": len(index.words),
             "embedded": embedded,
             "documents_kept": len(kept),
+            "masking": masking_of(corpus.manifest),
             "embedder_id": model.id if model else "",
         },
         documents=corpus.manifest.documents,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from tidemill.answering.models.vocabulary import knows_language
 from tidemill.answering.search.index import Index, IndexedDocument
 from tidemill.answering.search.passages import Passage
 from tidemill.answering.search.relevance import is_relevant
-from tidemill.answering.search.terms import refers_back, terms_of
+from tidemill.answering.search.terms import refers_back, telling_terms, terms_of
 from tidemill.answering.search.weights import Weights
 from tidemill.answering.settings import SearchSettings
 
@@ -83,18 +84,35 @@ class Search:
         weights = Weights.plain(question, self.index) if self.plain else Weights.of(question, self.index)
         for before in reversed(earlier):
             weights = weights.inheriting(Weights.of(before, self.index))
-        found = None if earlier and refers_back(question) else self._find(question, weights, names, depth)
-        if found is None or (earlier and not found.relevant):
-            together = f"{earlier[-1]} {question}"
-            replaced = Weights.of(earlier[-1], self.index).bonuses.keys() - weights.bonuses.keys()
-            terms = {
-                term: each for term, each in Weights.of(together, self.index).terms.items() if term not in replaced
-            }
-            again = self._find(together, Weights(terms, weights.bonuses), names, depth)
-            # A new subject that the documents lack must not be answered with the passages of the old one.
-            if found is None or (again.relevant and len(weights.terms) <= 2):
-                return again
-        return found
+        if not earlier:
+            return self._find(question, weights, names, depth)
+        searches = [
+            partial(self._find, question, weights),
+            partial(self._find_with_subject, question, earlier, weights),
+        ]
+        first, second = reversed(searches) if refers_back(question) else searches
+        found = first(names, depth)
+        if found.relevant:
+            return found
+        other = second(names, depth)
+        return other if other.relevant else found
+
+    def _find_with_subject(
+        self, question: str, earlier: Sequence[str], weights: Weights, names: Mapping[str, str] | None, depth: int
+    ) -> Found:
+        """Search for a follow-up together with the last question that stood by itself."""
+        subject = next((each for each in reversed(earlier) if not refers_back(each)), earlier[-1])
+        together = f"{subject} {question}"
+        replaced = Weights.of(subject, self.index).bonuses.keys() - weights.bonuses.keys()
+        terms = {term: each for term, each in Weights.of(together, self.index).terms.items() if term not in replaced}
+        found = self._find(together, Weights(terms, weights.bonuses), names, depth)
+        # The old question alone would make its passages relevant, so they must have something of the new one too.
+        own_words = len(telling_terms(question, "und") - weights.bonuses.keys())
+        if (refers_back(question) and own_words <= 1) or is_relevant(
+            question, _best_texts(found.hits), None, self.index
+        ):
+            return found
+        return replace(found, relevant=False)
 
     def _find(self, question: str, weights: Weights, names: Mapping[str, str] | None, depth: int) -> Found:
         among = None if names is None or self.index.by_id.keys() <= names.keys() else self.index.by_id.keys() & names
@@ -120,9 +138,7 @@ class Search:
                 replace(hit, score=hit.score + float(more)) for hit, more in zip(candidates, points, strict=True)
             )
             hits = sorted([*rescored, *rest], key=lambda hit: -hit.score)
-        relevant = is_relevant(
-            question, [(each.quoted, each.document.language) for each in hits[:10]], best_logit, self.index
-        )
+        relevant = is_relevant(question, _best_texts(hits), best_logit, self.index)
         return Found(hits, candidates, relevant)
 
     def _first_stage(
@@ -156,3 +172,7 @@ class Search:
         document = self.index.document_of(number)
         renamed = names and names[document.id] != document.source
         return document.model_copy(update={"source": names[document.id]}) if names and renamed else document
+
+
+def _best_texts(hits: Sequence[Hit]) -> list[tuple[str, str]]:
+    return [(hit.quoted, hit.document.language) for hit in hits[:10]]

@@ -20,7 +20,8 @@ _FUNCTION_WORDS = frozenset(
     "those to was we were what when where whether which while who whom whose why will with would you your".split()
 )
 _REFERENCE = regex.compile(
-    r"(?i)^\W*(?:and|but|(?:what|how) about)\b|^\W*why\W*$|\b(?:it|its|they|them|their|he|she|his|her|those|these)\b"
+    r"(?i)^\W*(?:and|but|(?:what|how) about)\b|^\W*why\W*$"
+    r"|\b(?:(?-i:[Ii]t)|its|they|them|their|he|she|his|her|those|these)\b"
     r"|\b(?:that|this|there|then|same|one)\W*$"
 )
 _stemmers = threading.local()

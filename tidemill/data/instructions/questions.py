@@ -1,7 +1,9 @@
 """Questions with known answers, as the user writes them, and whether a reply holds the answer."""
 
+import json
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +76,9 @@ def _question(where: str, row: dict[str, Any]) -> Question:
     if not isinstance(text, str) or not text.strip():
         raise TidemillError(f'{where}: no `question`. Write rows such as {{"question": "…", "answer": "…"}}.')
     given = row.get("answers") or row.get("answer")
+    if isinstance(given, str) and given.lstrip().startswith('["'):  # a list in a spreadsheet's cell
+        with suppress(ValueError):
+            given = json.loads(given)
     if isinstance(given, dict):  # SQuAD's layout
         given = given.get("text")
     items = (each.get("text") if isinstance(each, dict) else each for each in _listed(given))

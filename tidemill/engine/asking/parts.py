@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
-from tidemill.answering import ADAPTER, EMBEDDER, INDEX, RERANKER
+from tidemill.answering import ADAPTER, EMBEDDER, INDEX, RERANKER, masking_of
 from tidemill.answering.generators import Generator
 from tidemill.answering.generators.llama_cpp import llama_for_adapter, llama_for_base
 from tidemill.answering.generators.server import KEY_VARIABLE, ServerGenerator, served_adapter
@@ -105,7 +105,7 @@ def current_release(project: Project, key: str) -> CurrentRelease | None:
 def current_index(project: Project, corpus: Manifest) -> Artifact | None:
     """Return the latest index; after a rollback, its twin by the embedder that is current again, if there is one."""
     latest = project.store.find_latest(INDEX.key) if project.settings.answering.enabled else None
-    if not latest or latest.manifest.version != INDEX.version:
+    if not latest or latest.manifest.version != INDEX.version or latest.metrics["masking"] != masking_of(corpus):
         return None
     if not latest.manifest.documents.keys() & corpus.documents.keys():
         return None
@@ -122,7 +122,9 @@ def current_index(project: Project, corpus: Manifest) -> Artifact | None:
 def retriever_of(project: Project, corpus: Manifest, index: Artifact | None) -> Part[Retriever]:
     """Return the index with its embedder; or without one, the corpus as cut just now for BM25."""
     if not index:
-        note = f"The corpus has no index, so it was cut just now and searched by BM25 alone. {REFRESH}"
+        note = (
+            f"The corpus has no index of its present text, so it was cut just now and searched by BM25 alone. {REFRESH}"
+        )
         return Part(corpus.digest, "BM25", partial(_cut_now, project, corpus), notes=[note])
     manifest, notes = index.manifest, []
     if missing := len(corpus.documents.keys() - manifest.documents.keys()):
@@ -183,7 +185,10 @@ def _open_index(project: Project, built: Artifact) -> Retriever:
         raise TidemillError(f"The embedder that made the index has left the store. {REFRESH}")
     stock_settings = ModelSettings.model_construct(**built.manifest.settings["embedder"])
     model = EmbeddingModel.for_index(checkpoint, built.manifest.resolved, stock_settings)
-    return Retriever(index, open_embedder(model, project.settings.answering) if model else None)
+    embedder = open_embedder(model, project.settings.answering) if model else None
+    if embedder:
+        embedder.embed("query", ["?"])  # PyTorch's form loads on first use, and a failure must show now
+    return Retriever(index, embedder)
 
 
 def _name_of_embedder(project: Project, index: Manifest) -> str:
