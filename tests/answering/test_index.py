@@ -70,7 +70,7 @@ def test_the_index_follows_the_released_embedder_a_document_at_a_time(with_embed
     result, first = build()
     assert result.success, failure(result)
     assert len(Index.open(first.path).vectors) == first.metrics["passages"]
-    assert retriever() == (f"{KEY} v1", "")
+    assert retriever() == (f"{KEY} v1", "") and (first.path / "embedder/model.onnx").is_file()
 
     (project.folder / "pdfs/ferry.pdf").unlink()
     write_pdf(project.folder / "pdfs/new.pdf", prose("new", 3))

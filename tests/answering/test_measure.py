@@ -123,5 +123,6 @@ def test_the_real_embedder_and_reranker_find_the_right_page_for_the_example_ques
     assert metrics["released"]["right_first"] >= 0.9
     assert metrics["released"]["right_cited"] == 1
     assert project.artifact("int8_onnx_questions").metrics["your_questions"]["changes"]["ndcg"]["questions"] == 20
+    assert (project.artifact("search_index").path / "embedder/model.onnx").is_file()
     page = render(project.load())[0]
     assert page.index("On your questions") < page.index('class="overview"')

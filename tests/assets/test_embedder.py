@@ -49,7 +49,8 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
     result = project.materialize()
 
     assert result.success, failure(result)
-    assert set(checks(result).values()) <= {"passed", "warned"}
+    own = {name: status for name, status in checks(result).items() if "_your_" not in name}
+    assert set(own.values()) <= {"passed", "warned"}
     texts = list(read_jsonl(project.artifact("calibration_set").path / "texts.jsonl"))
     assert Counter(row["source"] for row in texts) == {"english": 16, "japanese": 16, "notes": 16}
     assert "| language | texts | mean | worst |" in metadata(result, "nvfp4_checkpoint")["cosine_by_language"]

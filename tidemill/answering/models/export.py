@@ -38,7 +38,7 @@ def export_embedder(model: EmbeddingModel, out: Path) -> None:
     obstacle = "it is too large"
     if size <= _MOST_BYTES:
         with TemporaryDirectory(prefix="tidemill-") as scratch:
-            encoder = model.load("cpu", Path(scratch), dtype=torch.float32)
+            encoder = model.load("cpu", Path(scratch), dtype=torch.float32).float()  # NVFP4 unpacks to 16 bits
             if sum(each.numel() for each in encoder.parameters()) <= _MOST_PARAMETERS:
                 obstacle = _try_export(encoder, Path(scratch), out)
     if obstacle:
