@@ -5,9 +5,8 @@ A heading that names one only lowers the bar: a chapter called "References" may 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby, islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 _UNIT = re.compile(r"(?m)^(`{3,})\n(?s:.*?)\n\1$|^.+$")
 _REFERENCES = re.compile(
@@ -26,7 +25,7 @@ _SOURCE = re.compile(
     r"\d ?[(（]\d+[)）]|\bpp?\. ?\d|[:,，：] ?\d+ ?[-–] ?\d+|\b(?i:doi|arxiv|isbn|vol\.|et al\.)|https?:"
 )
 _INITIALS = re.compile(r"(?<![^\W\d_])[^\W\d_a-z]\.")
-_STOPS = re.compile(r"[.,:;，．、：،。।]")
+_STOPS = ".,:;，．、：،。।"
 _PAGE = re.compile(r"(?:\w{1,2}-)?(\d{1,4}|[ivx]{1,5})")
 _LONGEST_CITATION = 900
 _LONGEST_ENTRY = 220
@@ -34,8 +33,7 @@ _LONGEST_TITLE = 50
 _SHORTEST_LIST = 4
 
 
-@dataclass(frozen=True, slots=True)
-class _Line:
+class _Line(NamedTuple):
     """A line of the Markdown: a paragraph, an item, a table's row or a heading."""
 
     start: int
@@ -99,13 +97,14 @@ def _section_named(line: str) -> str:
 def _cites(line: str) -> bool:
     """Return whether a line with a year has the punctuation of a citation, and two of its marks for each work."""
     works = 1 + len(line) // _LONGEST_CITATION
-    chopped = len(_STOPS.findall(line)) >= max(3, len(line) / 32)
+    if sum(map(line.count, _STOPS)) < max(3, len(line) / 32):
+        return False
     marks = 0
     if key := _KEY.match(line.lstrip("- ")):
         marks += 2 if key[0][0] == "[" else 1
     marks += min(len(_SOURCE.findall(line)), 2 * works) + min(len(_INITIALS.findall(line)) // 2, works)
     marks += bool(re.match(r"[^\d]{4,80}[(（]\d{4}[a-z]?[)）][.,:،．]", line))
-    return chopped and marks >= 2 * works and len(_YEAR.findall(line)) >= works
+    return marks >= 2 * works and len(_YEAR.findall(line)) >= works
 
 
 def _runs(flags: list[bool], gap: int) -> Iterator[range]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tidemill.data.documents.masking import keys
-from tidemill.data.documents.masking.tables import Cell, Rows, cells_below, tables_with
+from tidemill.data.documents.masking.tables import Cell, Rows, cells_below, tables_at
 
 Span = tuple[int, int]
 
@@ -56,8 +56,10 @@ _MOST_REPEATED = 200
 
 def find(text: str) -> Iterator[Span]:
     """Yield the span of each credential, and of every other mention of a value that a label showed to be one."""
-    labelled = list(_after_labels(text))
-    for rows in tables_with(_LABEL_IN_ANY_CASE, text):
+    lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    labels = list(_LABEL.finditer(lower))
+    labelled = list(_after_labels(text, lower, labels))
+    for rows in tables_at([label.start() for label in labels], text):
         labelled += _in_table(rows)
     yield from labelled
     yield from keys.find(text)
@@ -68,10 +70,9 @@ def find(text: str) -> Iterator[Span]:
             yield from (found.span() for found in re.finditer(rf"{re.escape(value)}(?![A-Za-z\d])", text))
 
 
-def _after_labels(text: str) -> Iterator[Span]:
+def _after_labels(text: str, lower: str, labels: list[re.Match[str]]) -> Iterator[Span]:
     """Yield the span of each secret that follows a label in running text, as in "Password: hunter22"."""
-    lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
-    for label in _LABEL.finditer(lower):
+    for label in labels:
         inside_a_word = label.start() and lower[label.start() - 1].isalpha() and not text[label.start()].isupper()
         separator = _SEPARATOR.match(lower, label.end())
         found = separator and _VALUE.match(text, separator.end())

@@ -25,11 +25,11 @@ _PREFIXES = {
     r"npm_|pypi-|dckr_pat_|do[opr]_v1_|dapi|hv[sb]\.|glsa_|lin_api_|ntn_|PMAK-|ATATT|SG\.|AGE-SECRET-KEY-": 24,
     "eyJ": 24,  # a JSON web token
 }
-_PREFIXED = re.compile("|".join(_PREFIXES))
+_PREFIXED = re.compile(f"(?<![A-Za-z0-9])(?:{'|'.join(_PREFIXES)})")  # not the end of an ordinary word
 _BODY = re.compile(r"(?:[\w+/-]|\.(?=[\w-])){0,4000}={0,2}", re.ASCII)
 _NEXT_PIECE = re.compile(r"\.?\s{1,3}((?:[\w+/-]|\.(?=[\w-])){1,4000}+={0,2}+)(?![\w@]|:| ?=)", re.ASCII)
 _WORDS_OR_NUMBER = re.compile(r"(?:(?:[A-Z]?[a-z]+|[A-Z]{1,4})(?:[-_/.]|$))+|\d{1,4}|[\d.]+\.\d+|\W+")
-_LONG_RUN = re.compile(r"(?<![^\s|\"'`(=])[A-Za-z\d+/_-]{32,4000}={0,2}")
+_LONG_RUN = re.compile(r"(?<![^\s|\"'`(=])[A-Za-z\d+/_-]{32,4000}+={0,2}")
 _MIN_CLASS_CHANGE_RATE = 0.38  # random letters and digits have a rate of 0.6
 _SHORTEST_WRAPPED = 6
 
@@ -46,9 +46,6 @@ def find(text: str) -> Iterator[tuple[int, int]]:
         if _is_random(found[0]):
             yield found.start(), end_after_wraps(text, *found.span())
     for prefix in _PREFIXED.finditer(text):
-        before = text[max(prefix.start() - 1, 0) : prefix.start()]
-        if before.isascii() and before.isalnum():
-            continue  # the prefix is the end of an ordinary word
         if end := _end_of_token(text, prefix):
             yield prefix.start(), end
 

@@ -24,6 +24,7 @@ from tidemill.data.documents.readers.pdf.ocr import Ocr
 from tidemill.data.documents.readers.pdf.pages import FAILURES, Part, parts_of, read_part
 from tidemill.data.documents.readers.pdf.truncation import require_ending, require_no_holes
 from tidemill.data.documents.settings import ReadingSettings
+from tidemill.data.text.language import language_of
 
 
 @contextmanager
@@ -42,7 +43,6 @@ def opened(path: Path, settings: ReadingSettings) -> Iterator[tuple[pymupdf.Docu
             if pdf.page_count > settings.max_pages:
                 detail = f"{pdf.page_count:,} pages; documents.max_pages is {settings.max_pages:,}"
                 raise Rejected("too_many_pages", detail)
-            require_no_holes(path, pdf)
             yield pdf, locked
     except (*FAILURES, ValueError) as error:
         if "alloc" in str(error):
@@ -126,12 +126,23 @@ def require_text(pdf: pymupdf.Document, extraction: Extraction) -> None:
 
 def _parts(pdf: pymupdf.Document, ocr: Ocr, processes: int) -> Iterator[Part]:
     """Yield the PDF's parts in order, read by this process and its helpers."""
-    here, elsewhere = partial(read_part, pdf, ocr), partial(_read_elsewhere, Path(pdf.name or ""), ocr)
+    here = partial(_read_here, pdf, ocr, has_helpers=processes > 1)
+    elsewhere = partial(_read_elsewhere, Path(pdf.name or ""), ocr)
     for part in shared_map(here, elsewhere, parts_of(pdf.page_count), helpers=processes - 1):
         if isinstance(part, Lost):
             raise Rejected(part.reason, part.detail, transient=True)
         ocr.needed |= part.needed_ocr
         yield part
+
+
+def _read_here(pdf: pymupdf.Document, ocr: Ocr, indices: range, has_helpers: bool) -> Part:
+    """Read a part in this process, along with the work on the whole file for which the helpers need not wait."""
+    if indices.start == 0 and pdf.name:
+        require_no_holes(Path(pdf.name), pdf)
+    part = read_part(pdf, ocr, indices)
+    if has_helpers:  # if the text needs the model that tells languages, this loads it while the other cores are busy
+        language_of(" ".join(block.text for _, blocks in part.pages for block in blocks))
+    return part
 
 
 def _read_elsewhere(path: Path, ocr: Ocr, indices: range) -> Part:
@@ -140,7 +151,7 @@ def _read_elsewhere(path: Path, ocr: Ocr, indices: range) -> Part:
 
 @cache
 def _opened_in_helper(path: Path) -> pymupdf.Document:
-    """Open a PDF that has passed the checks of `opened`, once for all the parts that a helper process reads of it."""
+    """Open a PDF that `opened` has accepted, once for all the parts that a helper process reads of it."""
     pymupdf.TOOLS.mupdf_display_errors(False)
     pdf = pymupdf.open(path, filetype="pdf")
     for password in passwords():

@@ -71,13 +71,12 @@ def _ends_after_first_page(data: mmap.mmap, end: int) -> bool:
 def _is_whole(pdf: pymupdf.Document, xref: int) -> bool:
     """Return False for a compressed stream that does not decompress. Loading a misplaced object repairs the file."""
     try:
-        if not pdf.xref_is_stream(xref) or "FlateDecode" not in pdf.xref_get_key(xref, "Filter")[1][:14]:
+        stream = pdf.xref_stream_raw(xref) or b""  # None for an object that is no stream
+        if _HOLE not in stream or "FlateDecode" not in pdf.xref_get_key(xref, "Filter")[1][:14]:
             return True
-        stream, inflater = pdf.xref_stream_raw(xref), zlib.decompressobj()
     except (RuntimeError, pymupdf.mupdf.FzErrorBase):  # a number that no object has
         return True
-    if _HOLE not in stream:
-        return True
+    inflater = zlib.decompressobj()
     try:
         while not inflater.eof and inflater.decompress(stream, _CHUNK):
             stream = inflater.unconsumed_tail

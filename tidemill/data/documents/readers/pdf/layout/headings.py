@@ -38,7 +38,7 @@ def mark_headings(blocks: list[Block], outline: Mapping[int, set[str]]) -> None:
             return False
         if text[0] in BULLETS or text[-1] in ",;" or not _WORD.search(text) or CAPTION.match(text):
             return False
-        if outline_key(text) in outline.get(block.page, ()):
+        if block.page in outline and outline_key(text) in outline[block.page]:
             return True
         if text[0].islower() and block.size < 1.4 * body:
             return False
