@@ -85,7 +85,7 @@ def with_font_mapping(code, unicode):
     return pdf
 
 
-@pytest.mark.parametrize(("code", "sign"), [(0x2D, "−"), (0xB1, "±"), (0xB3, "≥")])
+@pytest.mark.parametrize(("code", "sign"), [(0x2D, "−"), (0xB1, "±"), (0xB3, "≥"), (0x7E, "∼")])
 @pytest.mark.parametrize("private", [0xF000, 0xE100], ids=["by its font", "by its shape"])
 def test_a_sign_without_a_character_is_recognised(code, sign, private):
     document = read(with_font_mapping(code, private + code))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pymupdf
 import pytest
 
-from tests.documents.typesetting import body, put, read, scan_of, stack, wrapped
+from tests.documents.typesetting import body, put, read, runs, scan_of, stack, wrapped
 from tests.support.pdfs import prose
 from tests.support.servers import program
 from tidemill.data.documents.corpus import Unfinished
@@ -55,6 +55,44 @@ def test_a_text_layer_of_the_wrong_letters_is_replaced(engine):
 
     assert read(pdf, Ocr(["eng"], engine)).text == ENGLISH
     assert read(pdf).text == ""
+
+
+def with_misnamed_glyph(code, unicode, font="tiro"):
+    """A sentence with a glyph before a number, which its font calls `unicode`."""
+    pdf = pymupdf.open()
+    page = pdf.new_page()
+    runs(page, 60, 200, "The fee is ", (chr(code), {"fontname": font}), "180 a year.")
+    xref = next(xref for xref, *_, name, _ in page.get_fonts() if name == font)
+    pdf.update_object(cmap := pdf.get_new_xref(), "<<>>")
+    ranges = f"1 begincodespacerange <00> <FF> endcodespacerange 1 beginbfchar <{code:02X}> <{unicode:04X}> endbfchar"
+    pdf.update_stream(
+        cmap, f"/CIDInit /ProcSet findresource begin 12 dict begin begincmap {ranges} endcmap end end".encode()
+    )
+    pdf.xref_set_key(xref, "ToUnicode", f"{cmap} 0 R")
+    return pdf
+
+
+@pytest.mark.parametrize("sign", "£$")
+def test_a_sign_that_its_font_does_not_name_is_settled_by_ocr(engine, sign):
+    pdf, without = with_misnamed_glyph(ord(sign), 0xE100), Ocr([], None)
+
+    document = read(pdf, Ocr(["eng"], engine))
+
+    assert (document.text, document.quality, document.page_methods) == (f"The fee is {sign}180 a year.", 1, ["text"])
+    assert read(pdf, without).doubts == {"unknown_sign": 1}
+    assert without.needed  # so that the file is read again once there is OCR
+
+
+def test_ocr_alone_does_not_name_a_glyph(engine):
+    heart = with_misnamed_glyph(0xA9, 0xE100, "symb")
+
+    assert read(heart, Ocr(["eng"], engine)).text == "The fee is \ufffd180 a year."
+
+
+def test_ocr_never_replaces_a_digit_of_the_text_layer(engine):
+    pdf = with_misnamed_glyph(ord("£"), ord("7"))
+
+    assert read(pdf, Ocr(["eng"], engine)).text == "The fee is 7180 a year."
 
 
 @pytest.mark.slow

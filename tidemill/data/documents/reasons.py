@@ -41,7 +41,8 @@ REMOVED_BECAUSE = {
     "outside_article": "outside what the page marks as its content",
 }
 DOUBTED_BECAUSE = {
-    "unknown_sign": "a glyph in or beside a number that neither its font nor its shape names",
+    "unknown_sign": "a glyph in or beside a number that neither its font, its shape nor OCR names",
+    "unread_cell": "ink in a scanned table that OCR cannot read, or is unsure of",
     "merged_cells": "two figures in one cell of a table",
     "column_without_heading": "figures with no heading, in a table whose other columns have one",
     "heading_over_empty_column": "its figures may stand under another heading",

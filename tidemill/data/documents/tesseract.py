@@ -7,12 +7,15 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from tidemill.data.documents.corpus import Rejected
 
 INSTALL = "run `make services`, or `micromamba install -c conda-forge tesseract`"
 _SECONDS_TO_START = 30
+_SEGMENTATION_MODES = {"page": "3", "block": "6", "line": "7"}
+
+Layout = Literal["page", "block", "line"]
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,14 @@ class Tesseract:
     version: str
     languages: list[str]
 
-    def recognise(self, image: bytes, languages: list[str], dpi: int) -> bytes:
-        """Return the words of the page's image as hOCR."""
-        done = self._run(image, "-l", "+".join(languages), "--dpi", str(dpi), "-c", "tessedit_create_hocr=1")
+    def recognise(self, image: bytes, languages: list[str], dpi: int, layout: Layout = "page") -> str:
+        """Return the words of the image as hOCR. `layout` says what each of its pages shows."""
+        options = "-l", "+".join(languages), "--dpi", str(dpi), "--psm", _SEGMENTATION_MODES[layout]
+        done = self._run(image, *options, "-c", "tessedit_create_hocr=1")
         if done.returncode:
             last = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise Rejected("crashed", f"Tesseract ended with status {done.returncode}: {last}", transient=True)
-        return done.stdout
+        return done.stdout.decode(errors="replace")
 
     def orientation(self, image: bytes, dpi: int) -> tuple[int, str]:
         """Return the degrees to turn the page clockwise, and its script; or 0 and "" where it cannot tell."""

@@ -52,7 +52,7 @@ class Format:
 
 # The extensions of Office 97-2003 are listed so that such a file is rejected with its remedy, and not overlooked.
 _ALL = (
-    Format("pdf", (".pdf",), "pdf.reader:read_pdf", 2, ("pymupdf",)),
+    Format("pdf", (".pdf",), "pdf.reader:read_pdf", 3, ("pymupdf",)),
     Format("docx", (".docx", ".docm", ".doc"), "docx.reader:read_docx", 2, ("lxml",), is_archive=True),
     Format("pptx", (".pptx", ".pptm", ".ppsx", ".ppt"), "pptx:read_pptx", 1, ("lxml",), is_archive=True),
     Format("xlsx", (".xlsx", ".xlsm", ".xls"), "xlsx.reader:read_xlsx", 2, ("lxml",), is_archive=True),

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import pymupdf
@@ -12,16 +13,19 @@ from tidemill.data.documents.corpus import Unfinished
 from tidemill.data.documents.readers.pdf import hocr
 from tidemill.data.documents.readers.pdf.damage import Damage, damage_in
 from tidemill.data.documents.readers.pdf.layout.characters import UNKNOWN
-from tidemill.data.documents.readers.pdf.layout.shapes import Line, Page
+from tidemill.data.documents.readers.pdf.layout.picture import Picture
+from tidemill.data.documents.readers.pdf.layout.shapes import Box, Line, Page
 from tidemill.data.documents.tesseract import INSTALL, Tesseract
 from tidemill.data.text.scripts import languages_for, letters_by_script, script_named, usual_language
 
 _DPI = 300
+_PIXELS_TO_THE_EM = 42  # as 10 points have at that resolution
 _MOST_PIXELS = 36e6  # A2 at 300 dpi; a poster's type is large enough for fewer
 _LONGEST_SIDE = 30_000  # Tesseract's limit is 32,767
 _OUTLINED_GLYPHS = 300
 _DOUBTFUL = 0.12
 _LEGIBLE = 0.5
+_NO_TABLE = "no table"  # a cache takes None for a miss
 _SCAN = Damage("it is a picture")
 
 Remember = Callable[[Any, Callable[[], Any]], Any]
@@ -68,6 +72,22 @@ class Ocr:
         else:
             page.method, page.quality = "blank", 1
 
+    def read_line(self, page: int, picture: Picture, box: Box, size: float) -> str:
+        """Return what OCR reads in a box around one line of type of this size, or nothing if there is no OCR."""
+        self.needed = True
+        engine = self.engine
+        if not engine or not (usable := [language for language in self.languages if language in engine.languages]):
+            return ""
+        languages = self._languages_of("Latin", usable)
+
+        def compute() -> str:
+            pixels = picture.patch(box, _PIXELS_TO_THE_EM / size).pixels
+            image = pymupdf.Pixmap(pymupdf.csRGB, pixels.shape[1], pixels.shape[0], pixels.tobytes(), False)
+            return engine.recognise(image.tobytes("ppm"), languages, _DPI, "line")
+
+        readings = hocr.page_texts(self._cached([engine.version, page, box, languages], compute))
+        return readings[0][0] if readings else ""
+
     def _read(self, source: pymupdf.Page, known_script: str) -> hocr.Recognised:
         """Return the best reading of the page, or raise `_CannotRead`."""
         if not self.languages:
@@ -84,7 +104,7 @@ class Ocr:
         languages = self._languages_of(script, usable)
         best = self._recognise(source, languages, 0)
         if best.doubtful > _DOUBTFUL:
-            turn, seen = self._run(source, 0, "orientation")
+            turn, seen = self._orientation(source)
             script = known_script or script_named(seen) or script
             if not languages_for(script, usable) and best.confidence < 0.75:
                 raise _CannotRead(self._missing(script))
@@ -108,25 +128,40 @@ class Ocr:
         return f'its script is {script}: add a language such as "{usual_language(script)}" to documents.ocr_languages'
 
     def _recognise(self, source: pymupdf.Page, languages: list[str], turn: int) -> hocr.Recognised:
-        return hocr.parse(self._run(source, turn, *languages), 72 / _dpi(source))
+        """Return the lines of the turned page, which is read in another way if it has a ruled table."""
+        # Imported here, since SciPy takes longer to load than most PDFs take to read.
+        from tidemill.data.documents.readers.pdf.recognition import VERSION, recognise_with_tables
 
-    def _run(self, source: pymupdf.Page, turn: int, *task: str) -> Any:
-        """Run Tesseract on the turned page, or take its result from the cache. `task` is languages or "orientation"."""
+        engine, dpi = self.engine, _stated_dpi(source)
+        assert engine
+        key = [engine.version, source.number, _DPI, turn, tuple(languages)]
+        image = cache(lambda: _image(source, turn))
+        scan = self._cached(
+            [*key, "tables", VERSION], lambda: recognise_with_tables(engine, image(), languages, dpi) or _NO_TABLE
+        )
+        if scan == _NO_TABLE:
+            plain = self.remember(key, lambda: engine.recognise(image(), languages, dpi))
+            scan = hocr.Scan(hocr=plain, tables=[], rules=[], cuttings=[])
+        return hocr.parse(scan, 72 / _dpi(source))
+
+    def _orientation(self, source: pymupdf.Page) -> tuple[int, str]:
+        """Return the degrees to turn the page clockwise, and its script."""
         engine = self.engine
         assert engine
+        key = [engine.version, source.number, _DPI, 0, ("orientation",)]
+        turn, script = self._cached(key, lambda: engine.orientation(_image(source, 0), _stated_dpi(source)))
+        return turn, script
 
-        def compute() -> Any:
+    def _cached(self, key: list[Any], compute: Callable[[], Any]) -> Any:
+        """Return a result of OCR from the cache, or compute it unless this turn's time is up."""
+
+        def in_time() -> Any:
             if self._progressed and time.monotonic() > self.deadline:
                 raise Unfinished
             self._progressed = True
-            dpi = _dpi(source)
-            matrix = pymupdf.Matrix(dpi / 72, dpi / 72).prerotate(turn)
-            image = source.get_pixmap(matrix=matrix, colorspace=pymupdf.csGRAY).tobytes("pgm")
-            if task == ("orientation",):
-                return engine.orientation(image, max(round(dpi), 70))
-            return engine.recognise(image, list(task), max(round(dpi), 70)).decode(errors="replace")
+            return compute()
 
-        return self.remember([engine.version, source.number, _DPI, turn, task], compute)
+        return self.remember(key, in_time)
 
 
 def _apply(result: hocr.Recognised, page: Page, damage: Damage) -> None:
@@ -134,7 +169,8 @@ def _apply(result: hocr.Recognised, page: Page, damage: Damage) -> None:
     is_picture = damage is _SCAN
     if result.confidence >= _LEGIBLE and result.lines:
         if not is_picture or _characters(result.lines) > 1.5 * _characters(page.lines):
-            page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, [], [], [], []
+            page.lines, page.drawings, page.fills, page.curves, page.removed = result.lines, result.rules, [], [], []
+            page.doubts += result.doubts
             page.method, page.quality, page.note = "ocr", result.confidence, damage.symptom
     elif is_picture and result.confidence * len(result.lines) < 4:  # a photograph
         page.method = "text" if page.lines else "blank"
@@ -150,6 +186,17 @@ def _leave_out(page: Page, damage: Damage, obstacle: str) -> None:
 
 def _characters(lines: list[Line]) -> int:
     return sum(len(line.text) for line in lines)
+
+
+def _image(source: pymupdf.Page, turn: int) -> bytes:
+    """Return the picture of the turned page, in grey."""
+    scale = _dpi(source) / 72
+    matrix = pymupdf.Matrix(scale, scale).prerotate(turn)
+    return bytes(source.get_pixmap(matrix=matrix, colorspace=pymupdf.csGRAY).tobytes("pgm"))
+
+
+def _stated_dpi(source: pymupdf.Page) -> int:
+    return max(round(_dpi(source)), 70)  # Tesseract takes no less
 
 
 def _dpi(source: pymupdf.Page) -> float:

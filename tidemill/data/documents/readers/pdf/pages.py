@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import pymupdf
@@ -59,7 +60,7 @@ def read_part(pdf: pymupdf.Document, ocr: Ocr, indices: range) -> Part:
 def _page(pdf: pymupdf.Document, ocr: Ocr, index: int) -> Page:
     try:
         source = pdf[index]
-        page = _damaged(index) if lacks_content(source) else read_page(source)
+        page = _damaged(index) if lacks_content(source) else read_page(source, partial(ocr.read_line, index))
         if page.method != "left_out":
             ocr.repair(page, source)
     except (*FAILURES, IndexError) as error:

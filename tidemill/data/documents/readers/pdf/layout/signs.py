@@ -1,10 +1,11 @@
 """Recognising by their shape the signs beside a number that their font names wrongly or not at all."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pymupdf
@@ -16,14 +17,20 @@ from tidemill.data.documents.readers.pdf.layout.picture import Patch, Picture
 from tidemill.data.documents.readers.pdf.layout.shapes import Box, Doubt
 from tidemill.data.documents.readers.pdf.layout.symbols import is_known_font
 
-_SIGNS = "−+±×÷=<>≤≥≈∼°μ%•□"
+_SIGNS = "−+±×÷=<>≤≥≈∼°μ%‰•□"
 _OTHERS = "0123456789$£€¥#()[]/*†‡§,.;:abcdefghkmnopqrstuvwxyzABCDEFGHKMNOPRSTVXYZ∞→←∈∑αβγδλπσ¼½"
 _PIXELS_TO_THE_EM = 48
 _GRID = 12
 _MOST_GLYPHS = 120  # on a page; one with more is read by OCR, or is mathematics
 _LEAST_LIKENESS = 0.8
+_TILDE_LIKENESS = 0.95  # a tilde can be as flat as a minus
 _LEAST_OWN_LIKENESS = 0.6  # the models are of three typefaces, and a digit may be in any
 _STAND_IN = re.compile(r"[0-9#$,.:;¼½à-þ]")  # what fonts of signs call their commonest
+_MOST_TRIES = 3  # of OCR, for one glyph on one page
+_CONTEXT = 3  # characters on each side of a glyph, which OCR must read as the text layer has them
+
+ReadLine = Callable[[Picture, Box, float], str]
+"""Returns what OCR reads in a box around one line, given the size of its type."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class _Shape:
     """The height of its middle over the baseline. All three measures are in ems."""
 
 
-def recognise_signs(content: Content) -> list[Doubt]:
+def recognise_signs(content: Content, read_line: ReadLine) -> list[Doubt]:
     """Name the unknown glyphs near digits, and correct a font whose digits stand where its signs should.
 
     Return a doubt for each glyph of such a font that looks neither like a sign nor like the character that it claims.
@@ -46,7 +53,8 @@ def recognise_signs(content: Content) -> list[Doubt]:
     suspects = _suspects(content)
     if not suspects or sum(len(positions) for _, positions in suspects) > _MOST_GLYPHS:
         return []
-    seen: dict[tuple[str, str, float], str | None] = {}
+    seen: dict[tuple[str, str, float], tuple[str, str]] = {}
+    second_opinion = _SecondOpinion(content, read_line)
     doubts = []
     for span, positions in suspects:
         text = list(span["text"])
@@ -57,11 +65,46 @@ def recognise_signs(content: Content) -> list[Doubt]:
             # All unnamed glyphs of a font share one character, and its signs often share one width.
             if key not in seen or text[at] == UNKNOWN:
                 seen[key] = _character_shown(content.picture, glyph, span["size"])
-            if not seen[key] and _STAND_IN.match(text[at]):
+            shown, guess = seen[key]
+            if guess and not text[at].isdigit() and second_opinion.confirms(span, at, guess):
+                shown = guess
+            if not shown and _STAND_IN.match(text[at]):
                 doubts.append(Doubt("unknown_sign", span["text"].strip(), span["bbox"]))
-            text[at] = seen[key] or text[at]
+            text[at] = shown or text[at]
         respell(span, "".join(text))
     return doubts
+
+
+@dataclass
+class _SecondOpinion:
+    """Asks OCR about the glyphs of one page whose shape alone is too little evidence.
+
+    OCR alone is too little as well, since it reads any glyph as one of the few characters that it knows.
+    """
+
+    content: Content
+    read_line: ReadLine
+    _confirmed: set[tuple[str, str, str]] = field(default_factory=set)
+    _tries: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+
+    def confirms(self, span: Raw, at: int, guess: str) -> bool:
+        """Return whether OCR reads the glyph as `guess`, here or at another place on the page."""
+        key = span["font"], span["text"][at], guess
+        if key not in self._confirmed and self._tries[key] < _MOST_TRIES:
+            self._tries[key] += 1
+            if self._reads(span, at, guess):
+                self._confirmed.add(key)
+        return key in self._confirmed
+
+    def _reads(self, span: Raw, at: int, guess: str) -> bool:
+        """Return whether OCR finds the guess in its line, between the characters that the text layer has there."""
+        line = next(line for line in self.content.lines if any(each is span for each in line["spans"]))
+        at += sum(len(each["text"]) for each in takewhile(lambda each: each is not span, line["spans"]))
+        before, after = ("".join(side.split()) for side in (text_of(line)[:at], text_of(line)[at + 1 :]))
+        expected = UNREADABLE.split(before)[-1][-_CONTEXT:] + guess + UNREADABLE.split(after)[0][:_CONTEXT]
+        (x0, _, x1, _), base, size = line["bbox"], span["origin"][1], span["size"]
+        box = x0 - 0.3 * size, base - size, x1 + 0.3 * size, base + 0.35 * size
+        return expected in "".join(self.read_line(self.content.picture, box, size).split())
 
 
 def _suspects(content: Content) -> list[tuple[Raw, list[int]]]:
@@ -108,18 +151,23 @@ def _fonts_beside_digits(line: Raw) -> Iterator[str]:
             yield right["font"]
 
 
-def _character_shown(picture: Picture, glyph: Raw, size: float) -> str | None:
-    """Return the sign that the glyph looks most like, or its own character if it could be that, or else None."""
+def _character_shown(picture: Picture, glyph: Raw, size: float) -> tuple[str, str]:
+    """Return the character that the glyph shows, or else a guess at it. One of the two is empty, or both are.
+
+    It shows a sign that it looks most like, or its own character if it could be that. Any other likeness is a guess.
+    """
     if not (shape := _shape(picture.patch(_room(glyph, size), _PIXELS_TO_THE_EM / size), glyph, size)):
-        return None
-    if shape.height < 0.14 and 0.3 < shape.width < 1.1 and 0.15 < shape.rise < 0.45:
-        return "−"
+        return "", ""
     likenesses = [(_likeness(shape, model), character) for character, model in _reference_shapes()]
     likeness, character = max(likenesses)
+    is_flat = shape.height < 0.14 and 0.3 < shape.width < 1.1 and 0.15 < shape.rise < 0.45
+    if is_flat and not (character == "∼" and likeness > _TILDE_LIKENESS):
+        return "−", ""
     if character in _SIGNS and likeness > _LEAST_LIKENESS:
-        return character
-    own = any(character == glyph["c"] and likeness > _LEAST_OWN_LIKENESS for likeness, character in likenesses)
-    return glyph["c"] if own else None
+        return character, ""
+    if any(character == glyph["c"] and likeness > _LEAST_OWN_LIKENESS for likeness, character in likenesses):
+        return glyph["c"], ""
+    return "", character if likeness > _LEAST_LIKENESS else ""
 
 
 def _likeness(one: _Shape, other: _Shape) -> float:

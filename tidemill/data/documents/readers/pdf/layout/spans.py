@@ -18,7 +18,7 @@ from tidemill.data.documents.readers.pdf.layout.hidden import remove_hidden
 from tidemill.data.documents.readers.pdf.layout.indices import Run, with_indices
 from tidemill.data.documents.readers.pdf.layout.rows import TOUCHING, as_line, level, rows_of
 from tidemill.data.documents.readers.pdf.layout.shapes import Doubt, Frame, Line, Page
-from tidemill.data.documents.readers.pdf.layout.signs import recognise_signs
+from tidemill.data.documents.readers.pdf.layout.signs import ReadLine, recognise_signs
 from tidemill.data.documents.readers.pdf.layout.spacing import (
     close_letter_spacing,
     cut_at_rules,
@@ -35,8 +35,11 @@ _GAP_BEFORE_STOP = re.compile(rf" {GAP}[{GAP} ]*(?=[.,;:](?: |$))")
 _TABBED = re.compile(r"\S+(?:\s{1,3}\S+)*")
 
 
-def read_page(source: pymupdf.Page) -> Page:
-    """Return the lines that a reader sees on the page, and what is drawn around them."""
+def read_page(source: pymupdf.Page, read_line: ReadLine) -> Page:
+    """Return the lines that a reader sees on the page, and what is drawn around them.
+
+    `read_line` gives a second opinion on glyphs that their font does not name.
+    """
     with unrotated(source):
         content = Content(source)
         page = Page(source.number + 1, [], shapes=len(content.shapes), is_diagram=content.is_diagram)
@@ -46,7 +49,7 @@ def read_page(source: pymupdf.Page) -> Page:
         page.removed += remove_hidden(content)
         page.removed += remove_struck(content)
         remove_false_spaces(content)
-        page.doubts += recognise_signs(content)
+        page.doubts += recognise_signs(content, read_line)
         add_drawings(page, content.shapes, checkboxes=mark_checkboxes(content))
         close_letter_spacing(content)
         cut_between_figures(content)
