@@ -78,8 +78,7 @@ def test_errors_come_in_openais_form(served, model_server):
     assert statuses[:5] == [400, 400, 413, 413, 413] and statuses[5] in (200, 400)
     assert served.get("/v1/nothing").json()["error"]["type"] == "invalid_request_error"
 
-    model_server.http.shutdown()
-    model_server.http.server_close()
+    model_server.http.stop()
     with pytest.raises(openai.InternalServerError, match="cannot be reached"):
         served.chat(FERRY)
     with pytest.raises(openai.APIError, match="cannot be reached"):

@@ -3,13 +3,13 @@
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.embedder.models import save_tiny_embedder
 from tests.support.pdfs import prose, write_pdf
 from tests.support.project import failure
+from tests.support.stand_ins import Handler, LocalServer
 from tidemill.cli import main
 
 FACTS = {
@@ -108,14 +108,14 @@ class ModelServer:
         self.requests, self.broken_off = [], threading.Event()
         server = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Speaker(Handler):
             def do_GET(self):
-                self._begin("application/json")
+                self.send_head(200, [("Content-Type", "application/json")])
                 self.wfile.write(json.dumps({"data": server.models}).encode())
 
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                self._begin("text/event-stream")
+                body = json.loads(self.read_body())
+                self.send_head(200, [("Content-Type", "text/event-stream")])
                 if "lora_name" in body:
                     server.models += [{"id": body["lora_name"], "parent": "base"}] * server.loads_adapters
                     return
@@ -130,20 +130,11 @@ class ModelServer:
                 except OSError:
                     server.broken_off.set()
 
-            def _begin(self, kind):
-                self.send_response(200)
-                self.send_header("Content-Type", kind)
-                self.end_headers()
-
             def _send(self, **chunk):
                 self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
 
-            def log_message(self, *_):
-                pass
-
-        self.http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.http.server_port}/v1"
-        threading.Thread(target=self.http.serve_forever, args=[0.02], daemon=True).start()
+        self.http = LocalServer(Speaker)
+        self.url = f"{self.http.url}/v1"
 
     @property
     def last_prompt(self):
@@ -154,5 +145,4 @@ class ModelServer:
 def model_server():
     server = ModelServer()
     yield server
-    server.http.shutdown()
-    server.http.server_close()
+    server.http.stop()

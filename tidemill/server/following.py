@@ -11,7 +11,7 @@ from typing import Any
 
 from tidemill.answering import INDEX
 from tidemill.answering.steps import STACK
-from tidemill.core.errors import Outage
+from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.redaction import redact
 from tidemill.data.documents import CORPUS
 from tidemill.engine.asking.parts import Part
@@ -68,7 +68,7 @@ class Follower:
                 self._loaded_for, self._retry_at = state, time.monotonic() + _SECONDS_BEFORE_A_RETRY
                 self._swap_to(Stack.current(self.project))
             except Exception as error:  # whatever it was, it must show in /health and be tried again
-                self._why_not = redact(str(error))
+                self._why_not = _described(error)
                 if "project" not in self.failed:
                     log.warning("%s", self._why_not)
                 self.failed = self.failed | {"project": "its state cannot be read, or nothing is built yet"}
@@ -124,10 +124,14 @@ class Follower:
         try:
             _ = part.value
         except Exception as error:  # whatever a model's files do to a library, the old stack must go on
-            self._why_not = f"{part.name} could not be loaded: {redact(str(error))}"
+            self._why_not = f"{part.name} could not be loaded: {_described(error)}"
             log.warning("%s", self._why_not)
             return False
         return True
+
+
+def _described(error: Exception) -> str:
+    return redact(str(error) if isinstance(error, TidemillError) else f"{type(error).__name__}: {error}")
 
 
 def _works(part: Part[Any]) -> bool:
