@@ -72,6 +72,8 @@ def test_a_citation_quotes_the_row():
         ("14 March 2019", "14 July 2019", False),
         ("40 litres", "40 days", False),
         ("40 litres", "40", True),
+        ("ninety thousand litres", "It holds 90,000 litres.", True),
+        ("nine", "Three hundred.", False),
         ("Python 3.11", "Python 3.12", False),
         ("3,5 %", "3,9 %", False),
         ("12,50 €", "12.50 euros", True),

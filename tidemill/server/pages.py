@@ -71,14 +71,20 @@ def _picture(project: Project, name: str, body: PageBody) -> dict[str, Any]:
 
 def _mark(page: Any, words: Sequence[Any], text: str, colour: tuple[float, float, float]) -> float:
     """Highlight the runs of the page's words that the text has too, and return how far down the longest begins."""
-    on_page = [(each, word[:4]) for word in words for each in plain_words(word[4])]
+    on_page = [(each, word) for word in words for each in plain_words(word[4])]
     wanted = [each for word in text.split() for each in plain_words(word)]
     matcher = SequenceMatcher(None, [each for each, _ in on_page], wanted, autojunk=False)
     runs = [run for run in matcher.get_matching_blocks() if run.size >= min(3, len(wanted)) and run.size]
     if not runs:
         return 0.0
-    boxes = dict.fromkeys(box for run in runs for _, box in on_page[run.a : run.a + run.size])
-    highlight = page.add_highlight_annot(list(boxes))
+    marked = ([word for _, word in on_page[run.a : run.a + run.size]] for run in runs)
+    lines = [list(line) for run in marked for _, line in groupby(run, key=lambda word: word[5:7])]  # block and line
+    highlight = page.add_highlight_annot([_box_around(line) for line in lines])
     highlight.set_colors(stroke=colour)
     highlight.update()
     return float(on_page[max(runs, key=lambda run: run.size).a][1][1])
+
+
+def _box_around(words: Sequence[Any]) -> tuple[float, float, float, float]:
+    lefts, tops, rights, bottoms = zip(*(word[:4] for word in words), strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)

@@ -39,14 +39,13 @@ def support_for(answer: str, question: str, hits: Sequence[Hit]) -> Support:
     for start, end in sentence_spans(answer):
         sentence = answer[start:end]
         figures = [each for each in figures_in(sentence) if not _is_among(each, asked)]
-        shares = [_share(sentence, figures, question, hit.quoted, hit.document.language) for hit in hits]
-        for hit, share in zip(hits, shares, strict=True):
+        best = _best_support(sentence, figures, question, hits)
+        for hit in sorted(hits, key=lambda hit: hit is not best):
             # A sum may draw on several passages, each of which gives a figure that those before it lack.
             cited = [each for citation in citations.values() for each in figures_in(citation.hit.quoted)]
             lacking = [each for each in figures if not each.is_plain_integer and not _is_among(each, cited)]
             gives_figure = any(_is_among(each, figures_in(hit.passage.text)) for each in lacking)
-            is_best = share >= _LEAST_SUPPORT and hit is hits[shares.index(max(shares))]
-            if (is_best or gives_figure) and hit.number not in citations:
+            if (hit is best or gives_figure) and hit.number not in citations:
                 citations[hit.number] = Citation(hit, _quote(sentence, figures, question, hit))
     known = [*asked, *(each for citation in citations.values() for each in figures_in(citation.hit.quoted))]
     stated = figures_in(answer)
@@ -59,6 +58,18 @@ def support_for(answer: str, question: str, hits: Sequence[Hit]) -> Support:
             unsupported.append(figure.text)
     in_order = [citations[hit.number] for hit in hits if hit.number in citations]
     return Support(in_order, list(dict.fromkeys(unsupported)))
+
+
+def _best_support(sentence: str, figures: Sequence[Figure], question: str, hits: Sequence[Hit]) -> Hit | None:
+    """Return the passage with most of the sentence's claims, and among equals the one whose quote is to the point."""
+
+    def fit(hit: Hit) -> tuple[float, int]:
+        language, quote = hit.document.language, _quote(sentence, figures, question, hit)
+        in_common = telling_terms(question, language) & telling_terms(quote, language)
+        return _share(sentence, figures, question, hit.quoted, language), len(in_common)
+
+    best = max(hits, key=fit, default=None)
+    return best if best and fit(best)[0] >= _LEAST_SUPPORT else None
 
 
 def _share(sentence: str, figures: Sequence[Figure], question: str, text: str, language: str) -> float:

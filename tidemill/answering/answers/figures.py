@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 import regex
+from text_to_num import alpha2digit
 
 _SCALES = {"thousand": 3, "k": 3, "lakh": 5, "million": 6, "mn": 6, "mm": 6, "m": 6, "crore": 7}
 _SCALES |= {"billion": 9, "bn": 9, "b": 9, "trillion": 12, "tn": 12}
@@ -20,6 +21,9 @@ _NO_FIGURE = regex.compile(r"(?m)^\s*\d{1,2}[.)]\s|\[\d{1,2}\]|\b\d{1,2}-[A-Z]\b
 # 1.234,5 and 1 234,5 are 1,234.5. With one group and no decimals, 1.234 is taken as English has it.
 _CONTINENTAL = regex.compile(
     r"(?<![\d.,])(?:\d{1,3}(?:(?: \d{3})+|(?:\.\d{3}){2,})(?:,\d+)?|\d{1,3}\.\d{3},\d+|\d+,\d{1,2})(?![.,]?\d)"
+)
+_NO_NUMBER_WORD = regex.compile(
+    r"(?i)((?<=[\d)]\s?)(?:thousand|[mb]illion|trillion)|\b(?:hundreds|thousands|[mb]illions|second|first|third)\b|\p{Cs})"
 )
 _MOST_DIGITS = 30
 
@@ -93,9 +97,11 @@ def without_figures(text: str) -> str:
 
 
 def _normalised(text: str) -> str:
-    """Return the text with its numbers spelt as in English."""
+    """Return the text with its numbers in digits, and with the separators that English uses."""
+    parts = _NO_NUMBER_WORD.split(unicodedata.normalize("NFKC", text))
+    parts[::2] = [alpha2digit(each, "en", threshold=2) for each in parts[::2]]  # "one" is mostly a pronoun
     english = str.maketrans({" ": ",", ".": ",", ",": "."})
-    return _CONTINENTAL.sub(lambda number: number[0].translate(english), unicodedata.normalize("NFKC", text))
+    return _CONTINENTAL.sub(lambda number: number[0].translate(english), "".join(parts))
 
 
 def is_worked_out(figure: Figure, operands: Sequence[Figure]) -> bool:

@@ -63,6 +63,7 @@ def _start(model: Path, arguments: list[str], template: Path, name: str, threads
         arguments += ["--ctx-size", str(_LONGEST_CONTEXT), "--parallel", "1", "--threads", str(threads or cores())]
         # Without these it would spin between tokens, and keep gigabytes of old requests.
         arguments += ["--poll", "0", "--cache-ram", "0", "--log-verbosity", "1"]
+        arguments += ["--no-cache-prompt"]  # or an answer would depend on the question before it
         output = stack.enter_context(log.open("wb"))
         process = stack.enter_context(tethered(__name__, arguments, stdout=output, stderr=output))
         server = ModelServer("http://llama.cpp/v1", PROGRAM, PROGRAM, socket=socket)
