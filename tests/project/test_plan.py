@@ -178,7 +178,7 @@ def test_llama_70b_is_refused_on_one_24_gb_gpu_and_accepted_in_128_gb(llama):
     assert accepted.returncode == 0
     plan = json.loads(accepted.stdout)
     assert 24 < plan["builds"][ADAPTER]["estimate"]["figures"]["memory_gb"] < 128
-    assert "this machine has none" in plan["warnings"][0]
+    assert any("this machine has none" in each for each in plan["warnings"])
 
 
 def test_the_gpus_of_this_machine_are_what_must_hold_it(llama, drivers):

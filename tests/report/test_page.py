@@ -44,7 +44,7 @@ def rows(page, title, section="adapter"):
 
 @pytest.mark.slow
 def test_the_verdict_and_its_proof_follow_a_product_through_its_releases(adapter_project, read):
-    project = adapter_project.configure(answering={"measured_answers": 1, "max_new_tokens": 2})
+    project = adapter_project.configure(answering={"measured_answers": 0})  # random weights would get none right
 
     def standing():
         page = read(project)

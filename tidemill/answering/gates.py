@@ -1,7 +1,7 @@
 """The checks on answers: of each candidate before its release, and of the releases as one stack."""
 
 from tidemill.answering.settings import AnsweringSettings
-from tidemill.core.gates import Finding, Metrics, Status, at_least, gate, not_applicable, worst
+from tidemill.core.gates import NOT_ASKED_FOR, Finding, Metrics, Status, at_least, gate, not_applicable, worst
 from tidemill.core.views import counted
 
 _NO_QUESTIONS = "answering.questions names no file"
@@ -56,7 +56,7 @@ def meets_your_floors(metrics: Metrics, limits: AnsweringSettings) -> Finding:
     """On your questions, the stack finds the evidence and answers rightly at least as often as you have asked."""
     floors = {"evidence_page": limits.min_evidence_pages, "right_answers": limits.min_right_answers}
     if not any(floors.values()):
-        return not_applicable("answering.min_evidence_pages and min_right_answers are 0")
+        return not_applicable(f"{NOT_ASKED_FOR}answering.min_evidence_pages and min_right_answers are 0")
     if "your_questions" not in metrics:
         return Finding(status="failed", text=f"a floor is set, and {_NO_QUESTIONS}")
     trial, findings = metrics["your_questions"], []
@@ -65,4 +65,4 @@ def meets_your_floors(metrics: Metrics, limits: AnsweringSettings) -> Finding:
             findings.append(at_least(_MEASURES[name], trial["figures"][name], floors[name]))
         else:
             findings.append(Finding(status="failed", text=f"{_MEASURES[name]} has a floor, and could not be measured"))
-    return worst(*findings) if findings else not_applicable("the floor that is set is not for this model")
+    return worst(*findings) if findings else not_applicable(f"{NOT_ASKED_FOR}no floor is set for this model")

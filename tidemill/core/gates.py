@@ -11,6 +11,8 @@ from tidemill.core.views import shown
 Metrics = Mapping[str, Any]
 Mode = Literal["block", "warn", "off"]
 Status = Literal["passed", "warned", "failed", "not_applicable"]
+NOT_ASKED_FOR = "not asked for: "
+"""Opens the text of an optional gate that the user has given no threshold."""
 NOT_MEASURED = "not measured: "
 """The start of the text of a gate that warns because it had no data to measure with."""
 

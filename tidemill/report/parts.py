@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tidemill.core.gates import NOT_MEASURED, Verdict
+from tidemill.core.gates import NOT_ASKED_FOR, NOT_MEASURED, Verdict
 from tidemill.core.release.ledger import Release
 from tidemill.core.store import Manifest
 from tidemill.core.views import Table
@@ -71,6 +71,8 @@ class Section:
     def add_verdicts(self, verdicts: Sequence[Verdict]) -> None:
         """Sort verdicts into proven, warned and never measured, for the headline. Failures are in `readiness`."""
         for each in verdicts:
+            if each.text.startswith(NOT_ASKED_FOR):
+                continue
             if each.status == "passed":
                 self.proven.append(each.gate)
             elif each.status == "not_applicable" or each.text.startswith(NOT_MEASURED):

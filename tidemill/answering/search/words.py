@@ -47,7 +47,9 @@ class WordWriter:
 def writing_words(folder: Path) -> Iterator[WordWriter]:
     """Add to the folder's word index, or start one. tantivy writes new files, and changes none of the old ones."""
     folder.mkdir(exist_ok=True)
-    writer = tantivy.Index(_SCHEMA, str(folder)).writer(_WRITER_BYTES, 1)
+    index = tantivy.Index(_SCHEMA, str(folder))
+    index.config_reader("manual")  # or a thread would watch the folder, and put a lock there at any time
+    writer = index.writer(_WRITER_BYTES, 1)
     yield WordWriter(writer)
     writer.commit()
     writer.wait_merging_threads()
@@ -60,7 +62,8 @@ class WordIndex:
 
     def __init__(self, folder: Path) -> None:
         # tantivy takes a lock in the folder that it opens, and an artifact's folder is never written to.
-        with TemporaryDirectory(prefix="tidemill-") as links:
+        # Its watching thread may still take one while the links are being removed.
+        with TemporaryDirectory(prefix="tidemill-", ignore_cleanup_errors=True) as links:
             for path in folder.absolute().iterdir():
                 Path(links, path.name).symlink_to(path)
             index = tantivy.Index.open(links)
