@@ -16,11 +16,11 @@ _SEEDED = ("INSTRUCTIONS", "ADAPTER", "TOKENIZER", "CALIBRATION", "BENCHMARK")
 
 
 def build(seed: int, first: bool) -> dict[str, Any]:
-    """Return the demo's exit status, and each verdict by asset and gate. The classifier has no seed, and runs once."""
+    """Return the demo's exit status and verdicts. The classifier and `answer_quality` run only with the first seed."""
     home = RESULTS / f"seeds/home-{seed}"
     environment = os.environ | {"TIDEMILL_HOME": str(home)} | {f"TIDEMILL_{name}__SEED": str(seed) for name in _SEEDED}
-    environment |= {} if first else {"TIDEMILL_PRODUCTS": "adapter,tokenizer,embedder,reranker"}
-    status = subprocess.run([sys.executable, ROOT / "examples/demo.py", "build"], env=environment).returncode
+    seeded = [] if first else ["adapter", "tokenizer", "embedder", "reranker"]
+    status = subprocess.run([sys.executable, ROOT / "examples/demo.py", "build", *seeded], env=environment).returncode
     stored = {path.stem: json.loads(path.read_bytes()) for path in sorted(home.glob("verdicts/*.json"))}
     verdicts = {f"{key}.{each['gate']}": each for key, judged in stored.items() for each in judged["verdicts"]}
     return {"status": status, "verdicts": verdicts}

@@ -167,7 +167,9 @@ def rejections(project, files, **limits):
     for name, make in files.items():
         (pdfs / name).write_bytes(make())
     (pdfs / "good.pdf").write_bytes(one_page(stream(WORDS)))
-    project.configure(products=["adapter"], documents={"max_memory_mb": MEGABYTES, "processes": 1, **limits})
+    project.configure(
+        products=["adapter"], documents={"max_memory_mb": MEGABYTES, "processes": 1, "max_lost_share": 1, **limits}
+    )
 
     done = capped("tidemill", "build", "pdf_corpus", env=os.environ | {"TIDEMILL_CONFIG": str(project.file)})
 

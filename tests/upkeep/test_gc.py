@@ -129,16 +129,16 @@ def test_leftovers_go_unless_their_lock_is_held(mill):
 def test_a_run_keeps_what_it_uses_while_a_later_one_replaces_it_all_and_gc_runs(mill, monkeypatch):
     later, perform = copy(mill.project), harness.perform
 
-    def overtake(request):
+    def overtake(request, **options):
         if request.key == KEY:
             monkeypatch.setattr(harness, "perform", collect_around)
             mill.add("gamma")
             assert later.materialize().success
-        return collect_around(request)
+        return collect_around(request, **options)
 
-    def collect_around(request):
+    def collect_around(request, **options):
         assert mill(*ALL)[0] == 0
-        artifact = perform(request)
+        artifact = perform(request, **options)
         assert mill(*ALL)[0] == 0
         return artifact
 
@@ -171,7 +171,9 @@ def test_gc_waits_between_a_runs_finding_an_artifact_and_noting_it(mill, monkeyp
 def test_a_comparison_keeps_its_earlier_release_and_works_after_gc(adapter_project, monkeypatch):
     monkeypatch.chdir(adapter_project.folder)
     perform = harness.perform
-    monkeypatch.setattr(harness, "perform", lambda request: main(list(map(str, ALL))) or perform(request))
+    monkeypatch.setattr(
+        harness, "perform", lambda request, **more: main(list(map(str, ALL))) or perform(request, **more)
+    )
     assert adapter_project.materialize().success
     write_corpus(adapter_project.folder / "pdfs", documents=1, first=9)
 
