@@ -18,7 +18,7 @@ from tidemill.answering.settings import SearchSettings
 
 # All scores are in BM25's points.
 _POINTS_PER_DEVIATION = 2.4
-_POINTS_PER_LOGIT = 1.0
+_POINTS_PER_LOGIT = 2.0
 _POINTS_OF_A_NAME = 4.0
 _POOL = 100
 

@@ -45,6 +45,11 @@ def question_terms(question: str, languages: Iterable[str]) -> list[tuple[str, .
     return list(dict.fromkeys(tuple(dict.fromkeys(stems)) for stems in zip(*by_language, strict=True)))
 
 
+def is_year(term: str) -> bool:
+    """Return whether a term is a year from 1900 to 2099."""
+    return bool(_YEAR.fullmatch(term))
+
+
 def refers_back(question: str) -> bool:
     """Return whether a question leans on the one before it, as "And in 2019?" and "Who built it?" do."""
     return bool(_REFERENCE.search(question))

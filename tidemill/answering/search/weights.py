@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tidemill.answering.search.index import Index
-from tidemill.answering.search.terms import question_terms
+from tidemill.answering.search.terms import is_year, question_terms
 from tidemill.answering.search.words import inverse_frequency
 
 _LEAST_RATE = 0.1  # a document is about what it is named for, even if its text never says so
@@ -45,7 +45,7 @@ class Weights:
             rate_elsewhere = (everywhere - inside + 1) / (len(words) - named + 1)
             evidence = math.log(max(inside / named, _LEAST_RATE) / rate_elsewhere)
             points = _POINTS_PER_LOG_RATIO * (
-                evidence - (0 if term.isdigit() else _TOPIC_LOG_RATIO)
+                evidence - (0 if is_year(term) else _TOPIC_LOG_RATIO)
             )  # a year is no topic
             if points > 0:
                 weights.bonuses[term] = points
@@ -60,6 +60,6 @@ class Weights:
 
     def inheriting(self, earlier: "Weights") -> "Weights":
         """Return these weights with the names or the years of an earlier question, where this one has none."""
-        has = {term.isdigit() for term in self.bonuses}
-        inherited = {term: points for term, points in earlier.bonuses.items() if term.isdigit() not in has}
+        has = {is_year(term) for term in self.bonuses}
+        inherited = {term: points for term, points in earlier.bonuses.items() if is_year(term) not in has}
         return Weights(self.terms, inherited | self.bonuses)
