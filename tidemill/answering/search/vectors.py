@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,7 +23,7 @@ Allowed = NDArray[np.bool_]
 STORED = np.dtype("<f2")
 ROWS_PER_FILE = 65_536
 _MOST_SCORED_EXACTLY = 16_384
-_SHORTLIST, _SAMPLE = 1500, 512
+_SHORTLIST, _SAMPLE = 4000, 512
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,13 @@ class VectorIndex:
 
     vectors: Sequence[Vectors]
     bits: Sequence[NDArray[np.uint64]]
-    centre: Vectors
-    """The signs are taken around this point, since the passages of one corpus share most of theirs around zero."""
+    """Signs around the corpus's mean, since around zero the passages of one corpus share most of theirs."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         vectors, bits = (sorted(folder.glob(f"{kind}-*.npy")) for kind in ("vectors", "bits"))
         mapped = [[np.asarray(np.load(path, mmap_mode="r")) for path in paths] for paths in (vectors, bits)]
-        return cls(mapped[0], mapped[1], np.load(folder / "centre.npy"))
+        return cls(mapped[0], mapped[1])
 
     def __len__(self) -> int:
         return sum(map(len, self.vectors))
@@ -57,7 +57,9 @@ class VectorIndex:
         cosines = np.empty(len(numbers), np.float32)
         for file in np.unique(files):
             inside = files == file
-            cosines[inside] = self.vectors[file][rows[inside]].astype(np.float32) @ query
+            # NumPy would widen each 16-bit number by itself, at ten times the cost.
+            products = numkong.cdist(query.astype(STORED)[None], self.vectors[file][rows[inside]], metric="dot")
+            cosines[inside] = np.asarray(products)[0]
         return np.nan_to_num(cosines, posinf=0, neginf=0)
 
     def standard_scores(self, query: Vectors, numbers: Numbers) -> Vectors:
@@ -72,8 +74,10 @@ class VectorIndex:
 
     def _shortlist(self, query: Vectors, allowed: Allowed | None) -> Numbers:
         """Return about `_SHORTLIST` passages whose bits differ least from the query's."""
-        wanted = _bits_of(query[None], self.centre)
-        distances = np.concatenate([np.bitwise_count(each ^ wanted).sum(0, dtype=np.uint16) for each in self.bits])
+        signs = _bits_of(query[None], np.zeros_like(query))[:, 0]
+        # Where the query is near zero, a passage's sign says next to nothing about their product.
+        telling = _bits_of(np.abs(query)[None], np.median(np.abs(query), keepdims=True))[:, 0]
+        distances = np.concatenate([_differences(each, signs, telling) for each in self.bits], dtype=np.uint16)
         if allowed is not None:
             distances[~allowed] = np.iinfo(np.uint16).max
         step = 16  # every sixteenth distance tells the cut-off as well as all do
@@ -107,6 +111,17 @@ def _write(folder: Path, file: int, vectors: Vectors) -> None:
         save("centre.npy", np.nan_to_num(vectors.mean(axis=0, dtype=np.float32)))
     save(f"vectors-{file:05}.npy", vectors)
     save(f"bits-{file:05}.npy", _bits_of(vectors, np.load(folder / "centre.npy")))
+
+
+def _differences(bits: NDArray[np.uint64], signs: NDArray[np.uint64], mask: NDArray[np.uint64]) -> NDArray[Any]:
+    """Return how many of each vector's masked bits differ from the signs. Reused buffers stay in the CPU's cache."""
+    total = np.zeros(bits.shape[1], np.min_scalar_type(np.bitwise_count(mask).sum()))
+    differing, counts = np.empty(bits.shape[1], np.uint64), np.empty(bits.shape[1], np.uint8)
+    for row, sign, kept in zip(bits, signs, mask, strict=True):
+        np.bitwise_xor(row, sign, out=differing)
+        differing &= kept
+        total += np.bitwise_count(differing, out=counts)
+    return total
 
 
 def _bits_of(vectors: Vectors, centre: Vectors) -> NDArray[np.uint64]:
