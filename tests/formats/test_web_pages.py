@@ -96,8 +96,8 @@ def test_a_statements_spacers_and_signs_make_no_columns(files):
 def test_a_table_that_lays_out_the_page_gives_its_content(files):
     inner = "<table><tr><th>Site<th>Litres<tr><td>North<td>12</table>"
 
-    assert text_of(files, f"<table><tr><td>Issue 4<td><h1>Fog</h1>{inner}</table>").split("\n\n") == [
-        "Issue 4",
+    assert text_of(files, f"<table><tr><td>Number 4<td><h1>Fog</h1>{inner}</table>").split("\n\n") == [
+        "Number 4",
         "# Fog",
         "| Site | Litres |\n|---|---|\n| North | 12 |",
     ]
