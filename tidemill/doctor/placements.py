@@ -19,7 +19,8 @@ from tidemill.engine.running.requests import resolved_for, settings_for
 
 def check(project: Project, graph: Mapping[str, Step]) -> Iterator[Diagnosis]:
     """Check every step that has an estimate, and fail those that would not fit where they are placed."""
-    for step in (each for each in graph.values() if each.build.estimate):
+    prepared = {build.key: replace(step, build=build) for step in graph.values() for build in step.preparations}
+    for step in (each for each in (*prepared.values(), *graph.values()) if each.build.estimate):
         try:
             place, estimate = estimate_for(project, graph, step)
         except TidemillError:  # the check of its inputs names what cannot be found
@@ -33,7 +34,7 @@ def check(project: Project, graph: Mapping[str, Step]) -> Iterator[Diagnosis]:
 def estimate_for(project: Project, graph: Mapping[str, Step], step: Step) -> tuple[Place, Estimate]:
     """Return where the step would run and what it would need there, without using any built input."""
     lookup = quick_lookup(project)
-    keys = [key for key in (step.key, *step.releases) if key in graph]
-    resolved = {key: to_jsonable_python(resolved_for(project, graph[key].build, lookup)) for key in keys}
+    builds = [step.build, *(graph[key].build for key in step.releases if key in graph)]
+    resolved = {build.key: to_jsonable_python(resolved_for(project, build, lookup)) for build in builds}
     place = place_of(project.settings.execution, step.group, settings_for(project, step.build), find_gpus)
     return place, estimate_of(replace(project, read_only=True), step, step.build, resolved, {}, place)

@@ -18,7 +18,17 @@ from tidemill.products.adapter import TRAIN
 _CORPUS_ALONE = {"documents": {"sources": ["corpus"]}}
 _REPLACED: dict[str, Mapping[str, Any]] = {
     "documents": {"include": [], "exclude": []},
-    "instructions": {"teacher": "", "mix": {}, "chats": [], "general": [], "min_quality": 0, "min_passage_tokens": 0},
+    "instructions": {
+        "teacher": "",
+        "mix": {},
+        "chats": [],
+        "general": [],
+        "min_quality": 0,
+        "min_passage_tokens": 0,
+        "reader": "",
+        "edits": None,
+    },
+    "tuning": {"pairs": None},
     "calibration": {"mix": _CORPUS_ALONE, "notes": {}, "pairs_source": "corpus"},
     "benchmark": {"source": "corpus"},
     "answering": {"questions": "", "corrections": ""},
@@ -26,9 +36,16 @@ _REPLACED: dict[str, Mapping[str, Any]] = {
     "mlflow": {"enabled": False},
 }
 _AT_MOST: dict[str, Mapping[str, float]] = {
+    "instructions": {"questions": 24},
     "calibration": {"samples": 8, "pairs": 4},
     "benchmark": {"tuning_queries": 4, "tuning_passages": 8, "max_queries": 4, "derived_passages": 8},
-    "answering": {"measured_questions": 4, "measured_answers": 2, "max_new_tokens": 4, "candidates": 4},
+    "answering": {
+        "measured_questions": 4,
+        "measured_answers": 2,
+        "judged_answers": 2,
+        "max_new_tokens": 4,
+        "candidates": 4,
+    },
 }
 _DOCUMENTS, _PAGES, _SENTENCES = 6, 4, 16
 _WORDS = (

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from tidemill.answering import INDEX, MEASURE, question_files
-from tidemill.answering.steps import STACK, answering_steps, judged_on_questions
+from tidemill.answering.steps import STACK, answering_steps, with_search
 from tidemill.core.errors import UsageError, nearest
 from tidemill.core.product import Product
 from tidemill.core.step import Step, with_upstream
 from tidemill.data.documents import CORPUS
 from tidemill.engine.registry import PRODUCTS, RELEASED_KEYS
 from tidemill.engine.settings.tables import Settings
+
+_TRAINED_KEYS = ("tuned_embedder", "tuned_reranker", "trained_classifier")
 
 
 def release_of(key: str) -> str:
@@ -31,14 +34,14 @@ class Graph:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """Return the graph that the settings call for, or raise if they name a gate that it lacks."""
-        steps = with_upstream(PRODUCTS[name].steps(settings) for name in settings.products)
+        declared = [PRODUCTS[name].steps(settings) for name in settings.products]
         # Answering is added only if a product that it uses reads the corpus, so it never adds a need for documents.
-        if settings.answering.enabled and CORPUS.key in with_upstream(steps[key] for key in STACK if key in steps):
-            has_questions = bool(question_files(settings.answering))
-            for key in (key for key in STACK if key in steps):
-                if has_questions or CORPUS.key in with_upstream([steps[key]]):
-                    steps[key] = judged_on_questions(steps[key], has_questions=has_questions)
-            steps = with_upstream([*steps.values(), answering_steps(settings.released_keys())])
+        answers = settings.answering.enabled and CORPUS.key in with_upstream(
+            each for each in declared if each.key in STACK
+        )
+        amend = partial(with_search, has_questions=bool(question_files(settings.answering)), answers=answers)
+        last = [each.amended(amend) for each in declared]
+        steps = with_upstream([*last, *([answering_steps(settings.released_keys())] if answers else [])])
         _check_gate_names(steps, settings)
         return cls(steps, {name: product for name, product in PRODUCTS.items() if name in settings.products})
 
@@ -106,15 +109,15 @@ def require_same_shape(loaded: Graph, settings: Settings) -> None:
     """Refuse a run's settings if they call for other assets or dependencies than Dagster has loaded."""
     if Graph.of(settings).dependencies != loaded.dependencies:
         raise UsageError(
-            '`products`, `answering.enabled`, and which sources are "corpus", shape the graph and cannot change for '
-            "one run. Change them in the settings file, then reload the definitions."
+            '`products`, `answering.enabled`, `tune`, `classifier.train` and which sources are "corpus" shape the '
+            "graph, and cannot change for one run. Change them in the settings file, then reload the definitions."
         )
 
 
 def _check_gate_names(steps: Mapping[str, Step], settings: Settings) -> None:
     for key, modes in settings.gates.items():
         if key not in steps:
-            if key in (*RELEASED_KEYS, MEASURE.key):  # of a product that is switched off
+            if key in (*RELEASED_KEYS, MEASURE.key, *_TRAINED_KEYS):  # of something that is switched off
                 continue
             raise UsageError(f"gates.{key}: no such asset. {nearest(key, steps)}")
         names = [gate.name for gate in steps[key].gates]

@@ -1,37 +1,32 @@
 """The embedder that turns passages and questions into unit vectors."""
 
 import base64
-import json
 import shutil
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from tidemill.answering.models.converted import converted
+from tidemill.answering import EMBEDDER
 from tidemill.answering.models.hardware import on_gpu
 from tidemill.answering.search.index import Index
 from tidemill.answering.search.vectors import STORED
 from tidemill.answering.settings import ComputeSettings
 from tidemill.core.files import digest_of
+from tidemill.core.models.converted import converted
+from tidemill.core.models.int8 import MODEL
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.core.processes.parallel import cores
 from tidemill.core.settings import identity
 from tidemill.core.store import Artifact, Cache
 from tidemill.data.retrieval.nearest import Vectors
+from tidemill.products.embedder.runtime import OnnxEmbedder, Role
 from tidemill.products.embedder.settings import ModelSettings
-from tidemill.products.reranker.graphs import MODEL
-from tidemill.products.reranker.runtime import Session
-
-Role = Literal["query", "document"]
-PROMPTS = "prompts.json"
 
 
 class Embedder(Protocol):
@@ -46,7 +41,7 @@ class Embedder(Protocol):
 
 @dataclass(frozen=True)
 class EmbeddingModel:
-    """An embedding model that has not been loaded yet: a stock model, or an NVFP4 checkpoint."""
+    """An embedding model that has not been loaded yet: a stock model, a tuned one, or an NVFP4 checkpoint."""
 
     name: str
     id: str
@@ -76,8 +71,10 @@ class EmbeddingModel:
 
     @property
     def cache_name(self) -> str:
-        """The cache for its vectors. Stock models have their own, as gc keeps only a document's last entry in each."""
-        return "stock-embeddings" if isinstance(self.source, PinnedModel) else "embeddings"
+        """The cache for its vectors. Each kind of model has one, as gc keeps only a document's last entry."""
+        if isinstance(self.source, PinnedModel):
+            return "stock-embeddings"
+        return "embeddings" if self.source.manifest.key == EMBEDDER else "tuned-embeddings"
 
     def original(self) -> "EmbeddingModel":
         """Return the model that a checkpoint was made from. A stock model is its own original."""
@@ -93,6 +90,8 @@ class EmbeddingModel:
         if isinstance(self.source, PinnedModel):
             folder = stage_original(self.source, self.settings, scratch / "model")
             return load(folder, self.settings, device, **{"dtype": "auto", **options})
+        if self.source.manifest.key != EMBEDDER:
+            return load(self.source.path, self.settings, device, **{"dtype": "auto", **options})
         encoder = load(self.source.path, self.settings, device, **options)
         if device == "cpu":  # the weights are the release's, but rounding activations too would be ten times slower
             from compressed_tensors.quantization import disable_quantization
@@ -109,7 +108,7 @@ def open_embedder(model: EmbeddingModel, settings: ComputeSettings, keep_in: Pat
     with TemporaryDirectory(prefix="tidemill-") as scratch:
         folder = keep_in or Path(scratch, "embedder")
         if not folder.exists() and not on_gpu(settings.device):
-            if isinstance(model.source, PinnedModel):
+            if isinstance(model.source, PinnedModel) and not model.source.stored:
                 shutil.copytree(converted("embedders", model.source, partial(_convert, model), model.id), folder)
             else:
                 folder.mkdir()
@@ -126,22 +125,6 @@ def _convert(model: EmbeddingModel, out: Path) -> None:
     from tidemill.answering.models.export import export_embedder
 
     export_embedder(model, out)
-
-
-class OnnxEmbedder:
-    """Embeds one text a call on each core. Padding would cost as much as text, and change a vector with its batch."""
-
-    def __init__(self, folder: Path, threads: int) -> None:
-        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._prompts = json.loads((folder / PROMPTS).read_bytes())
-        self._session = Session(folder / MODEL, 1)
-        self._threads = ThreadPoolExecutor(threads or cores())
-
-    def embed(self, role: Role, texts: Sequence[str]) -> Vectors:
-        return np.array(list(self._threads.map(self._embed_one, (self._prompts[role] + text for text in texts))))
-
-    def _embed_one(self, text: str) -> Vectors:
-        return self._session.run({"input_ids": np.array([self.tokenizer.encode(text).ids], np.int64)})[0][0]
 
 
 class TorchEmbedder:

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from tidemill.answering.search.passages import Passage, cut, identity_of
-from tidemill.answering.search.terms import terms_of
 from tidemill.answering.search.vectors import Allowed, VectorIndex
 from tidemill.answering.search.words import WordIndex, writing_words
 from tidemill.core.files import digest_of
 from tidemill.core.settings import Record
 from tidemill.core.store.versioned import Versioned
 from tidemill.data.documents.corpus import Document
+from tidemill.data.retrieval.terms import terms_of
+from tidemill.data.search_passages import Passage, cut, identity_of
 
 CATALOGUE, WORDS, VECTORS, EMBEDDER_FOLDER = "documents.json", "words", "vectors", "embedder"
 

@@ -10,11 +10,11 @@ from tidemill.answering.models.embedders import Embedder
 from tidemill.answering.models.rerankers import Reranker
 from tidemill.answering.models.vocabulary import knows_language
 from tidemill.answering.search.index import Index, IndexedDocument
-from tidemill.answering.search.passages import Passage
 from tidemill.answering.search.relevance import is_relevant
-from tidemill.answering.search.terms import refers_back, telling_terms, terms_of
 from tidemill.answering.search.weights import Weights
 from tidemill.answering.settings import SearchSettings
+from tidemill.data.retrieval.terms import refers_back, telling_terms, terms_of
+from tidemill.data.search_passages import Passage
 
 # All scores are in BM25's points.
 _POINTS_PER_DEVIATION = 2.4
@@ -31,6 +31,13 @@ class Hit:
     passage: Passage
     document: IndexedDocument
     score: float
+    widened_to: tuple[int, ...] = ()
+    """The numbers of the passages that it has been joined with, its own among them."""
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """The numbers of all the passages whose text it has."""
+        return self.widened_to or (self.number,)
 
     @property
     def place(self) -> tuple[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tidemill.answering.search.index import Index
-from tidemill.answering.search.terms import question_terms, terms_of
+from tidemill.data.retrieval.terms import question_terms, terms_of
 
 _LEAST_LOGIT = -4.0
 _LEAST_COVERAGE, _LEAST_COVERAGE_ALONE = 0.7, 0.3

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from tidemill.answering.search.index import Index
-from tidemill.answering.search.terms import is_year, question_terms
 from tidemill.answering.search.words import inverse_frequency
+from tidemill.data.retrieval.terms import is_year, question_terms
 
 _LEAST_RATE = 0.1  # a document is about what it is named for, even if its text never says so
 _TOPIC_LOG_RATIO = 2.0  # any document uses the words of its topic some seven times as often as others do

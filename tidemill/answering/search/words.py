@@ -11,7 +11,7 @@ from typing import Any
 import tantivy
 from tantivy import Occur, Query
 
-from tidemill.answering.search.passages import Passage
+from tidemill.data.search_passages import Passage
 
 _WRITER_BYTES = 128_000_000
 

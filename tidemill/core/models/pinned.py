@@ -17,6 +17,10 @@ from tidemill.core.models.xet import falling_back_to_http
 from tidemill.core.settings import Record, incidental
 from tidemill.core.store.artifact import RECORD, Input
 
+TRAINED_ON_YOUR_DATA = (
+    "It was trained on its owners' own texts, and may give away something of them. Share it only with people who may "
+    "read those."
+)
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py")
 _OTHER_FORMATS = ("onnx/*", "openvino/*", "coreml/*", "original/*", "runs/*", "consolidated*")
 _LICENCES = ("[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*", "NOTICE*", "COPYING*", "USE_POLICY*", "USAGE_POLICY*")
@@ -42,6 +46,11 @@ class PinnedModel(Record):
         """The `base_model:` line for a model card, which is empty for a local folder, since the Hub cannot link it."""
         return "" if self.folder else f"base_model: {self.name}\n"
 
+    @property
+    def caution(self) -> str:
+        """A paragraph for the card of whatever is made from a model that tidemill has trained, or else nothing."""
+        return f"\n{TRAINED_ON_YOUR_DATA}\n" if self.stored else ""
+
     def fetch(self, *, weights: bool = True, also: Sequence[str] = ()) -> Path:
         """Return a local folder with the model's config, tokenizer and weights, downloading them if need be.
 
@@ -50,6 +59,8 @@ class PinnedModel(Record):
         if weights and self.miniature:
             return miniature_folder(self.miniature, self.fetch(weights=False))
         if self.folder:
+            if self.stored and not self.folder.is_dir():
+                raise TidemillError(f"{self.stored.key} has left the store. Run `tidemill build`.")
             if not self.folder.is_dir():
                 raise TidemillError(f"The model folder {self.folder} is gone. Put it back, or build again.")
             return self.folder
@@ -158,9 +169,9 @@ def pin_model(setting: str, model: str, lookup: Lookup) -> PinnedModel:
     """
     if artifact := lookup.models.get(setting):
         manifest = artifact.manifest
-        return PinnedModel(
-            name=manifest.key, revision=manifest.digest, folder=artifact.path, stored=artifact.as_input()
-        )
+        origin = manifest.resolved.get("model")
+        name = f"{origin['name']}-tuned" if origin else manifest.key
+        return PinnedModel(name=name, revision=manifest.digest, folder=artifact.path, stored=artifact.as_input())
     pinned = (
         _pin_folder(setting, Path(model), lookup) if Path(model).is_absolute() else _pin_commit(setting, model, lookup)
     )

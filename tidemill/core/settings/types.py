@@ -68,6 +68,8 @@ Location = Annotated[PathOrName, AfterValidator(_location)]
 """A URL, or a local path made absolute."""
 ModelName = Annotated[str, BeforeValidator(_model)]
 """`org/name`, `org/name@revision`, or the absolute path of a folder."""
+OptionalModel = Annotated[str, BeforeValidator(lambda value, info: value and _model(value, info))]
+"""A `ModelName`; empty when there is none."""
 ServerUrl = Annotated[str, AfterValidator(server_url)]
 """An HTTP address without credentials; empty when there is none."""
 ModelOrServer = Annotated[str, AfterValidator(_model_or_server)]

@@ -47,6 +47,8 @@ class Manifest(Versioned):
     """A digest of all that the fingerprint covers except the inputs: the build, its settings and its models."""
     created: datetime
     seconds: float
+    cpu_seconds: float = 0
+    """Of the worker itself, without any processes that it started."""
     settings: dict[str, Any]
     resolved: dict[str, Any]
     inputs: dict[str, Input]

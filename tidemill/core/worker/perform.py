@@ -47,7 +47,7 @@ def perform(
         if not artifact or artifact.manifest.digest != each.digest:
             raise TidemillError(f"{request.key}: its input {each.key} has left the store. Build that again.")
         inputs[name] = with_relocated_models(artifact, places)
-    started = time.monotonic()
+    started, cpu_before = time.monotonic(), time.process_time()
     with (
         store.local.draft(request.key, request.fingerprint) as draft,
         checkpointing(store, request.key, request.fingerprint, draft / "snapshot") as checkpoints,
@@ -65,7 +65,10 @@ def perform(
         for name, view in outcome.views.items():
             if isinstance(view, Chart):
                 draw(view, out / chart_file(name))
-        return store.commit(out, _manifest(request, work, outcome, time.monotonic() - started))
+        manifest = _manifest(request, work, outcome, time.monotonic() - started)
+        return store.commit(
+            out, manifest.model_copy(update={"cpu_seconds": round(time.process_time() - cpu_before, 2)})
+        )
 
 
 def _manifest(request: BuildRequest, work: Work, outcome: Outcome, seconds: float) -> Manifest:

@@ -64,12 +64,8 @@ def local_paths(request: BuildRequest, store: Store) -> dict[str, str]:
     """Fetch the shipped files and the models that are artifacts, and return each one's path here by its old path."""
     places = {}
     for model in _models_of(request, store):
-        if model.stored:
-            artifact = store.find(*model.stored.id)
-            if not artifact:
-                raise TidemillError(
-                    f"{request.key}: its model {model.stored.key} has left the store. Build that again."
-                )
+        # One that has been erased must stop only a build that loads it, and not one that reads what was made of it.
+        if model.stored and (artifact := store.find(*model.stored.id)):
             places[str(model.folder)] = str(artifact.path)
     for path, each in request.shipped.items():
         copy = store.find(*each.id)

@@ -37,23 +37,29 @@ def derived(passages: Sequence[Passage], most: int, seed: int) -> list[dict[str,
     return pairs[:most]
 
 
-def read(files: Sequence[Path], most: int, seed: int) -> list[dict[str, Any]]:
+def read(
+    files: Sequence[Path], most: int, seed: int, setting: str = "calibration.pairs_source"
+) -> list[dict[str, Any]]:
     """Return a seeded sample of the pairs in the user's files. `relevant` is None where a row does not say."""
 
     def rows() -> Iterator[tuple[bytes, dict[str, Any]]]:
         seen = set()
-        for path in files:
-            for line, row in read_records(path):
-                pair = _pair(row, f"calibration.pairs_source: {path}, line {line}")
-                place = rank(seed, f"{pair['query']}\n{pair['passage']}")
-                if place not in seen:
-                    seen.add(place)
-                    yield place, pair
+        for pair in rows_in(files, setting):
+            place = rank(seed, f"{pair['query']}\n{pair['passage']}")
+            if place not in seen:
+                seen.add(place)
+                yield place, pair
 
     sample = heapq.nsmallest(most, rows(), key=lambda each: each[0])
     if not sample:
-        raise TidemillError(f"calibration.pairs_source: {files[0]} has no rows. Add some with `query` and `passage`.")
+        raise TidemillError(f"{setting}: {files[0]} has no rows. Add some with `query` and `passage`.")
     return [pair for _, pair in sample]
+
+
+def rows_in(files: Sequence[Path], setting: str) -> Iterator[dict[str, Any]]:
+    """Yield every pair in the files that the setting names."""
+    for path in files:
+        yield from (_pair(row, f"{setting}: {path}, line {line}") for line, row in read_records(path))
 
 
 def _pair(row: dict[str, Any], where: str) -> dict[str, Any]:

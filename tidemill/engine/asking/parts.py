@@ -213,6 +213,7 @@ def _adapter(project: Project, release: CurrentRelease, in_process: bool) -> Gen
     settings, adapter = project.settings.answering, release.open()
     gpu = on_gpu(settings.device)
     if not (gpu or in_process) and (generator := llama_for_adapter(adapter, release.name, settings.threads)):
+        generator.trained_length = adapter.manifest.settings["max_length"]
         return generator
     from tidemill.answering.generators.local import LocalGenerator
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from tidemill.answering.answers.citations import support_for
+from tidemill.answering.answers.marks import MarkFilter, marked_positions, without_marks
 from tidemill.answering.answers.prompt import Conversation, Prompt, prompt_for
 from tidemill.answering.answers.reply import Reply, found_json
 from tidemill.answering.generators import Generator, Listener, Sampling, ignore
@@ -37,10 +38,15 @@ class Draft:
         if not (self.prompt and self.generator):
             listener(self.reply.completion.text)
             return self.reply
-        completion = self.generator.generate(self.prompt.messages, self.sampling, listener)
         if not self.prompt.hits:
-            return replace(self.reply, completion=completion)
-        support = support_for(completion.text, self.reply.question, self.prompt.hits)
+            return replace(
+                self.reply, completion=self.generator.generate(self.prompt.messages, self.sampling, listener)
+            )
+        unmarked = MarkFilter(listener)
+        written = self.generator.generate(self.prompt.messages, self.sampling, unmarked)
+        unmarked.flush()
+        completion = replace(written, text=without_marks(written.text))
+        support = support_for(completion.text, self.reply.question, self.prompt.hits, marked_positions(written.text))
         return replace(self.reply, completion=completion, support=support)
 
     def base_answer(self) -> str | None:
@@ -50,7 +56,7 @@ class Draft:
         if not (self.prompt and isinstance(self.generator, LocalGenerator) and self.generator.has_adapter):
             return None
         with self.generator.without_adapter():
-            return self.generator.generate(self.prompt.messages, self.sampling).text
+            return without_marks(self.generator.generate(self.prompt.messages, self.sampling).text)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ from tidemill.engine.running.rules import (
     comparison_inputs,
     gated_inputs,
     judgement_of,
+    passed_over,
     require_buildable,
     require_releasable,
 )
@@ -107,6 +108,9 @@ class _Planner:
         judged = {each.key: self.judged[each.key] for each in gated_inputs(step) if each.key in self.judged}
         settled = [each.artifact.manifest for each in inputs.values() if each.action == "reuse"]
         refusal = _refusal(partial(require_buildable, self.project, step, judged, self._corpus(step), settled))
+        inputs = {key: each for key, each in inputs.items() if key not in passed_over(step, judged)}
+        for build in step.preparations:
+            inputs[build.key] = self._plan_build(step, build, dict(inputs))
         self._plan_build(step, step.build, inputs, released_inputs(self.project, step), awaited, refusal)
 
     def judge(self, step: Step) -> None:
@@ -114,7 +118,8 @@ class _Planner:
         candidate = self.planned[step.key]
 
         def inputs_of(build: Build[Any]) -> dict[str, PlanEntry]:
-            return {"candidate": candidate} | {data.key: self.planned[data.key] for data in step.data_for(build)}
+            keys = [*(data.key for data in step.data_for(build)), *(each.key for each in step.preparations)]
+            return {"candidate": candidate} | {key: self.planned[key] for key in keys}
 
         evaluations = [self._plan_build(step, build, inputs_of(build)) for build in step.evaluations]
         ledger, earlier = self.project.release_dir(step.key).read(), EarlierReleases()

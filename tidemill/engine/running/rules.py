@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from tidemill.core.gates import Verdict
 from tidemill.core.release.releaser import Judgement
 from tidemill.core.step import Step
 from tidemill.core.store import Artifact, Manifest
@@ -12,6 +13,7 @@ from tidemill.engine.sources.deletions import Source, require_undeleted
 from tidemill.engine.sources.losses import input_manifests, require_confirmed
 
 T = TypeVar("T")
+_NOT_USED = "The stock model is used in its place."
 
 
 def judgement_of(
@@ -29,7 +31,24 @@ def judgement_of(
         gate.verdict(metrics, getattr(project.settings, gate.table or step.build.sections[0]), modes.get(gate.name))
         for gate in step.gates
     ]
-    return Judgement(verdicts, metrics, evaluations)
+    return Judgement([_as_advice(each) for each in verdicts] if step.optional else verdicts, metrics, evaluations)
+
+
+def _as_advice(verdict: Verdict) -> Verdict:
+    """Return a verdict on an optional step, which only warns where another step's would fail."""
+    if not _rules_out(verdict):
+        return verdict
+    return verdict.model_copy(update={"status": "warned", "text": f"{verdict.text.rstrip('.')}. {_NOT_USED}"})
+
+
+def passed_over(step: Step, judged: Mapping[str, Judgement]) -> set[str]:
+    """Return the keys of the optional inputs that the step does without, since they have not passed their gates."""
+    optional = (each.key for each in step.inputs if each.optional and each.key in judged)
+    return {key for key in optional if any(map(_rules_out, judged[key].verdicts))}
+
+
+def _rules_out(verdict: Verdict) -> bool:
+    return verdict.mode == "block" and verdict.status in ("failed", "warned")
 
 
 def gated_inputs(step: Step) -> Sequence[Step]:

@@ -37,6 +37,7 @@ from tidemill.engine.running.rules import (
     comparison_inputs,
     gated_inputs,
     judgement_of,
+    passed_over,
     require_buildable,
     require_releasable,
 )
@@ -86,7 +87,8 @@ class Run:
         judged = {each.key: self.judge(each) for each in gated_inputs(step)}
         manifests = [each.manifest for each in inputs.values()]
         require_buildable(self.project, step, judged, self._corpus(sources), manifests)
-        result = self._reuse_or_build(step, step.build, inputs)
+        inputs = {name: each for name, each in inputs.items() if name not in passed_over(step, judged)}
+        result = self._reuse_or_build(step, step.build, inputs | self._prepared(step, inputs))
         if not step.inputs:
             claim_store(self.project)
             sources = {step.key: Reading(fingerprint=result.artifact.manifest.fingerprint, at=started, number=number)}
@@ -97,16 +99,18 @@ class Run:
         """Return the gates' verdicts on the step's artifact under this run's thresholds, evaluating it if need be."""
         candidate, reference = self._pinned_artifact(step.key)
 
-        def inputs_of(build: Build[Any]) -> dict[str, Artifact]:
-            return {"candidate": candidate} | {
-                data.key: self._pinned_artifact(data.key)[0] for data in step.data_for(build)
-            }
+        def pinned(steps: Iterable[Step]) -> dict[str, Artifact]:
+            return {each.key: self._pinned_artifact(each.key)[0] for each in steps}
 
-        evaluations = [self._evaluate(step, build, inputs_of(build)) for build in step.evaluations]
+        def inputs_of(build: Build[Any]) -> dict[str, Artifact]:
+            prepared = self._prepared(step, pinned(step.inputs)) if step.preparations else {}
+            return {"candidate": candidate} | pinned(step.data_for(build)) | prepared
+
+        evaluations = [self._side_artifact(step, build, inputs_of(build)) for build in step.evaluations]
         earlier = self._earlier_releases(step, candidate, reference)
         if step.comparison and earlier.inputs:
             inputs = inputs_of(step.comparison.build) | comparison_inputs(evaluations, step) | earlier.inputs
-            evaluations.append(self._evaluate(step, step.comparison.build, inputs))
+            evaluations.append(self._side_artifact(step, step.comparison.build, inputs))
         judgement = judgement_of(self.project, step, candidate, evaluations, earlier.reason)
         for verdict in judgement.verdicts:
             journal.record("verdict", step.key, verdict.text, gate=verdict.gate, status=verdict.status)
@@ -140,6 +144,13 @@ class Run:
                 sources[key] = min(reading, sources.get(key, reading), key=lambda each: each.order)
         return inputs, sources
 
+    def _prepared(self, step: Step, inputs: Inputs) -> dict[str, Artifact]:
+        """Return the artifact of each of the step's preparations by its key, building them if need be."""
+        prepared: dict[str, Artifact] = {}
+        for build in step.preparations:
+            prepared[build.key] = self._side_artifact(step, build, {**inputs, **prepared})
+        return prepared
+
     def _pinned_artifact(self, key: str) -> tuple[Artifact, ArtifactRef]:
         """Return this run's artifact for the key. If the run has none yet, pin the latest one to it."""
         reference = self.store.refs.pinned(self.id, key)
@@ -167,7 +178,8 @@ class Run:
             self._keep_from_gc(each.id for each in earlier.inputs.values())
         return earlier
 
-    def _evaluate(self, step: Step, build: Build[Any], inputs: Inputs) -> Artifact:
+    def _side_artifact(self, step: Step, build: Build[Any], inputs: Inputs) -> Artifact:
+        """Return the artifact of a preparation or an evaluation, which is no asset of its own."""
         result = self._reuse_or_build(step, build, inputs)
         self._record(result, {})
         return result.artifact

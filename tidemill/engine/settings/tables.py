@@ -14,6 +14,7 @@ from tidemill.core.store.settings import StoreSettings
 from tidemill.data.documents.settings import DocumentSettings
 from tidemill.data.instructions.settings import InstructionSettings
 from tidemill.data.retrieval.settings import BenchmarkSettings, CalibrationSettings
+from tidemill.data.tuning.settings import TuningSettings
 from tidemill.engine.registry import PRODUCTS, ProductName
 from tidemill.engine.settings.automation import AutomationSettings, MlflowSettings
 from tidemill.engine.settings.gc import GcSettings
@@ -31,6 +32,7 @@ class _DataSettings(Section):
     s3: S3Settings = section("The S3 server, for sources, destinations and the store.")
     store: StoreSettings = section("The artifact store, when it is on S3.")
     instructions: InstructionSettings = section("How documents become chat samples.")
+    tuning: TuningSettings = section("What the embedder and the reranker are tuned on beside the documents.")
     calibration: CalibrationSettings = section("The texts that quantisation is calibrated on.")
     benchmark: BenchmarkSettings = section("The retrieval benchmark that judges embedder and reranker.")
 

@@ -20,7 +20,15 @@ from tidemill.engine.upkeep.holds import Inventory, RunRecord, holds
 
 _UPLOAD_GRACE = timedelta(hours=6)
 """How long an upload is left alone, since a cluster's worker may outlive its run and finish it with no lock held."""
-_ONE_ENTRY_PER_DOCUMENT = ("extraction", "outlines", "passages", "samples", "embeddings", "original-embeddings")
+_ONE_ENTRY_PER_DOCUMENT = (
+    "extraction",
+    "outlines",
+    "passages",
+    "samples",
+    "embeddings",
+    "original-embeddings",
+    "tuned-embeddings",
+)
 """The caches of which a build reads one entry for each document. OCR and a teacher's replies have many."""
 _ARTIFACT_LOCK = re.compile(r"(\w+)-([0-9a-f]{24})(-copy)?")
 

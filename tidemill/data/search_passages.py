@@ -1,4 +1,4 @@
-"""Cutting a document into passages that can be understood without the pages around them."""
+"""Cutting a document into the passages that search finds, which can be understood without the pages around them."""
 
 import math
 from collections.abc import Iterator, Sequence
