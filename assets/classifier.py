@@ -1,6 +1,6 @@
 """A text classifier to Core ML packages.
 
-coreml_packages → coreml_packages_release
+trained_classifier → coreml_packages → coreml_packages_release
 """
 
-KINDS = {"coreml_packages": {"pytorch", "coreml"}}
+KINDS = {"trained_classifier": {"pytorch", "onnx"}, "coreml_packages": {"pytorch", "coreml"}}

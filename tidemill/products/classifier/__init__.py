@@ -1,4 +1,4 @@
-"""Converting a text classifier to Core ML packages."""
+"""Training a text classifier, and converting one to Core ML packages."""
 
 from typing import Any
 
@@ -6,10 +6,19 @@ from tidemill.core.build import Build, Lookup
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import sha256_of
 from tidemill.core.models.pinned import pin_model
-from tidemill.products.classifier.settings import ConversionSettings, EvaluationSettings
+from tidemill.products.classifier.settings import (
+    ConversionSettings,
+    EvaluationSettings,
+    LoadingSettings,
+    ModelSettings,
+    TrainingSettings,
+)
+
+ONNX_FOLDER, TRAINED_EXAMPLES = "onnx", "examples.jsonl"
+"""In a trained classifier's folder: its INT8 form, which is released, and some of its rows, which are not."""
 
 
-def _pin_model(settings: ConversionSettings, lookup: Lookup) -> dict[str, Any]:
+def _pin_model(settings: ModelSettings, lookup: Lookup) -> dict[str, Any]:
     return {"model": pin_model("classifier.model", settings.model, lookup)}
 
 
@@ -18,6 +27,32 @@ def _pin_examples(settings: EvaluationSettings, lookup: Lookup) -> dict[str, Any
         raise TidemillError(f"classifier.examples: {settings.examples} is not a file. Check the path.")
     return {"examples": sha256_of(settings.examples) if settings.examples else None}
 
+
+def _pin_rows(settings: TrainingSettings, lookup: Lookup) -> dict[str, Any]:
+    if not (settings.train and settings.train.is_file()):
+        raise TidemillError(f"classifier.train: {settings.train} is not a file. Check the path.")
+    return _pin_model(settings, lookup) | {"rows": lookup.file_digest(settings.train)}
+
+
+TRAIN = Build(
+    key="trained_classifier",
+    version=1,
+    description="A sequence classifier trained on your labelled rows, and the same as INT8 ONNX.",
+    function="tidemill.products.classifier.training.build:train",
+    settings=TrainingSettings,
+    sections=("classifier", "documents"),
+    resolve=_pin_rows,
+    estimate="tidemill.core.models.footprint:estimate",
+)
+
+CHECK_TRAINED = Build(
+    key="trained_classifier_evaluation",
+    version=1,
+    description="The saved classifier and its INT8 form, on some of the rows.",
+    function="tidemill.products.classifier.training.evaluate:evaluate",
+    settings=LoadingSettings,
+    sections=("classifier",),
+)
 
 PACKAGES = Build(
     key="coreml_packages",

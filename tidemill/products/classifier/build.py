@@ -1,5 +1,6 @@
 """The `coreml_packages` build: the source model as a Core ML package for each bucket and precision."""
 
+import shutil
 from bisect import bisect_left
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.views import counted
+from tidemill.products.classifier import ONNX_FOLDER
 from tidemill.products.classifier.card import license_of, write_card
 from tidemill.products.classifier.convert import Probe, buckets_of, convert
 from tidemill.products.classifier.examples import Example, shipped_examples
@@ -34,6 +36,8 @@ def build(settings: ConversionSettings, work: Work) -> Outcome:
         "versions": versions(),
     }
     packages = packages_in(work.out)
+    if pin.stored:
+        shutil.copytree(pin.fetch() / ONNX_FOLDER, work.out / ONNX_FOLDER)
     pin.copy_licences(work.out)
     write_card(work.out, packages, pin, settings.license)
     summary = f"{counted(len(packages), 'package')}, {sum(package.size for package in packages) / 1e6:,.1f} MB"

@@ -22,7 +22,7 @@ tags: [coreml, tidemill]
 # Core ML packages of {name}
 
 Converted from `{name}` at revision `{revision}`, for {target} or later. {scope}
-
+{caution}
 {packages}
 
 Each `conversion-*.json` says how its package was checked against the native model, and by which runtime.
@@ -146,6 +146,7 @@ def write_card(out: Path, packages: Sequence[Package], pin: PinnedModel, license
         front_matter=front_matter + pin.front_matter,
         name=re.sub(r"[^\w ./-]", "_", pin.name),
         revision=pin.revision,
+        caution=pin.caution and f"{pin.caution}\n`onnx/` has the same model in INT8, for servers.\n",
         target="iOS 17 and macOS 14" if function == "main" else "iOS 18 and macOS 15",
         scope=shown.contract.scope,
         packages=markdown_table(header, rows),

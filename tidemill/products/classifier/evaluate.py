@@ -11,7 +11,7 @@ from tidemill.core.build import Outcome, Work
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store.artifact import ATTACHED
 from tidemill.core.views import table
-from tidemill.products.classifier import report
+from tidemill.products.classifier import TRAINED_EXAMPLES, report
 from tidemill.products.classifier.examples import digest_of_examples, read_examples, shipped_examples, spread_over
 from tidemill.products.classifier.parity import EvaluationSet, check_packages, metrics_of, native_answers
 from tidemill.products.classifier.reference import REFERENCE, ReferenceAnswers
@@ -59,6 +59,9 @@ def _ask_native_model(
     buckets = [bucket for package in packages for bucket in package.contract.buckets.values()]
     fewest_options = min(bucket.options for bucket in buckets)
     given = read_examples(settings.examples, source.fixed_task, fewest_options) if settings.examples else []
+    if pin.stored and not given:  # its labels would flatter a model that was trained on them
+        rows = read_examples(pin.fetch() / TRAINED_EXAMPLES, source.fixed_task, fewest_options)
+        given = [each.model_copy(update={"truth": {}}) for each in spread_over(rows, settings.max_examples)]
     if len(given) > settings.max_examples:
         log.warning(f"Checking {settings.max_examples:,} of {len(given):,} examples; see classifier.max_examples.")
     own = spread_over(given, settings.max_examples)

@@ -8,12 +8,23 @@ from tidemill.core.baselines import Baseline, Pair, Point
 from tidemill.core.gates import Metrics
 from tidemill.core.product import Command, Product, ProjectSettings, Rehearsal
 from tidemill.core.step import Step
-from tidemill.products.classifier import EVALUATE, PACKAGES, gates
+from tidemill.products.classifier import CHECK_TRAINED, EVALUATE, PACKAGES, TRAIN, gates
 from tidemill.products.classifier.settings import ClassifierSettings
+from tidemill.products.classifier.training.gates import beats_linear_model, saved_models_work
 
 
 def _steps(settings: ProjectSettings) -> Step:
-    return Step(PACKAGES, evaluations=[EVALUATE], gates=gates.ALL, group="classifier")
+    trained = Step(
+        TRAIN, evaluations=[CHECK_TRAINED], gates=[beats_linear_model, saved_models_work], group="classifier"
+    )
+    return Step(
+        PACKAGES,
+        inputs=[trained] if settings.table(ClassifierSettings).train else [],
+        models={"classifier.model": TRAIN.key},
+        evaluations=[EVALUATE],
+        gates=gates.ALL,
+        group="classifier",
+    )
 
 
 def _sizes(metrics: Metrics) -> dict[str, Point]:
@@ -48,9 +59,11 @@ PRODUCT = Product(
     name="classifier",
     key=PACKAGES.key,
     settings=ClassifierSettings,
-    description="Core ML conversion and its thresholds.",
+    description="Training, Core ML conversion and their thresholds.",
     steps=_steps,
     baseline=Baseline("PyTorch", "decisions unchanged", _sizes, _agreement),
     commands=[_VERIFY],
-    rehearsal=Rehearsal(models={"model": "AutoModelForSequenceClassification"}, at_most={"max_examples": 8}),
+    rehearsal=Rehearsal(
+        models={"model": "AutoModelForSequenceClassification"}, at_most={"max_examples": 8, "training_tokens": 1000}
+    ),
 )

@@ -1,11 +1,14 @@
 """The `[classifier]` table: what is converted, what it is checked on, and the thresholds that judge it."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, model_validator
 
 from tidemill.classifier.package import Precision
 from tidemill.core.settings import LocalPath, ModelName, Section, section, setting
+from tidemill.data.documents.settings import MaskSettings
+
+_ENCODERS = {"laptop": "sentence-transformers/all-MiniLM-L6-v2", "production": "intfloat/multilingual-e5-base"}
 
 
 class LoadingSettings(Section):
@@ -14,15 +17,42 @@ class LoadingSettings(Section):
     trust_remote_code: bool = setting(False, "Run Python code that comes with the model.", incidental=True)
 
 
-class ConversionSettings(LoadingSettings):
-    """The settings that decide the packages: the model, the input shapes and the precisions."""
+class ModelSettings(LoadingSettings):
+    """The setting that names the model."""
 
     model: ModelName = setting(
         "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
-        "A GLiNER2 extractor or a transformers sequence classifier: a Hub id or a folder.",
+        "A GLiNER2 extractor or a transformers sequence classifier: a Hub id or a folder. With `train`, the encoder "
+        f"that training starts from, by default {_ENCODERS['laptop']}, or on production "
+        f"{_ENCODERS['production']}.",
         production="fastino/GLiNER2.5-Decide@65624f1a0265b3f612bae66a2685a06b94a68a9d",
         incidental=True,
     )
+
+
+class LearningSettings(ModelSettings):
+    """What a classifier is trained on, and how."""
+
+    train: LocalPath | None = setting(
+        None, "Rows of `text` and `label`. A classifier is then trained on them, and converted.", incidental=True
+    )
+    training_tokens: int = setting(
+        400_000, "Training ends after about this many tokens, or four passes.", production=50_000_000, ge=1
+    )
+    learning_rate: float = setting(0, "The peak learning rate; 0 to derive it from the model's size.", ge=0, le=100)
+    seed: int = setting(42, "For the order of the rows.", ge=0, le=2**32 - 1)
+    device: Literal["auto", "cpu", "gpu"] = setting(
+        "auto", 'For training. "gpu" is CUDA or ROCm, and an error where there is none.', incidental=True
+    )
+
+
+class TrainingSettings(LearningSettings, MaskSettings):
+    """The settings that the `trained_classifier` build reads."""
+
+
+class ConversionSettings(ModelSettings):
+    """The settings that decide the packages: the model, the input shapes and the precisions."""
+
     lengths: list[Annotated[int, Field(ge=8, le=4096)]] = setting(
         [64], "A bucket for each of these lengths, in tokens.", production=[128], min_length=1, max_length=8
     )
@@ -69,8 +99,8 @@ class ConfidenceError(Section):
     lut6: float = setting(0.5, "For 6-bit palettes.", ge=0, le=1)
 
 
-class ClassifierSettings(EvaluationSettings, ConversionSettings):
-    """The `[classifier]` table: the conversion, its evaluation and the gates' thresholds."""
+class ClassifierSettings(EvaluationSettings, ConversionSettings, LearningSettings):
+    """The `[classifier]` table: training, the conversion, its evaluation and the gates' thresholds."""
 
     max_changed_share: ChangedShare = section("The share of decisions that may differ from the native model's.")
     max_confidence_error: ConfidenceError = section("How far any probability may be from the native model's.")
@@ -82,3 +112,11 @@ class ClassifierSettings(EvaluationSettings, ConversionSettings):
     min_confidence_spread: float = setting(
         0.01, "The native model's probabilities must differ by this much from text to text.", ge=0, le=1
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trains_an_encoder(cls, table: Any, info: ValidationInfo) -> Any:
+        given = {str(key).lower(): value for key, value in table.items()} if isinstance(table, dict) else {}
+        if not given.get("train") or "model" in given:
+            return table
+        return {"model": _ENCODERS.get((info.context or {}).get("preset", ""), _ENCODERS["laptop"]), **table}
