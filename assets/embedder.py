@@ -1,6 +1,7 @@
 """An embedding model to an NVFP4 checkpoint.
 
-calibration_set, retrieval_tuning, retrieval_benchmark → nvfp4_checkpoint → nvfp4_checkpoint_release
+pdf_corpus → tuned_embedder
+tuned_embedder, calibration_set, retrieval_tuning, retrieval_benchmark → nvfp4_checkpoint → nvfp4_checkpoint_release
 """
 
-KINDS = {"nvfp4_checkpoint": {"pytorch", "huggingface"}}
+KINDS = {"tuned_embedder": {"pytorch", "huggingface"}, "nvfp4_checkpoint": {"pytorch", "huggingface"}}

@@ -45,7 +45,8 @@ def _schedule(project: Project) -> dg.ScheduleDefinition:
         in_flight = runs_in_flight(context.instance, project.store)
         if any(run.tags.get("dagster/schedule_name") == "rebuild" for run in in_flight):
             return dg.SkipReason("The last scheduled run is still in flight.")
-        return dg.RunRequest(tags=launch_tag(project.store))
+        retune = {"resources": {"settings": {"config": {"tuning": {"retune": True}}}}}
+        return dg.RunRequest(tags=launch_tag(project.store), run_config=retune)
 
     try:
         return dg.schedule(
@@ -53,7 +54,7 @@ def _schedule(project: Project) -> dg.ScheduleDefinition:
             job_name="everything",
             execution_timezone=settings.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
-            description="Rebuilds whatever has changed, a moved model or text source included.",
+            description="Rebuilds whatever has changed, a moved model or text source included, and tunes again.",
         )(rebuild)
     except dg.DagsterInvalidDefinitionError:
         raise UsageError(f'automation.schedule: {settings.schedule!r} is no cron line, such as "0 3 * * 0".') from None

@@ -35,8 +35,9 @@ def init(folder: Path, source: str, preset: str) -> None:
     if "://" not in source and source != "pdfs" and folder.absolute() != Path.cwd():
         source = str(Path(source).expanduser().absolute())
     defaults = Settings.model_validate({}, context={"preset": preset, "base": folder.absolute()})
-    chosen = {"preset": preset, "products": defaults.products, "documents.source": source}
+    chosen: dict[str, Any] = {"preset": preset, "products": defaults.products, "documents.source": source}
     chosen["documents.formats"] = list(FORMATS)
+    chosen |= {"embedder.tune": True, "reranker.tune": True}
     folder.mkdir(parents=True, exist_ok=True)
     file.write_text(_HEADER + "\n".join(_lines(defaults, "", chosen)) + "\n", encoding="utf-8")
     if source == "pdfs":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from compressed_tensors.utils import patch_attr
@@ -15,10 +15,10 @@ from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.models.pretrained import loading_errors
 from tidemill.core.store import Artifact
 from tidemill.data.retrieval.batching import Progress, batches_by_length, no_progress, run_batches
+from tidemill.products.embedder.runtime import Role
 from tidemill.products.embedder.serving import read_json, stage_original
 from tidemill.products.embedder.settings import ModelSettings, QuantizationSettings
 
-Role = Literal["query", "document"]
 _PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
 _linear, _attention = functional.linear, functional.scaled_dot_product_attention
 

@@ -22,6 +22,7 @@ from tidemill.data.text.language import language_of
 from tidemill.products.embedder import structure
 from tidemill.products.embedder.encoder import Text, embed_all, load_checkpoint, load_original
 from tidemill.products.embedder.layers import linear_layers
+from tidemill.products.embedder.outputs import embeddings_by_outputs
 from tidemill.products.embedder.settings import EvaluationSettings
 
 log = logging.getLogger(__name__)
@@ -56,11 +57,15 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
 
     metrics, rows = compare(benchmark, vectors, reference)
     write_jsonl(work.out / "cosines.jsonl", rows)
-    size = weight_bytes(candidate.path)
+    size, outputs = weight_bytes(candidate.path), {}
+    for name, others in embeddings_by_outputs(candidate, texts, device, settings.batch_size):
+        measured, _ = compare(benchmark, others, reference)
+        outputs[name] = {figure: measured[figure] for figure in ("mean_cosine", "overlap", "ndcg")}
     return Outcome(
         metrics={
             "summary": "mean cosine {mean_cosine:.4f}, top-{overlap_depth} overlap {overlap:.2f}, "
             "nDCG@10 {original_ndcg:.3f} → {ndcg:.3f}".format_map(metrics),
+            "outputs": outputs,
             "faults": found.faults,
             "packed_layers": found.packed_layers,
             "size_ratio": size / (2 * sum(sizes.values())),
@@ -68,6 +73,7 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
         },
         views={
             "cosine_by_language": table({"language": name, **each} for name, each in metrics["cosine"].items()),
+            "other_formats": table({"format": name, **each} for name, each in outputs.items()),
             "worst_texts": table(rows[:8]),
         },
     )

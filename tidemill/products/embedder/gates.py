@@ -1,6 +1,16 @@
 """What a checkpoint must show to be released."""
 
-from tidemill.core.gates import Finding, Metrics, at_least, at_most, gate, too_little, worst
+from tidemill.core.gates import (
+    NOT_ASKED_FOR,
+    Finding,
+    Metrics,
+    at_least,
+    at_most,
+    gate,
+    not_applicable,
+    too_little,
+    worst,
+)
 from tidemill.data.retrieval.gates import too_few_queries
 from tidemill.products.embedder.settings import EmbedderSettings
 
@@ -44,6 +54,17 @@ def keeps_neighbours(metrics: Metrics, limits: EmbedderSettings) -> Finding:
     """A query finds most of the ten passages that it finds with the original."""
     finding = at_least(f"top-{metrics['overlap_depth']} overlap", metrics["overlap"], limits.min_overlap)
     return _too_few_passages(metrics, limits) or too_few_queries(metrics, limits) or finding
+
+
+@gate()
+def other_formats_match(metrics: Metrics, limits: EmbedderSettings) -> Finding:
+    """The 16-bit model and the INT8 ONNX, if they are released beside it, embed and rank as the original does."""
+    findings = []
+    for name, each in metrics["outputs"].items():
+        findings.append(at_least(f"mean cosine of {name}", each["mean_cosine"], limits.min_mean_cosine))
+        fall = None if each["ndcg"] is None else metrics["original_ndcg"] - each["ndcg"]
+        findings.append(at_most("its fall in nDCG@10", fall, limits.max_ndcg_drop))
+    return worst(*findings) if findings else not_applicable(f"{NOT_ASKED_FOR}embedder.outputs is empty")
 
 
 def _too_few_passages(metrics: Metrics, limits: EmbedderSettings) -> Finding | None:

@@ -20,6 +20,7 @@ from tidemill.data.retrieval.beir import read_beir
 from tidemill.products.embedder import layers, saving
 from tidemill.products.embedder.calibrate import Packed, calibrate
 from tidemill.products.embedder.encoder import Text, batches, features_of, float32_products, load
+from tidemill.products.embedder.outputs import write_outputs
 from tidemill.products.embedder.sensitivity import errors_of, worth_keeping
 from tidemill.products.embedder.serving import stage_original
 from tidemill.products.embedder.settings import QuantizationSettings
@@ -35,6 +36,7 @@ def quantize(settings: QuantizationSettings, work: Work) -> Outcome:
     if device == "cuda":
         require_compiler()
     original = stage_original(model, settings, work.scratch / "original")
+    write_outputs(work.out, original, settings)
     with float32_products():
         packed, facts = _calibrated(original, settings, device, work)
         gc.collect()

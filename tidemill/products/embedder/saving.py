@@ -16,7 +16,7 @@ from tidemill.products.embedder import layers
 from tidemill.products.embedder.calibrate import Packed, nvfp4
 from tidemill.products.embedder.encoder import prompt_of
 from tidemill.products.embedder.serving import is_decoder, read_json, write_serving_files
-from tidemill.products.embedder.settings import QuantizationSettings
+from tidemill.products.embedder.settings import ModelSettings, QuantizationSettings
 from tidemill.products.embedder.structure import FORMAT, weight_prefix
 
 _LARGEST_SHARD = "2GB"
@@ -31,7 +31,7 @@ tags: [nvfp4, compressed-tensors, vllm, tidemill]
 
 `{name}` at revision `{revision}`, with 4-bit weights and activations in {quantised_layers} linear layers and
 bfloat16 elsewhere. The licence of the original applies.
-
+{caution}
 Quantised by {method} with the `{observer}` observer, on {calibration_samples:,} texts ({calibration_tokens:,} tokens).
 {kept}
 ## Serving
@@ -53,7 +53,34 @@ unpacked = {{"quantization_config": CompressedTensorsConfig(dequantize=True)}}
 model = SentenceTransformer("path/to/this/folder", model_kwargs=unpacked{remote_argument})
 scores = model.similarity(model.encode_query(["a question"]), model.encode_document(["a passage"]))
 ```
-"""
+{outputs}"""
+_OUTPUTS = {
+    "bf16": """
+## In 16 bits
+
+`bf16/` is the model before it was quantised. It loads with `SentenceTransformer("path/to/this/folder/bf16")`, and vLLM
+serves it on any GPU.
+""",
+    "onnx": """
+## On a CPU
+
+`int8/` is the unquantised model as INT8 ONNX. It takes one text a call, and returns a unit vector.
+
+```python
+import json
+
+import onnxruntime
+from tokenizers import Tokenizer
+
+folder = "path/to/this/folder/int8"
+session = onnxruntime.InferenceSession(f"{folder}/model.onnx")
+tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+with open(f"{folder}/prompts.json") as file:
+    prompts = json.load(file)  # for a "query" and for a "document"
+vector = session.run(None, {"input_ids": [tokenizer.encode(prompts["query"] + "a question").ids]})[0][0]
+```
+""",
+}
 
 
 def save(out: Path, original: Path, encoder: Any, packed: Packed, settings: QuantizationSettings) -> int:
@@ -88,6 +115,13 @@ def save(out: Path, original: Path, encoder: Any, packed: Packed, settings: Quan
     return sum((out / file).stat().st_size for file in split.filename_to_tensors)
 
 
+def save_unquantised(out: Path, original: Path, encoder: Any, settings: ModelSettings) -> None:
+    """Write the encoder's weights as they are now, beside the tokenizer, pooling and prompts of the original."""
+    out.mkdir(exist_ok=True)
+    write_serving_files(original, read_json(original / "config.json"), settings, out)
+    encoder[0].auto_model.save_pretrained(out)
+
+
 def write_card(
     out: Path, model: PinnedModel, encoder: Any, settings: QuantizationSettings, facts: dict[str, Any]
 ) -> None:
@@ -99,6 +133,8 @@ def write_card(
         **facts,
         name=model.name,
         revision=model.revision,
+        caution=model.caution,
+        outputs="".join(text for name, text in _OUTPUTS.items() if name in settings.outputs),
         front_matter=model.front_matter and f"{model.front_matter}base_model_relation: quantized\n",
         method={"gptq": "GPTQ", "rtn": "rounding to nearest"}[settings.method],
         observer=settings.observer,

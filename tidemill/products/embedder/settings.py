@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from tidemill.core.settings import ModelName, Section, setting
+from tidemill.data.tuning.settings import ExampleSettings, TrainerSettings
 
 Observer = Literal["memoryless_minmax", "memoryless_mse", "imatrix_mse", "nvfp4_expanded_mse", "nvfp4_expanded_imatrix"]
 
@@ -46,6 +47,18 @@ class ModelSettings(Section):
     max_length: int = setting(512, "Tokens of a text that are calibrated on and measured.", ge=8, le=131_072)
 
 
+class BudgetSettings(TrainerSettings):
+    """How long and how fast the embedder is tuned."""
+
+    tuning_tokens: int = setting(
+        350_000, "Tuning ends after about this many tokens, or three passes.", production=20_000_000, ge=1
+    )
+
+
+class TuningSettings(BudgetSettings, ModelSettings, EvaluationSettings, ExampleSettings):
+    """The settings that the `tuned_embedder` build reads."""
+
+
 class QuantizationSettings(ModelSettings, EvaluationSettings):
     """The settings that decide the NVFP4 checkpoint: the model, its layers and the method."""
 
@@ -64,11 +77,15 @@ class QuantizationSettings(ModelSettings, EvaluationSettings):
         0.05, "The most sensitive layers stay in 16 bits while the weights grow by at most this share.", ge=0, le=10
     )
     sensitivity_texts: int = setting(64, "Tuning texts that find those layers.", production=256, ge=1, le=65_536)
+    outputs: list[Literal["bf16", "onnx"]] = setting(
+        [], 'Released beside it: "bf16" is the model before quantisation, and "onnx" that model in INT8 for a CPU.'
+    )
 
 
-class EmbedderSettings(QuantizationSettings):
-    """The `[embedder]` table: quantisation, and the gates' thresholds."""
+class EmbedderSettings(BudgetSettings, QuantizationSettings):
+    """The `[embedder]` table: tuning, quantisation, and the gates' thresholds."""
 
+    tune: bool = setting(False, "Tune the model on the documents first. It is used if it beats the stock one.")
     min_mean_cosine: float = setting(0.97, "To the original's embeddings, overall and in each language.", ge=0, le=1)
     min_worst_cosine: float = setting(0.85, "For any one text.", ge=-1, le=1)
     min_overlap: float = setting(0.8, "The share of the original's top 10 that a query still finds.", ge=0, le=1)

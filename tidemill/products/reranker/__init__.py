@@ -1,20 +1,38 @@
-"""Exporting a cross-encoder to fp32 ONNX, and quantising that to static INT8."""
+"""Tuning a cross-encoder, exporting it to fp32 ONNX, and quantising that to static INT8."""
 
 from typing import Any
 
 from tidemill.core.build import Build, Lookup
 from tidemill.core.models.pinned import pin_model
+from tidemill.data.tuning import SECTIONS, pin_pairs, still_serves
 from tidemill.products.reranker.settings import (
     EvaluationSettings,
     ExportSettings,
     QuantizationSettings,
     RuntimeSettings,
+    TuningSettings,
 )
 
 
 def _resolve(settings: ExportSettings, lookup: Lookup) -> dict[str, Any]:
     return {"model": pin_model("reranker.model", settings.model, lookup)}
 
+
+def _resolve_tuning(settings: TuningSettings, lookup: Lookup) -> dict[str, Any]:
+    return {"model": pin_model("reranker.model", settings.model, lookup), **pin_pairs(settings, lookup)}
+
+
+TUNE = Build(
+    key="tuned_reranker",
+    version=1,
+    description="The cross-encoder, trained on the corpus's passages that BM25 cannot tell apart.",
+    function="tidemill.products.reranker.tune:tune",
+    settings=TuningSettings,
+    sections=("reranker", *SECTIONS),
+    resolve=_resolve_tuning,
+    keep=still_serves,
+    estimate="tidemill.core.models.footprint:estimate",
+)
 
 EXPORT = Build(
     key="fp32_onnx",

@@ -18,7 +18,7 @@ tags: [onnx, cross-encoder, tidemill]
 # {name} as {precision} ONNX
 
 Made from `{name}` at revision `{revision}`, whose licence applies.
-
+{caution}
 {about}
 
 ```python
@@ -64,5 +64,6 @@ def write_int8(out: Path, source: PinnedModel, record: Mapping[str, Any], max_le
 
 
 def _write(out: Path, source: PinnedModel, **parts: str) -> None:
-    card = _CARD.format(front_matter=source.front_matter, name=source.name, revision=source.revision, **parts)
+    about = {name: getattr(source, name) for name in ("front_matter", "name", "revision", "caution")}
+    card = _CARD.format(**about, **parts)
     (out / CARD).write_text(card, encoding="utf-8")

@@ -8,13 +8,19 @@ from tidemill.core.product import Product, ProjectSettings, Rehearsal
 from tidemill.core.step import Step
 from tidemill.data.retrieval.gates import keeps_ndcg
 from tidemill.data.retrieval.steps import calibration_set, retrieval_benchmark, retrieval_tuning
-from tidemill.products.reranker import CHECK_EXPORT, EVALUATE, EXPORT, QUANTIZE, gates
+from tidemill.data.tuning import tuning_step
+from tidemill.products.reranker import CHECK_EXPORT, EVALUATE, EXPORT, QUANTIZE, TUNE, gates
 from tidemill.products.reranker.settings import RerankerSettings
 
 
 def _steps(settings: ProjectSettings) -> Step:
     fp32 = Step(
-        EXPORT, evaluations=[CHECK_EXPORT], gates=[gates.matches_pytorch, gates.takes_any_shape], group="reranker"
+        EXPORT,
+        inputs=[tuning_step(TUNE, settings, "reranker")] if settings.table(RerankerSettings).tune else [],
+        models={"reranker.model": TUNE.key},
+        evaluations=[CHECK_EXPORT],
+        gates=[gates.matches_pytorch, gates.takes_any_shape],
+        group="reranker",
     )
     return Step(
         QUANTIZE,
@@ -34,11 +40,17 @@ PRODUCT = Product(
     name="reranker",
     key=QUANTIZE.key,
     settings=RerankerSettings,
-    description="ONNX export, INT8 quantisation and their thresholds.",
+    description="Tuning, ONNX export, INT8 quantisation and their thresholds.",
     steps=_steps,
     baseline=Baseline("fp32", "nDCG@10", compressed_sizes("bytes", "fp32_ndcg"), _speed),
     rehearsal=Rehearsal(
         models={"model": "AutoModelForSequenceClassification"},
-        at_most={"candidates": 4, "sensitivity_pairs": 2, "speed_pairs": 2, "tuning_spearman": 0},
+        at_most={
+            "candidates": 4,
+            "sensitivity_pairs": 2,
+            "speed_pairs": 2,
+            "tuning_spearman": 0,
+            "tuning_tokens": 2000,
+        },
     ),
 )

@@ -1,6 +1,5 @@
 """Writing one quantised candidate with onnxruntime's quantiser."""
 
-import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from onnx_ir.passes.common import RemoveUnusedOpsetsPass
 from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType, quantize_dynamic, quantize_static
 from onnxruntime.quantization.calibrate import TensorsData, save_tensors_data
 
+from tidemill.core.models.int8 import without_advice
 from tidemill.products.reranker import graphs
 from tidemill.products.reranker.calibrate import Ranges
 from tidemill.products.reranker.prepare import PreparedModel, QuantizationSite
@@ -84,17 +84,6 @@ def _weights(model: PreparedModel, settings: QuantizationSettings) -> dict[str, 
         "reduce_range": settings.seven_bits,
         "use_external_data_format": model.external,
     }
-
-
-@contextmanager
-def without_advice() -> Iterator[None]:
-    """Silence the advice that onnxruntime's quantiser gives through the root logger."""
-    before = logging.root.level
-    logging.root.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logging.root.setLevel(before)
 
 
 @contextmanager

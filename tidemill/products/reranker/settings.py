@@ -6,6 +6,7 @@ from pydantic import field_validator, model_validator
 
 from tidemill.core.errors import nearest
 from tidemill.core.settings import ModelName, Section, setting
+from tidemill.data.tuning.settings import ExampleSettings, TrainerSettings
 
 Method = Literal["minmax", "moving_average", "percentile", "entropy"]
 
@@ -16,8 +17,8 @@ _OPERATORS = (
 )
 
 
-class ExportSettings(Section):
-    """The settings that decide the fp32 ONNX export."""
+class ModelSettings(Section):
+    """The setting that names the stock cross-encoder."""
 
     model: ModelName = setting(
         "cross-encoder/ms-marco-MiniLM-L6-v2",
@@ -25,6 +26,29 @@ class ExportSettings(Section):
         production="BAAI/bge-reranker-v2-m3",
         incidental=True,
     )
+
+
+class BudgetSettings(TrainerSettings):
+    """How long, how fast and where the reranker is tuned."""
+
+    tuning_tokens: int = setting(
+        360_000, "Tuning ends after about this many tokens, or two passes.", production=20_000_000, ge=1
+    )
+    device: Literal["auto", "cpu", "gpu"] = setting(
+        "auto",
+        'For tuning; all else runs on the CPU. "gpu" is an error where there is none.',
+        production="gpu",
+        incidental=True,
+    )
+
+
+class TuningSettings(BudgetSettings, ModelSettings, ExampleSettings):
+    """The settings that the `tuned_reranker` build reads."""
+
+
+class ExportSettings(ModelSettings):
+    """The settings that decide the fp32 ONNX export."""
+
     external_data: bool = setting(False, "Keep the weights in model.onnx.data, as a model over 2 GB always does.")
 
 
@@ -125,9 +149,10 @@ class EvaluationSettings(ScoringSettings):
     speed_pairs: int = setting(16, "Pairs that the speed gate times.", production=64, ge=1, le=100_000)
 
 
-class RerankerSettings(EvaluationSettings, QuantizationSettings, ExportSettings):
-    """The `[reranker]` table: the export, quantisation, their evaluations and the gates' thresholds."""
+class RerankerSettings(EvaluationSettings, QuantizationSettings, BudgetSettings, ExportSettings):
+    """The `[reranker]` table: tuning, the export, quantisation, their evaluations and the gates' thresholds."""
 
+    tune: bool = setting(False, "Tune the model on the documents first. It is used if it beats the stock one.")
     max_export_error: float = setting(0.001, "An fp32 logit may differ from PyTorch's by this much.", ge=0)
     min_queries: int = setting(20, "Fewer test queries prove nothing.", production=100, ge=1)
     min_spearman: float = setting(0.95, "Mean rank correlation with fp32.", production=0.98, ge=-1, le=1)
