@@ -35,7 +35,10 @@ def our_trainer(samples: list[Sample], folder: str, changes: dict[str, int], arg
     local = Path(arguments.model)
     base = local if local.is_dir() else PinnedModel(name=arguments.model, revision="main").fetch()
     settings = TrainingSettings.model_validate(changes, context={"preset": "production"})
-    rows = data.on_disk(data.encode(samples, Chat(base, False), settings.max_length, Counter()), Path(folder, "rows"))
+    rows = data.on_disk(
+        data.encode(samples, Chat(base, False), settings.max_length, Counter()),
+        Path(folder, "rows"),
+    )
     job = Job(
         settings=settings, base=base, rows=rows, selection=data.on_disk([], Path(folder, "none")), epochs=1,
         max_length=settings.max_length, max_steps=arguments.steps + 1, learning_rate=settings.learning_rate,

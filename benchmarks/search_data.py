@@ -1,5 +1,7 @@
 """Public data sets as projects: a folder of documents with its index, and questions with their evidence."""
 
+import shutil
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
@@ -50,6 +52,15 @@ def data_set(name: str, data: Path) -> DataSet:
     settings = {"documents": {"source": source, "formats": ["pdf", "txt", "md"]}, "mlflow": {"enabled": False}}
     seconds = remembered(folder / "indexing.json", lambda: _index(folder, settings))
     return DataSet(name, load_project(file=folder.absolute() / "tidemill.toml"), questions, seconds, labels)
+
+
+def project_beside(data: DataSet, folder: Path, **settings: Any) -> dict[str, Any]:
+    """Return the settings of a further project on the same documents, which starts with the first one's caches."""
+    cache = folder / ".tidemill" / "cache"
+    if not cache.exists():
+        shutil.copytree(data.project.home / "cache", cache)
+    given = tomllib.loads(data.project.file.read_text())
+    return given | settings | {"documents": given["documents"] | settings.get("documents", {})}
 
 
 def _index(folder: Path, settings: dict[str, Any]) -> float:

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import RESULTS, measure, print_table, remembered
-from tidemill.answering.search.passages import Passage
 from tidemill.answering.search.vectors import VectorIndex, append_vectors
 from tidemill.answering.search.words import WordIndex, writing_words
+from tidemill.data.search_passages import Passage
 
 _WIDTH, _BATCH, _QUERIES, _TOP = 384, 20_000, 50, 30
 _WORDS_OF_A_PASSAGE, _VOCABULARY = 60, 200_000

@@ -13,9 +13,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from tests.support.families import DISAGREEING_TEMPLATE, FAMILIES, save_tiny_model, save_tokenizer
 from tests.support.project import failure
 from tidemill.core.errors import TidemillError
+from tidemill.core.models.checkpoints import ProgressCallback
 from tidemill.data.instructions.chat import IGNORED, Chat
 from tidemill.products.adapter.attention import boundaries, keep_samples_apart
-from tidemill.products.adapter.checkpoints import ProgressCallback
 from tidemill.products.adapter.model import load_base
 from tidemill.products.adapter.settings import TrainingSettings
 

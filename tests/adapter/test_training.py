@@ -7,8 +7,9 @@ import torch
 from safetensors.torch import load_file
 
 from tests.support.project import checks, failure
+from tidemill.core.models import checkpoints
 from tidemill.data.instructions.chat import IGNORED, Chat
-from tidemill.products.adapter import checkpoints, data
+from tidemill.products.adapter import data
 from tidemill.products.adapter.gates import answers_are_sound
 from tidemill.products.adapter.model import load_adapter, load_base
 from tidemill.products.adapter.scoring import loss_on_labels, repetition

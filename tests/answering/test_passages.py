@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pdfs import prose
-from tidemill.answering.search.passages import cut, identity_of, joined
 from tidemill.data.documents.corpus import Document
+from tidemill.data.search_passages import cut, identity_of, joined
 
 
 def document(*pages, **more):

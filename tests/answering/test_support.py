@@ -8,9 +8,9 @@ from tidemill.answering.answers.citations import support_for
 from tidemill.answering.answers.figures import figures_in
 from tidemill.answering.evaluation.grading import is_right
 from tidemill.answering.search.index import IndexedDocument
-from tidemill.answering.search.passages import Passage
 from tidemill.answering.search.ranking import Hit
 from tidemill.data.instructions.questions import Question
+from tidemill.data.search_passages import Passage
 
 DOCUMENT = IndexedDocument(
     id="d", source="d.pdf", identity="Acme", language="en", format="pdf", digest="", first=0, passages=3

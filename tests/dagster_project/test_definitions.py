@@ -101,6 +101,7 @@ def test_dagsters_own_command_takes_an_override_and_builds_nothing_for_a_mistype
 
 
 def test_the_arrows_that_the_asset_modules_draw_are_the_graphs(project):
+    project.configure(embedder={"tune": True}, reranker={"tune": True}, classifier={"train": "rows.csv"})
     dependencies, drawn = Graph.of(project.load().settings).dependencies, set()
     for module in (ROOT / "assets").glob("*.py"):
         for line in (line for line in module.read_text().splitlines() if "→" in line and "source" not in line):

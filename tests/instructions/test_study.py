@@ -82,11 +82,11 @@ def test_the_users_chats_are_all_mixed_in_and_general_ones_by_their_share(adapte
         (chat("Hi", None), "not text"),
     ],
 )
-def test_a_bad_chat_is_named_before_the_teacher_is_asked(taught_project, teacher, row, message):
+def test_a_bad_chat_is_named_before_the_teacher_writes_study_material(taught_project, teacher, row, message):
     (taught_project.folder / "own.jsonl").write_text(f"{json.dumps(chat('Fine?'))}\n{json.dumps(row)}\n")
 
     assert message in failure(taught_project.materialize("*instruction_dataset", instructions={"chats": ["own.jsonl"]}))
-    assert not teacher.requests
+    assert all("Write 4 quiz questions" in request for request in teacher.requests)  # those of the question set
 
 
 def test_a_file_of_chats_without_a_row_is_named(adapter_project):

@@ -67,7 +67,7 @@ def test_the_plan_is_what_the_run_then_does(adapter_project):
     write_corpus(pdfs, documents=1, first=4)
     plan = foreseen_and_run(project)
     assert plan["pdf_corpus"].reasons == ["1 document added (doc-4.pdf)"]
-    assert plan["instruction_dataset"].reasons == ["if its input pdf_corpus changes"]
+    assert plan["instruction_dataset"].reasons == ["if its input pdf_corpus, question_set or grounded_samples changes"]
     assert plan[ADAPTER].reasons == ["adapter.max_steps: 12 → 14"]
     assert plan[ADAPTER].start.startswith("from scratch: v1 was trained with another adapter.max_steps")
     assert "qlora_adapter_comparison" in project.built

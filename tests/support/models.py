@@ -5,6 +5,7 @@ import pytest
 from tests.support.pdfs import prose, write_corpus
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STUDY_MIX = {"continuation": 0.5, "qa": 0.4, "grounded": 0.1}
 _TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
@@ -53,11 +54,14 @@ def adapter_project(project, tiny_llama):
         products=["adapter"],
         embedder={"model": project.folder / "no-embedder"},  # so that its index is for BM25 alone, and quick
         reranker={"model": project.folder / "no-reranker"},
-        instructions={"passage_tokens": 64, "overlap_tokens": 16},
+        instructions={"passage_tokens": 64, "overlap_tokens": 16, "mix": STUDY_MIX, "reader": "", "questions": 24},
+        answering={"judged_answers": 1},
+        gates={"qlora_adapter": {"answers_better_than_base": "off"}},  # random weights cannot learn to read
         adapter={
             "base_model": tiny_llama,
             "compute_dtype": "float32",  # the same on every CPU
             "max_steps": 12,
+            "max_length": 512,
             "learning_rate": 0.01,
             "eval_steps": 6,
             "max_new_tokens": 16,

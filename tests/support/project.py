@@ -32,6 +32,8 @@ class Project:
     def configure(self, **settings):
         """Add to the settings file, table by table."""
         for name, value in json.loads(json.dumps(settings, default=str)).items():
+            if name == "gates":
+                value = {key: self.settings.get(name, {}).get(key, {}) | modes for key, modes in value.items()}
             self.settings[name] = self.settings.get(name, {}) | value if isinstance(value, dict) else value
         self.file.write_text("".join(f"{name} = {toml_value(value)}\n" for name, value in self.settings.items()))
         return self

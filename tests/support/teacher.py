@@ -91,5 +91,12 @@ def teacher(monkeypatch):
 def taught_project(adapter_project, teacher):
     mix = {"continuation": 1, "qa": 6, "restatement": 1, "summary": 1, "grounded": 1}
     return adapter_project.configure(
-        instructions={"teacher": teacher.url, "mix": mix, "wordings": 3, "held_back_facts": 1, "teacher_concurrency": 4}
+        instructions={
+            "teacher": teacher.url,
+            "mix": mix,
+            "wordings": 3,
+            "held_back_facts": 1,
+            "teacher_concurrency": 4,
+            "questions": 100,
+        }
     )

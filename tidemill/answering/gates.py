@@ -1,10 +1,23 @@
 """The checks on answers: of each candidate before its release, and of the releases as one stack."""
 
 from tidemill.answering.settings import AnsweringSettings
-from tidemill.core.gates import NOT_ASKED_FOR, Finding, Metrics, Status, at_least, gate, not_applicable, worst
+from tidemill.core.gates import (
+    NOT_ASKED_FOR,
+    NOT_MEASURED,
+    Finding,
+    Metrics,
+    Status,
+    at_least,
+    at_most,
+    gate,
+    not_applicable,
+    too_little,
+    worst,
+)
 from tidemill.core.views import counted
 
 _NO_QUESTIONS = "answering.questions names no file"
+_FEWEST_OF_YOURS = 5
 _MEASURES = {
     "evidence_page": "the share with an evidence page among the first five",
     "ndcg": "nDCG@10",
@@ -26,6 +39,63 @@ def keeps_first_passage(metrics: Metrics, limits: AnsweringSettings) -> Finding:
     finding = at_least("change in right passages first", round(change["mean"], 9), floor)
     interval = f"95% interval {change['low']:+.3f} to {change['high']:+.3f} over {change['questions']:,} questions"
     return finding.model_copy(update={"text": f"{finding.text}, {interval}"})
+
+
+@gate(table="answering")
+def answers_better_than_base(metrics: Metrics, limits: AnsweringSettings) -> Finding:
+    """From the same passages, it answers held-out questions better than its base model, and invents no more."""
+    found = metrics["grounded"]
+    if found["questions"] < limits.min_judged_questions:
+        remedy = "Add documents, name instructions.teacher, or give answers in answering.questions."
+        return too_little("held-out questions", found["questions"], limits.min_judged_questions, remedy)
+    gain, faults = found["f1_gain"], []
+    finding = at_least("gain in F1", gain["mean"], limits.min_answer_gain)
+    if finding.status == "passed" and gain["low"] <= 0:
+        faults.append("so few questions could give that by chance")
+    if found["yours"] >= _FEWEST_OF_YOURS and found["f1_gain_on_yours"] < 0:
+        faults.append("it is worse on your questions")
+    if found["right_change"]["high"] < 0:
+        faults.append("its answers are shorter, but fewer of them are right")
+    if found["questions_without_answer"] and found["invents"] > found["base_invents"]:
+        faults.append("it invents more when there is no answer")
+    whose = f"{counted(found['questions'], 'question')}, {found['yours']:,} of them yours"
+    text = "; ".join([finding.text, *faults, f"{_interval(gain)} over {whose}"])
+    return finding.model_copy(update={"text": text, "status": "failed" if faults else finding.status})
+
+
+@gate(table="answering")
+def beats_stock_model(metrics: Metrics, limits: AnsweringSettings) -> Finding:
+    """On your questions, or else the teacher's, search is better with the tuned model than with the stock one."""
+    found = metrics["tuning"]
+    if found["questions"] < limits.min_judged_questions:
+        text = (
+            f"{NOT_MEASURED}it needs {limits.min_judged_questions:,} questions whose evidence is known, and has "
+            f"{found['questions']:,}. Set answering.questions or instructions.teacher"
+        )
+        return Finding(status="failed", text=text)
+    search, new = found["search"], found.get("new_documents")
+    # Where the words alone already find every passage, a better embedder shows only by itself.
+    gains = (round(search["mean"], 9), found["alone"]["mean"] if "alone" in found else 0) > (0, 0)
+    harms = bool(new and new["questions"] > 1 and new["high"] < 0)
+    text = (
+        f"nDCG@10 of the whole search changes by {search['mean']:+.3f} ({_interval(search)}) on "
+        f"{counted(found['questions'], 'question')}, which are {found['whose']}"
+    )
+    text += "; it is clearly worse on documents that it was not tuned on" * harms
+    return Finding(status="passed" if gains and not harms else "failed", text=text, figure=search["mean"], threshold=0)
+
+
+@gate(table="answering")
+def keeps_general_search(metrics: Metrics, limits: AnsweringSettings) -> Finding:
+    """On everyday questions that have nothing to do with the documents, it has not lost too much."""
+    general = metrics["tuning"]["general"]
+    return at_most(
+        "fall in nDCG@10 on general text", general["stock_ndcg"] - general["ndcg"], limits.max_general_ndcg_drop
+    )
+
+
+def _interval(change: Metrics) -> str:
+    return f"95% interval {change['low']:+.3f} to {change['high']:+.3f}"
 
 
 @gate(table="answering")

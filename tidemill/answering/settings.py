@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, ValidationInfo
 
 from tidemill.core.settings import ModelOrServer, Section, absolute, incidental, setting
+from tidemill.data.documents.settings import MaskSettings
+from tidemill.data.instructions.settings import BaseModelSettings
 from tidemill.products.embedder.settings import ModelSettings
 
 LONGEST_QUESTION, MOST_PAGES = 2000, 100
@@ -48,15 +50,20 @@ class SearchSettings(ComputeSettings):
     word_candidates: int = setting(3, "BM25's best, which are always among them.", production=10, ge=0, le=1000)
 
 
-class TrialSettings(SearchSettings, CuttingSettings):
-    """How questions are answered, and on which of them that is measured."""
+class ReadingSettings(SearchSettings, CuttingSettings):
+    """Which passages a model is given with a question."""
 
     passages: int = setting(3, "The most passages that the model reads.", production=5, ge=1, le=100)
+
+
+class TrialSettings(ReadingSettings):
+    """How questions are answered, and on which of them that is measured."""
+
     max_new_tokens: int = setting(64, "The longest answer.", production=256, ge=1, le=8192)
     questions: OptionalFile = setting(
         "",
-        "Your questions, which gate the embedder, the reranker and the adapter: rows of `question` and, where you know "
-        "them, `answer` or `answers`, `source`, and `page` or `pages`.",
+        "Your questions, which judge the embedder, the reranker and the adapter: rows of `question` and, where you "
+        "know them, `answer` or `answers`, `source`, and `page` or `pages`.",
         incidental=True,
     )
     corrections: Annotated[OptionalFile, AfterValidator(_jsonl)] = setting(
@@ -65,7 +72,13 @@ class TrialSettings(SearchSettings, CuttingSettings):
         incidental=True,
     )
     measured_questions: int = setting(100, "The most questions that a build searches for.", production=1000, ge=1)
-    measured_answers: int = setting(10, "How many of them the adapter answers.", production=100, ge=0)
+    measured_answers: int = setting(10, "How many of them are answered in `answer_quality`.", production=100, ge=0)
+    judged_answers: int = setting(
+        30,
+        "Questions that an adapter and its base model answer for the gates: yours, and then held-out ones.",
+        production=300,
+        ge=1,
+    )
     measured_passages: int = setting(
         2000,
         "They are searched for in the documents that answer them, and in others up to this many passages.",
@@ -96,6 +109,14 @@ class MeasureSettings(TrialSettings, IndexSettings):
     """What a build that asks questions needs."""
 
     system_prompt: str
+    no_answer: str
+
+
+class SampleSettings(ReadingSettings, IndexSettings, BaseModelSettings, MaskSettings):
+    """What the `grounded_samples` build needs, to search as `serve` does and to fit the base model."""
+
+    system_prompt: str
+    no_answer: str
 
 
 class AnsweringSettings(TrialSettings):
@@ -124,5 +145,17 @@ class AnsweringSettings(TrialSettings):
         production=0.02,
         ge=0,
         le=1,
+    )
+    min_answer_gain: float = setting(
+        0.05,
+        "An adapter's answers must gain this much F1 over its base model's, and more than chance would.",
+        ge=0,
+        le=1,
+    )
+    min_judged_questions: int = setting(
+        15, "On fewer questions, neither an adapter nor a tuned model is proven better.", production=50, ge=1
+    )
+    max_general_ndcg_drop: float = setting(
+        0.1, "How far a tuned model's nDCG@10 on general text may fall below the stock model's.", ge=0, le=1
     )
     min_questions: int = setting(50, "With fewer questions, that gate fails only a loss beyond doubt.", ge=1)

@@ -1,15 +1,36 @@
-"""The index behind `tidemill ask`, and the measure of the releases as one stack, as steps of the graph."""
+"""The steps of the index and of the releases as one stack, and what search adds to the products' own steps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tidemill.answering import ADAPTER, EMBEDDER, FP32_RERANKER, INDEX, MEASURE, RERANKER, trial_of
-from tidemill.answering.gates import keeps_first_passage, keeps_your_answers, meets_your_floors
-from tidemill.core.step import Step
+from tidemill.answering import (
+    ADAPTER,
+    EMBEDDER,
+    FP32_RERANKER,
+    INDEX,
+    MEASURE,
+    RERANKER,
+    SAMPLES,
+    TUNED_EMBEDDER,
+    TUNED_RERANKER,
+    trial_of,
+)
+from tidemill.answering.gates import (
+    answers_better_than_base,
+    beats_stock_model,
+    keeps_first_passage,
+    keeps_general_search,
+    keeps_your_answers,
+    meets_your_floors,
+)
+from tidemill.core.gates import Gate
+from tidemill.core.step import Step, with_upstream
 from tidemill.data.documents.steps import PDF_CORPUS
+from tidemill.data.instructions import DATASET
 
 STACK = (EMBEDDER, RERANKER, ADAPTER)
 """The keys of the releases that answer a question together."""
+_ON_YOUR_QUESTIONS = (keeps_your_answers, meets_your_floors)
 
 
 def answering_steps(released: Collection[str]) -> Step:
@@ -33,11 +54,30 @@ def answering_steps(released: Collection[str]) -> Step:
     )
 
 
-def judged_on_questions(step: Step, *, has_questions: bool) -> Step:
-    """Return the step of the embedder, the reranker or the adapter, with the user's questions among its gates."""
+def with_search(step: Step, *, has_questions: bool, answers: bool) -> Step:
+    """Return a product's step with what it needs of search: samples to train on, or questions to be judged by.
+
+    `answers` says whether the project has an index. Without one, the compressed models are judged as they are alone.
+    """
+    if step.key == DATASET.key:
+        return replace(step, preparations=[*step.preparations, SAMPLES])
+    if step.key in (TUNED_EMBEDDER, TUNED_RERANKER):
+        return _tried(step, [PDF_CORPUS], [beats_stock_model, keeps_general_search])
+    if step.key == ADAPTER:
+        return _tried(step, [PDF_CORPUS, *step.test_data], [answers_better_than_base, *_ON_YOUR_QUESTIONS])
+    if step.key in STACK and answers and has_questions:
+        return _tried(step, [PDF_CORPUS], _ON_YOUR_QUESTIONS)
+    if step.key in STACK and answers and PDF_CORPUS.key in with_upstream([step]):
+        # It has the same dependencies and gates, so that questions can be named for a single run.
+        return replace(_tried(step, [PDF_CORPUS], _ON_YOUR_QUESTIONS), evaluations=step.evaluations)
+    return step
+
+
+def _tried(step: Step, data: Sequence[Step], gates: Sequence[Gate]) -> Step:
+    trial = trial_of(step.key)
     return replace(
         step,
-        evaluations=[*step.evaluations, *([trial_of(step.key)] if has_questions else [])],
-        own_test_data={**step.own_test_data, trial_of(step.key).key: [PDF_CORPUS]},
-        gates=[*step.gates, keeps_your_answers, meets_your_floors],
+        evaluations=[*step.evaluations, trial],
+        own_test_data={**step.own_test_data, trial.key: data},
+        gates=[*step.gates, *gates],
     )

@@ -29,7 +29,7 @@ def judged_artifact(store: Store, step: Step, manifest: Manifest, release: Relea
 
     `release` is the release that it became, if it did, whose metrics and verdicts stay when the store's are gone.
     """
-    found = (_evaluation(store, build, manifest) for build in step.builds[1:])
+    found = (_evaluation(store, build, manifest) for build in step.measuring_builds)
     evaluations = [each for each in found if each]
     metrics = manifest.metrics | (release.metrics if release else {})
     for evaluation in evaluations:

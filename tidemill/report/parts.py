@@ -84,6 +84,10 @@ class Section:
         """Add an artifact's summary, tables and charts to the section."""
         self.summaries.append((manifest.key, manifest.metrics.get("summary", "")))
         self.lead = self.lead or self.summaries[-1][1]
+        self.add_views(manifest, expanded=expanded)
+
+    def add_views(self, manifest: Manifest, *, expanded: bool) -> None:
+        """Add an artifact's tables and charts to the section."""
         for name, view in manifest.views.items():
             if not isinstance(view, Table):
                 self.plots += filter(None, [plot(title_of(name), view)])

@@ -99,6 +99,9 @@ def _add_upstream(section: Section, artifact: JudgedArtifact) -> None:
     """Add the summary and the gates of an artifact that the product is built from."""
     key = artifact.manifest.key
     section.summaries.append((key, artifact.manifest.metrics.get("summary", "")))
+    if artifact.manifest.resolved.get("model") and artifact.manifest.views:  # a model that was trained here
+        for each in (*artifact.evaluations, artifact.manifest):
+            section.add_views(each, expanded=True)
     if artifact.verdicts:
         has_trouble = any(verdict.status in ("failed", "warned") for verdict in artifact.verdicts)
         section.gates.append(GateTable(f"Gates of {key}", artifact.verdicts, expanded=has_trouble))

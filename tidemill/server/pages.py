@@ -10,12 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tidemill.answering.search.passages import joined
 from tidemill.core.errors import TidemillError
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.fetching import Fetcher
 from tidemill.data.documents.masking import Mask, masked_in
 from tidemill.data.instructions.questions import plain_words
+from tidemill.data.search_passages import joined
 from tidemill.engine.asking.stack import Stack
 from tidemill.engine.project import Project
 from tidemill.engine.sources.deletions import Source

@@ -1,11 +1,11 @@
 """Finding which of the passages that a model read support what it wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from tidemill.answering.answers.figures import Figure, figures_in, is_worked_out, without_figures
 from tidemill.answering.search.ranking import Hit
-from tidemill.answering.search.terms import telling_terms
+from tidemill.data.retrieval.terms import telling_terms
 from tidemill.data.text.sentences import sentence_spans
 
 _LEAST_SUPPORT = 0.5
@@ -30,16 +30,18 @@ class Support:
     """The numbers that are not in the question or a cited passage, nor worked out from others in the answer."""
 
 
-def support_for(answer: str, question: str, hits: Sequence[Hit]) -> Support:
+def support_for(answer: str, question: str, hits: Sequence[Hit], marked: Container[int] = ()) -> Support:
     """Cite, for each sentence of the answer, the passage that has most of its words and figures, if any has enough.
 
-    What the sentence only repeats from the question does not count.
+    What the sentence only repeats from the question does not count. `marked` are the positions of the passages that
+    the model itself has cited, which are preferred where they support it as well as any other.
     """
     asked, citations = figures_in(question), dict[int, Citation]()
+    preferred = [hit for _, hit in sorted(enumerate(hits), key=lambda each: each[0] not in marked)]
     for start, end in sentence_spans(answer):
         sentence = answer[start:end]
         figures = [each for each in figures_in(sentence) if not _is_among(each, asked)]
-        best = _best_support(sentence, figures, question, hits)
+        best = _best_support(sentence, figures, question, preferred)
         for hit in sorted(hits, key=lambda hit: hit is not best):
             # A sum may draw on several passages, each of which gives a figure that those before it lack.
             cited = [each for citation in citations.values() for each in figures_in(citation.hit.quoted)]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import regex
 
-from tidemill.answering.generators import Generator, Messages
+from tidemill.answering.generators import ContextWindow, Messages
 from tidemill.answering.search.index import Index
-from tidemill.answering.search.passages import joined
 from tidemill.answering.search.ranking import Hit
 from tidemill.core.errors import UsageError
 from tidemill.data.instructions.samples import grounded_request
 from tidemill.data.passages import count_words
+from tidemill.data.search_passages import joined
 
 # A server makes tokens of `<|im_start|>`, `[INST]` or `<end_of_turn>` wherever they stand. With a space they stay text.
 _MARKER = regex.compile(
@@ -54,16 +54,16 @@ class Conversation:
 
 
 def prompt_for(
-    conversation: Conversation, hits: Sequence[Hit], index: Index | None, generator: Generator, answer_tokens: int
+    conversation: Conversation, hits: Sequence[Hit], index: Index | None, generator: ContextWindow, answer_tokens: int
 ) -> Prompt:
     """Return the request with as many of the passages as fit, and of the history what fits beside them.
 
-    Each passage is then widened to its whole table or section, if the context has room and the passages together stay
-    within twice their length, or within 300 words more if they are short.
+    Each passage is then widened to its whole table or section, if the request stays within the length that the model
+    was trained on, and the passages together within twice their length, or within 300 words more if they are short.
     """
 
-    def fits(asked: Conversation, quoted: Sequence[Hit]) -> bool:
-        return generator.count(asked.messages(quoted)) + answer_tokens <= generator.context
+    def fits(asked: Conversation, quoted: Sequence[Hit], limit: int = generator.context) -> bool:
+        return generator.count(asked.messages(quoted)) + answer_tokens <= min(limit, generator.context)
 
     bare, chosen = replace(conversation, history=()), list(hits)
     while not fits(bare, chosen):
@@ -79,7 +79,7 @@ def prompt_for(
     most_words = _words(chosen) + max(_words(chosen), 300)
     for hit in list(chosen) if index else ():
         wider = _widened(chosen, hit, index) if index and hit in chosen else chosen
-        if _words(wider) <= most_words and fits(conversation, wider):
+        if _words(wider) <= most_words and fits(conversation, wider, generator.trained_length):
             chosen = wider
     return Prompt(conversation.messages(chosen), chosen, left_out)
 
@@ -93,7 +93,9 @@ def _widened(hits: Sequence[Hit], hit: Hit, index: Index) -> list[Hit]:
     block = {
         n: each for n, each in zip(near, index.words.passages(near), strict=True) if each.block == hit.passage.block
     }
-    whole = replace(hit, passage=replace(joined(list(block.values())), where=hit.passage.where))
+    whole = replace(
+        hit, passage=replace(joined(list(block.values())), where=hit.passage.where), widened_to=tuple(block)
+    )
     return [whole if each is hit else each for each in hits if each is hit or each.number not in block]
 
 

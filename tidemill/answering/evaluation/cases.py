@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tidemill.answering.search.index import Index, IndexedDocument
-from tidemill.answering.search.passages import Passage
 from tidemill.answering.search.weights import Weights
 from tidemill.data.instructions.questions import Question, contains, plain_words
 from tidemill.data.retrieval.passages import rank
 from tidemill.data.retrieval.queries import WORD, as_query
+from tidemill.data.search_passages import Passage
 from tidemill.data.text.sentences import sentence_spans
 
 _SEED = 0

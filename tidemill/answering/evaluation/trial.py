@@ -2,10 +2,14 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from more_itertools import chunked
+
+from tidemill.answering.answers.marks import without_marks
 from tidemill.answering.answers.prompt import Conversation, prompt_for
 from tidemill.answering.answers.reply import NOTHING_FOUND
 from tidemill.answering.evaluation.cases import Case, derived, located
@@ -14,14 +18,16 @@ from tidemill.answering.evaluation.results import Result
 from tidemill.answering.generators import Generator, Sampling
 from tidemill.answering.models.embedders import DocumentVectors, Embedder, EmbeddingModel, open_embedder
 from tidemill.answering.models.rerankers import Reranker, stock_reranker
-from tidemill.answering.search.index import Index, add_documents
+from tidemill.answering.search.index import Index, add_documents, cut_documents
 from tidemill.answering.search.ranking import Search
 from tidemill.answering.search.vectors import VectorIndex, append_vectors
 from tidemill.answering.search.weights import Weights
-from tidemill.answering.settings import MeasureSettings
+from tidemill.answering.settings import CuttingSettings, MeasureSettings
 from tidemill.core.build import Work
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import Cache
+from tidemill.data.documents import CORPUS
+from tidemill.data.documents.corpus import read_documents
 from tidemill.data.instructions.questions import Question
 
 _LIKELY_PASSAGES = 5
@@ -46,7 +52,12 @@ class Trial:
         """Return a build's trial, on the user's questions or else derived ones, in a bounded part of the index."""
         questions = [Question(**each) for each in work.resolved.get("questions", ()) if own]
         cases = [located(each, index) for each in questions] or derived(index, settings.measured_questions)
-        part = _part_of(index, cases, settings.measured_passages, Path(tempfile.mkdtemp(dir=work.scratch)))
+        return cls.of_cases(index, cases, settings, work)
+
+    @classmethod
+    def of_cases(cls, index: Index, cases: Sequence[Case], settings: MeasureSettings, work: Work) -> Self:
+        """Return a build's trial on these cases, in a bounded part of the index."""
+        part = part_of(index, cases, settings.measured_passages, Path(tempfile.mkdtemp(dir=work.scratch)))
         return cls(part, cases, settings, work.resolved, work.scratch, work.cache, work.progress)
 
     def stock_embedder(self) -> EmbeddingModel | None:
@@ -77,39 +88,47 @@ class Trial:
         return Search(replace(self.index, vectors=VectorIndex.open(folder)), self.settings, embedder, reranker)
 
     def results_of(self, label: str, search: Search) -> list[Result]:
+        """Return what the search finds for each question. Other trials ask the reranker much the same."""
         results = []
-        for done, case in enumerate(self.cases):
-            self.progress(f"Searching with {label}", done, len(self.cases))
-            results.append(Result(case, search.find(case.question.question, depth=_DEPTH), self.settings.passages))
+        with search.reranker.remembering(self.cache("reranked")) if search.reranker else nullcontext():
+            for done, case in enumerate(self.cases):
+                self.progress(f"Searching with {label}", done, len(self.cases))
+                found = search.find(case.question.question, depth=_DEPTH)
+                results.append(Result(case, found, self.settings.passages))
         return results
 
     def answered(
         self, results: Sequence[Result], generator: Generator, most: int, grade: Grader = is_right
     ) -> list[Result]:
         """Return the results with the generator's answers to the first `most` questions that have an expected one."""
-        settings, answered = self.settings, list(results)
+        answered = list(results)
         asked = [at for at, each in enumerate(results) if each.case.question.answers][:most]
         for at in asked:
             answered[at] = replace(results[at], answer=NOTHING_FOUND)
         asked = [at for at in asked if results[at].found.relevant]
-        for start in range(0, len(asked), settings.batch_size):
-            self.progress(f"Answering with {generator.name}", start, len(asked))
-            batch = asked[start : start + settings.batch_size]
-            requests = [self._request(results[at], generator) for at in batch]
-            for at, said in zip(
-                batch, generator.generate_all(requests, Sampling(settings.max_new_tokens)), strict=True
-            ):
-                right = grade(results[at].case.question, said.text)
-                answered[at] = replace(results[at], answer=said.text.strip(), answered_rightly=right)
+        for at, said in zip(asked, self.answers([results[at] for at in asked], generator), strict=True):
+            answered[at] = replace(results[at], answer=said, answered_rightly=grade(results[at].case.question, said))
         return answered
 
-    def _request(self, result: Result, generator: Generator) -> Sequence[Mapping[str, str]]:
+    def answers(self, results: Sequence[Result], generator: Generator, *, widen: bool = True) -> list[str]:
+        """Return the generator's answer to each question from the best passages that were found for it."""
+        said: list[str] = []
+        for batch in chunked(results, self.settings.batch_size):
+            self.progress(f"Answering with {generator.name}", len(said), len(results))
+            requests = [self._request(each, generator, widen) for each in batch]
+            completions = generator.generate_all(requests, Sampling(self.settings.max_new_tokens))
+            said += (without_marks(each.text).strip() for each in completions)
+        return said
+
+    def _request(self, result: Result, generator: Generator, widen: bool) -> Sequence[Mapping[str, str]]:
         conversation = Conversation(result.case.question.question, self.settings.system_prompt)
         hits = result.found.hits[: self.settings.passages]
-        return prompt_for(conversation, hits, self.index, generator, self.settings.max_new_tokens).messages
+        return prompt_for(
+            conversation, hits, self.index if widen else None, generator, self.settings.max_new_tokens
+        ).messages
 
 
-def _part_of(index: Index, cases: Sequence[Case], most: int, folder: Path) -> Index:
+def part_of(index: Index, cases: Sequence[Case], most: int, folder: Path) -> Index:
     """Return an index of the documents that answer the questions, and of others up to `most` passages in all."""
     chosen = {id for case in cases for id in sorted(case.documents)[:1]}
     for case in (case for case in cases if case.question.answerable and not case.documents):  # it could be anywhere
@@ -124,3 +143,10 @@ def _part_of(index: Index, cases: Sequence[Case], most: int, folder: Path) -> In
         return index
     add_documents(folder, ((each, index.passages_of(each)) for each in index.documents if each.id in chosen))
     return Index.open(folder)
+
+
+def corpus_index(settings: CuttingSettings, work: Work) -> Index:
+    """Return an index of the build's corpus that has no vectors yet."""
+    documents = read_documents(work.inputs[CORPUS.key].path)
+    add_documents(work.scratch / "index", cut_documents(documents, settings.passage_words))
+    return Index.open(work.scratch / "index")

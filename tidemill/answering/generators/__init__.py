@@ -34,15 +34,21 @@ def ignore(_: str) -> None:
     """The `Listener` of a caller that only wants the whole answer."""
 
 
-class Generator(Protocol):
-    """A chat model that is ready to answer. Any number of threads may share it."""
+class ContextWindow(Protocol):
+    """What a request to a chat model must fit."""
 
     name: str
     context: int
     """How many tokens the request and the answer may have together."""
+    trained_length: int
+    """The most tokens that an adapter's samples had; for any other model, its context."""
 
     def count(self, messages: Messages) -> int:
         """Return the length of a request in tokens, or a guess that errs on the long side."""
+
+
+class Generator(ContextWindow, Protocol):
+    """A chat model that is ready to answer. Any number of threads may share it."""
 
     def generate(self, messages: Messages, sampling: Sampling, listener: Listener = ignore) -> Completion:
         """Answer one request, and tell the listener of each piece as it comes."""

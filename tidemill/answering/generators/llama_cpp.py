@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tidemill.answering.generators.server import ServerGenerator
-from tidemill.answering.models.converted import converted
 from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.models.converted import converted
 from tidemill.core.models.openai_api import ModelServer
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.processes.parallel import cores

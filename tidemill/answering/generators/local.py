@@ -27,6 +27,7 @@ class LocalGenerator:
     def __init__(self, model: Any, chat: Chat, name: str) -> None:
         self.model, self.chat, self.name = model.eval(), chat, name
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or _UNSTATED_CONTEXT
+        self.trained_length = self.context
         self._turn = threading.RLock()
 
     @classmethod
@@ -41,7 +42,9 @@ class LocalGenerator:
             if getattr(model, "is_loaded_in_4bit", False) and _stays_unpacked(base, gpu):
                 model = model.dequantize(compute_dtype(trained.compute_dtype, gpu))
         model = PeftModel.from_pretrained(model, adapter.path, torch_device=str(model.device))
-        return cls(model, Chat(adapter.path, trained.trust_remote_code), name)
+        generator = cls(model, Chat(adapter.path, trained.trust_remote_code), name)
+        generator.trained_length = trained.max_length
+        return generator
 
     @classmethod
     def of_base(cls, base: PinnedModel, gpu: bool, trust_remote_code: bool) -> Self:

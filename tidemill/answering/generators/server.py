@@ -33,7 +33,7 @@ class ServerGenerator:
         self._client = server.client(_TIMEOUT_SECONDS, _CONNECTIONS)
         described = models[self._model]
         self.name = name or self._model
-        self.context = _context_of(models.get(str(described.get("parent")), described))
+        self.context = self.trained_length = _context_of(models.get(str(described.get("parent")), described))
         # Others refuse what OpenAI's API lacks. Reasoning would use up the answer's few tokens.
         lenient = described.get("owned_by") in ("vllm", "llamacpp")
         self._extra = {"chat_template_kwargs": {"enable_thinking": False}} if lenient else {}

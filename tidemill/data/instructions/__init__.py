@@ -5,21 +5,28 @@ from typing import Any
 from tidemill.core.build import Build, Lookup
 from tidemill.core.files import digest_of
 from tidemill.core.models.pinned import PinnedModel, pin_model
-from tidemill.data.instructions.settings import DatasetSettings
+from tidemill.data.instructions.edits import read_edits
+from tidemill.data.instructions.settings import DatasetSettings, TeachingSettings
 from tidemill.data.sources import pin_source
 from tidemill.data.sources.pinning import ask_or_recall
+
+GROUNDED_SAMPLES = "grounded_samples"
+"""The key of the dataset's input that has questions with the passages that search finds. The graph supplies it."""
+HELD_OUT_FILE = "held_out_questions.jsonl"
+"""The dataset's file of the questions that an adapter answers for its gate, with `answers`, `source` and `pages`."""
 
 
 def _resolve(settings: DatasetSettings, lookup: Lookup) -> dict[str, Any]:
     return {
         "base_model": pin_model("adapter.base_model", settings.base_model, lookup),
-        "teacher": _pin_teacher(settings, lookup),
+        "teacher": pin_teacher(settings, lookup) if settings.is_closed_book else None,
+        "edits": read_edits(settings.edits) if settings.edits else {},
         "chats": [pin_source("instructions.chats", each, lookup) for each in settings.chats],
         "general": [pin_source("instructions.general", each, lookup) for each in settings.general],
     }
 
 
-def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str | None:
+def pin_teacher(settings: TeachingSettings, lookup: Lookup) -> PinnedModel | str | None:
     """Return the teacher's pinned model, or the name of the model that its server runs, or None.
 
     A server may be down for as long as there is nothing new to ask it.
@@ -40,9 +47,8 @@ def _pin_teacher(settings: DatasetSettings, lookup: Lookup) -> PinnedModel | str
 
 DATASET = Build(
     key="instruction_dataset",
-    version=6,
-    description="Continuations, questions and other study material from the corpus, with no text in both the "
-    "training and the validation split.",
+    version=7,
+    description="Chat samples from the corpus: questions with the passages that search finds, and study material.",
     function="tidemill.data.instructions.build:build_dataset",
     settings=DatasetSettings,
     sections=("instructions", "adapter", "documents"),

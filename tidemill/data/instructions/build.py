@@ -1,41 +1,43 @@
 """The `instruction_dataset` build."""
 
 import json
-import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack
-from itertools import islice
-from typing import TextIO
+from functools import partial
+from itertools import chain, islice
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
-from tidemill.core.models.pinned import PinnedModel
+from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.data.documents.corpus import read_documents
-from tidemill.data.documents.masking import Mask, masked_in
+from tidemill.data.instructions import GROUNDED_SAMPLES, HELD_OUT_FILE
 from tidemill.data.instructions.chats import read_chats
 from tidemill.data.instructions.cutting import Cutter, Outline
-from tidemill.data.instructions.rows import FILES, rows_by_document
+from tidemill.data.instructions.mixing import Mixer
+from tidemill.data.instructions.page import write_page
+from tidemill.data.instructions.questions import plain_words
+from tidemill.data.instructions.rows import FILES, QUESTION_SAMPLES, rows_by_document
 from tidemill.data.instructions.samples import Sample
 from tidemill.data.instructions.selection import removals_for
 from tidemill.data.instructions.settings import DatasetSettings
 from tidemill.data.instructions.statistics import DatasetStatistics
-from tidemill.data.instructions.teaching.caching import CachingTeacher
-from tidemill.data.instructions.teaching.teacher import Teacher
+from tidemill.data.instructions.teaching.choosing import require_taught, teacher_for
 from tidemill.data.instructions.versions import superseded
 from tidemill.data.sources import PinnedSource
 
-log = logging.getLogger(__name__)
+_OF_A_QUESTION = ("id", "question", "answers", "source", "pages")
 
 
 def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
     """Write the training and validation samples of every document, without duplicates or leaks between them."""
-    cutter, teacher, stats = Cutter(settings, work), _teacher(settings, work), DatasetStatistics()
+    cutter, teacher, stats = Cutter(settings, work), teacher_for(settings, work), DatasetStatistics()
+    # The user's files come first, so that a bad line is found before any study material is written.
+    for _ in chain(_users_samples("chats", "chat", work), islice(_users_samples("general", "general", work), 1)):
+        pass
+    outlines = _usable_outlines(cutter, work, stats)
+    paths = {name: (work.scratch if name == "train" else work.out) / f"{name}.jsonl" for name in FILES}
     with ExitStack() as stack:
-        files = {name: stack.enter_context((work.out / f"{name}.jsonl").open("w", encoding="utf-8")) for name in FILES}
-        # The user's files come first, so that a bad line is found before the teacher is paid.
-        _write(files["train"], _users_samples("chats", "chat", work), cutter.mask, stats)
-        next(_users_samples("general", "general", work), None)  # only to check that it can be read
-        outlines = _usable_outlines(cutter, work, stats)
+        files = {name: stack.enter_context(path.open("w", encoding="utf-8")) for name, path in paths.items()}
         by_document = rows_by_document(outlines, removals_for(outlines, cutter), cutter, teacher, work)
         for outline, rows in zip(outlines, work.track("Writing samples", by_document, len(outlines)), strict=True):
             stats.add(outline, rows)
@@ -46,43 +48,33 @@ def build_dataset(settings: DatasetSettings, work: Work) -> Outcome:
             raise TidemillError(
                 f"instruction_dataset: no passage is left. Lower instructions.min_passage_tokens{remedy}."
             )
-        if teacher and not teacher.counts["over_budget"]:
-            _require_taught(settings, stats)
-        wanted = round(stats.counts["train"] * settings.general_share / (1 - settings.general_share))
-        _write(files["train"], islice(_users_samples("general", "general", work), wanted), cutter.mask, stats)
-    have = stats.counts["kind.general"]
-    if settings.general and have < wanted:
-        log.warning("instructions.general has %d samples, and general_share calls for %d.", have, wanted)
+        mixer = Mixer(settings, work.resolved["edits"], cutter.mask, stats)
+        grounded = {side: _grounded(side, work, stats) for side in ("train", "validation")}
+        held_out = list(mixer.corrected(grounded["validation"]))
+        files[QUESTION_SAMPLES].writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in held_out)
+    held_back = {tuple(plain_words(row["question"])) for row in read_jsonl(paths["questions"])}
+    grounded["train"] = [each for each in grounded["train"] if not _asks_any(each["question"], held_back)]
+    asked = (each for each in held_out if each["answers"] and each["type"] != "two_passages")
+    write_jsonl(work.out / HELD_OUT_FILE, ({name: each[name] for name in _OF_A_QUESTION} for each in asked))
+    own = {
+        kind: partial(_users_samples, name, kind, work) for name, kind in (("chats", "chat"), ("general", "general"))
+    }
+    write_jsonl(work.out / "train.jsonl", mixer.training_samples(paths["train"], grounded["train"], own))
+    if teacher and not teacher.counts["over_budget"] and settings.shares.keys() - {"continuation", "grounded"}:
+        require_taught(stats.counts["taught"] + stats.counts["questions"], stats.dropped)
+    write_page(work.out)
     return stats.outcome(settings, teacher, work)
 
 
-def _teacher(settings: DatasetSettings, work: Work) -> CachingTeacher | None:
-    """Return the configured teacher behind a cache of its replies, or None if rules alone make the samples."""
-    name = work.resolved["teacher"]
-    if not name:
-        return None
-    backend: Teacher
-    if settings.teacher_is_server:
-        from tidemill.data.instructions.teaching.server import ServerTeacher
-
-        backend = ServerTeacher(settings, name)
-    else:
-        from tidemill.data.instructions.teaching.local import LocalTeacher
-
-        backend, name = LocalTeacher(settings, PinnedModel(**name)), name["revision"]
-    identity = [name, settings.teacher_temperature]
-    return CachingTeacher(backend, identity, work.cache("teacher"), settings.teacher_token_budget, work.progress)
+def _grounded(side: str, work: Work, stats: DatasetStatistics) -> list[Sample]:
+    """Return the samples that search has prepared, but for those on documents that stay out of training."""
+    samples = read_jsonl(work.inputs[GROUNDED_SAMPLES].path / f"{side}.jsonl")
+    return [each for each in samples if each["document"] not in stats.left_out]
 
 
-def _require_taught(settings: DatasetSettings, stats: DatasetStatistics) -> None:
-    """Raise if a teacher was asked for samples and every one of them was dropped."""
-    asked = settings.shares.keys() - {"continuation"}
-    if asked and not stats.counts["by.teacher"] and not stats.counts["questions"]:
-        reasons = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in stats.dropped.most_common(3))
-        raise TidemillError(
-            f"instructions.teacher: nothing that it wrote could be used (dropped: {reasons or 'nothing'}). "
-            'Use another model, or set it to "" for rules alone.'
-        )
+def _asks_any(question: str, questions: Container[tuple[str, ...]]) -> bool:
+    """Return whether a question, or either half of a double one, is among these."""
+    return any(tuple(plain_words(each)) in questions for each in (question, *question.split(", and ")))
 
 
 def _usable_outlines(cutter: Cutter, work: Work, stats: DatasetStatistics) -> list[Outline]:
@@ -106,11 +98,3 @@ def _users_samples(setting: str, kind: str, work: Work) -> Iterator[Sample]:
     """Yield the chat samples in the files that the setting names."""
     for source in work.resolved[setting]:
         yield from read_chats(PinnedSource(**source), kind, work)
-
-
-def _write(file: TextIO, samples: Iterator[Sample], mask: Mask, stats: DatasetStatistics) -> None:
-    for sample in samples:
-        sample["messages"] = [turn | {"content": mask(turn["content"])} for turn in sample["messages"]]
-        stats.masked.update(masked_in(turn["content"] for turn in sample["messages"]))
-        file.write(json.dumps(sample, ensure_ascii=False) + "\n")
-        stats.counts.update(["train", f"kind.{sample['kind']}"])

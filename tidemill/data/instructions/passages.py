@@ -73,6 +73,12 @@ class Passage:
         )
 
 
+def splits_for(document: Document, starts: Sequence[int], validation_share: float, seed: int) -> list[str]:
+    """Return "train" or "validation" for each of the document's sentences, given where they start."""
+    shares = {"validation": validation_share, "train": 1 - validation_share}
+    return splits_of(document, starts, shares, f"instructions:{seed}")
+
+
 def passages_of(
     document: Document,
     measure: Measure,
@@ -85,8 +91,7 @@ def passages_of(
     """Yield passages of at most `size` tokens, which hold every sentence once, except those in the `omitted` ranges."""
     edges = [edge for span in omitted for edge in span]
     spans = sentences(document.text, measure, breaks=edges)
-    shares = {"validation": validation_share, "train": 1 - validation_share}
-    splits = splits_of(document, [span.start for span in spans], shares, f"instructions:{seed}")
+    splits = splits_for(document, [span.start for span in spans], validation_share, seed)
     splits = [
         _OMITTED if bisect_right(edges, span.start) % 2 else split for span, split in zip(spans, splits, strict=True)
     ]

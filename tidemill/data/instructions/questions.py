@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -69,6 +70,17 @@ def contains(text: str, answers: Iterable[str]) -> bool:
     """Return whether the text has one of the answers as whole words, so that "1985" does not contain "85"."""
     spaced = f" {' '.join(plain_words(text))} "
     return any(found and f" {' '.join(found)} " in spaced for found in map(plain_words, answers))
+
+
+def token_f1(text: str, answers: Iterable[str]) -> float:
+    """Return SQuAD's F1 between the words of a text and those of the answer that suits it best."""
+    said = Counter(plain_words(text))
+    scores = (
+        2 * (said & meant).total() / (said + meant).total()
+        for meant in map(Counter, map(plain_words, answers))
+        if meant
+    )
+    return max(scores, default=0.0)
 
 
 def _question(where: str, row: dict[str, Any]) -> Question:

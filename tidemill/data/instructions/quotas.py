@@ -36,10 +36,10 @@ def quotas_of(origin: DocumentInfo, passages: Sequence[Passage], settings: Datas
         rng, tokens = Random(f"{settings.seed}:{origin.id}:{passage.text}"), sum(passage.tokens)
         scale = tokens / usual / shares["continuation"] if tokens >= _SHORTEST_STUDIED else 0
         wanted: dict[Kind, int] = {}
-        for kind in sorted(shares.keys() - {"continuation"}):
+        for kind in sorted(shares.keys() - {"continuation", "grounded"}):
             step = settings.wordings if kind == "qa" else 1
             wanted[kind] = step * math.floor(shares[kind] * scale / step + rng.random())
-        facts = max(math.ceil(shares.get("qa", 0) * scale / settings.wordings), wanted.get("grounded", 0))
+        facts = math.ceil(shares.get("qa", 0) * scale / settings.wordings)
         facts = min(max(facts, settings.held_back_facts), settings.teacher_facts, math.ceil(tokens / _TOKENS_A_FACT))
         seed = rng.getrandbits(31)
         quotas.append(Quota(origin, passage, seed, wanted if passage.split == "train" else {}, facts if scale else 0))

@@ -12,16 +12,19 @@ from tidemill.core.files import digest_of
 from tidemill.core.iteration import batches_reaching
 from tidemill.core.settings import identity
 from tidemill.data.instructions.cutting import Cutter, Outline
+from tidemill.data.instructions.edits import with_id
 from tidemill.data.instructions.quotas import Quota, quotas_of
 from tidemill.data.instructions.samples import place
+from tidemill.data.instructions.samples import sample as sample_of
 from tidemill.data.instructions.selection import Removals
 from tidemill.data.instructions.settings import DatasetSettings, StudySettings
-from tidemill.data.instructions.study import samples_of
+from tidemill.data.instructions.study import answer_to, samples_of
 from tidemill.data.instructions.teaching.caching import CachingTeacher
 from tidemill.data.instructions.teaching.cost import mark_as_taught
 from tidemill.data.instructions.teaching.material import StudyMaterial, teach
 
-FILES = ("train", "validation", "questions")
+QUESTION_SAMPLES = "validation_questions"
+FILES = ("train", "validation", QUESTION_SAMPLES, "questions")
 _PASSAGES_A_REQUEST_IN_FLIGHT = 32  # so that the teacher seldom waits for the last replies of a round
 
 
@@ -82,16 +85,21 @@ def _rows(
         if kind != "continuation" and not cutter.fits(sample["messages"]):
             dropped["samples_over_max_length"] += 1
             continue
-        rows[split].append(sample)
-        counts[split] += 1
-        if split == "train":
-            counts.update([f"kind.{kind}", f"by.{sample['by']}"])
+        rows[split].append(with_id(sample))
+        counts.update(
+            {split: 1, "taught": sample["by"] == "teacher", "passages": kind == "continuation" and split == "train"}
+        )
         counts[f"{split}_tokens"] += sum(quota.passage.tokens) if kind == "continuation" else 0
     for quota, material in zip(quotas, materials, strict=True):
         dropped.update(material.dropped)
         for fact in material.held_back:
             asked = {"question": fact.questions[0], "answers": [fact.answer], "side": quota.passage.split}
             rows["questions"].append(asked | place(quota.origin, quota.passage))
+            if quota.passage.split == "train" and quota.wanted.get("qa"):
+                said = fact.questions[0], answer_to(fact, settings)
+                rows[QUESTION_SAMPLES].append(
+                    sample_of(settings.system_prompt, quota.origin, quota.passage, "qa", *said)
+                )
     counts["questions"] = len(rows["questions"])
     lines = {name: "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in each) for name, each in rows.items()}
     return DocumentRows(lines, dict(counts), dict(dropped))

@@ -1,5 +1,6 @@
 """The wording of the requests in samples, and the layout of a sample's row."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ from tidemill.core.store import Artifact
 from tidemill.data.instructions.passages import DocumentInfo, Passage
 
 Sample = dict[str, Any]
+INSTRUCTION = "\n\nAnswer from the text above. "
+CITATION = re.compile(r" ?\[Passage (\d{1,3})\]")
 
 
 def turns(system: str, request: str, answer: str) -> list[dict[str, str]]:
@@ -51,5 +54,10 @@ def summary_request(origin: DocumentInfo, passage: Passage, keywords: Sequence[s
 
 def grounded_request(question: str, passages: Sequence[str]) -> str:
     """Return the request to answer a question from the given passages, in training and in `tidemill ask`."""
-    quoted = "\n\n".join(f"Passage: {passage.strip()}" for passage in passages)
-    return f"{quoted}\n\nAnswer from the text above. {question.strip()}"
+    quoted = "\n\n".join(f"Passage {number}: {passage.strip()}" for number, passage in enumerate(passages, start=1))
+    return f"{quoted}{INSTRUCTION}{question.strip()}"
+
+
+def cited(answer: str, number: int) -> str:
+    """Return an answer followed by the mark that cites a passage, counted from 1."""
+    return f"{answer} [Passage {number}]"

@@ -4,21 +4,14 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeFloat, field_validator, model_validator
 
-from tidemill.core.settings import ModelName, ModelOrServer, Section, setting
+from tidemill.core.settings import LocalPath, ModelName, ModelOrServer, OptionalModel, Section, setting
 from tidemill.data.documents.settings import MaskSettings
 from tidemill.data.sources import TextSource
 
 Kind = Literal["continuation", "qa", "restatement", "summary", "grounded"]
 TEACHER_KEY = "TIDEMILL_TEACHER_API_KEY"
 
-_MIX_BY_RULES: dict[Kind, float] = {"continuation": 0.5, "qa": 0.4, "grounded": 0.1}
-_MIX_TAUGHT: dict[Kind, float] = {
-    "continuation": 0.04,
-    "qa": 0.76,
-    "restatement": 0.08,
-    "summary": 0.04,
-    "grounded": 0.08,
-}
+_DEFAULT_MIX: dict[Kind, float] = {"grounded": 0.98, "continuation": 0.02}
 _MOST_SAMPLES_A_PASSAGE = 1000
 
 
@@ -57,14 +50,14 @@ class StudySettings(Section):
 
     mix: dict[Kind, NonNegativeFloat] = setting(
         {},
-        "The share of the samples that each kind gets. Empty is {continuation = 0.5, qa = 0.4, grounded = 0.1}, or "
-        "with a teacher {continuation = 0.04, qa = 0.76, restatement = 0.08, summary = 0.04, grounded = 0.08}.",
+        "The share of the samples that each kind gets, counted from one continuation for each passage. Empty is every "
+        "grounded sample that `questions` gives, and one continuation for 49 of them.",
     )
     wordings: int = setting(4, "The ways in which each fact is asked.", ge=1, le=32)
     answer_with: Literal["statement", "phrase"] = setting(
-        "statement", "What a question is answered with: the sentence or clause that holds the answer, or that alone."
+        "statement", "What a `qa` sample answers with: the sentence or clause that holds the answer, or that alone."
     )
-    no_answer: str = setting("The passage does not say.", "The answer when a given passage has none.", min_length=1)
+    no_answer: str = setting("The passage does not say.", "The answer when the passages have none.", min_length=1)
     # Incidental, because the fingerprint counts the model that it resolves to.
     teacher: ModelOrServer = setting(
         "",
@@ -104,16 +97,21 @@ class StudySettings(Section):
     @property
     def shares(self) -> dict[Kind, float]:
         """The share of the samples that each kind gets, adding up to 1, without the kinds that get none."""
-        mix = self.mix or (_MIX_TAUGHT if self.teacher else _MIX_BY_RULES)
+        mix = self.mix or _DEFAULT_MIX
         return {kind: share / sum(mix.values()) for kind, share in mix.items() if share}
+
+    @property
+    def is_closed_book(self) -> bool:
+        """Whether every passage is trained on, so that the adapter may be asked about it without being given it."""
+        return bool(self.mix)
 
     @property
     def teacher_is_server(self) -> bool:
         return "://" in self.teacher
 
 
-class InstructionSettings(StudySettings, PassageSettings):
-    """The `[instructions]` table: how the corpus becomes chat samples."""
+class AskingSettings(StudySettings):
+    """How the teacher is asked, which changes nothing that it writes."""
 
     teacher_token_budget: int = setting(
         0, "The most tokens that one build may spend on the teacher; the next goes on. 0 for no limit.",
@@ -124,7 +122,33 @@ class InstructionSettings(StudySettings, PassageSettings):
     )
     teacher_timeout_seconds: float = setting(300, "The longest wait for one reply.", ge=1, incidental=True)
     teacher_attempts: int = setting(6, "Tries for each request, with back-off.", ge=1, le=100, incidental=True)
+
+
+class QuestionSettings(Section):
+    """The settings that decide how many questions are made for grounded samples, and which model checks them."""
+
+    questions: int = setting(
+        1000, "The most questions that are made for grounded samples.", production=20_000, ge=1, le=1_000_000
+    )
+    reader: OptionalModel = setting(
+        "distilbert/distilbert-base-cased-distilled-squad",
+        "An extractive reader. A question is kept only if this comes back to its answer. Empty to keep them all.",
+        incidental=True,
+    )
+
+
+class MixingSettings(Section):
+    """The settings that bring the user's own samples and corrections into the dataset."""
+
+    edits: LocalPath | None = setting(
+        None,
+        "Rows with a sample's `id`. Alone it leaves the sample out; with `question` or `answer` it replaces that.",
+        incidental=True,
+    )
     chats: list[TextSource] = setting([], "Your own chat samples, which are all mixed in.")
+    chats_share: float = setting(
+        0, "They are repeated until they are this share of the training samples.", ge=0, le=0.9
+    )
     general: list[TextSource] = setting([], "Chat samples on other subjects, against forgetting.")
     general_share: float = setting(0.1, "The share of the training samples that is drawn from those.", ge=0, le=0.9)
 
@@ -134,6 +158,10 @@ class InstructionSettings(StudySettings, PassageSettings):
         if any(source.is_corpus for source in sources):
             raise ValueError('"corpus" holds no chats. Name a file, a folder or a URL.')
         return sources
+
+
+class InstructionSettings(MixingSettings, QuestionSettings, AskingSettings, PassageSettings):
+    """The `[instructions]` table: how the corpus becomes chat samples."""
 
 
 class BaseModelSettings(Section):
@@ -147,7 +175,7 @@ class BaseModelSettings(Section):
         incidental=True,
     )
     trust_remote_code: bool = setting(False, "Run Python code that comes with the base model.")
-    max_length: int = setting(512, "The most tokens in a sample.", production=2048, ge=64, le=1_000_000)
+    max_length: int = setting(1280, "The most tokens in a sample.", production=2048, ge=64, le=1_000_000)
 
 
 class DeviceSettings(Section):
@@ -158,10 +186,28 @@ class DeviceSettings(Section):
     )
 
 
-class DatasetSettings(InstructionSettings, BaseModelSettings, DeviceSettings, MaskSettings):
-    """The settings that the `instruction_dataset` build reads."""
+class TeachingSettings(AskingSettings, DeviceSettings):
+    """The settings that a build needs to ask the teacher."""
 
     @property
     def uses_device(self) -> bool:
         """Whether the build loads a teacher model itself, and so needs room on a CPU or GPU."""
         return bool(self.teacher) and not self.teacher_is_server
+
+
+class DatasetSettings(MixingSettings, TeachingSettings, PassageSettings, BaseModelSettings, MaskSettings):
+    """The settings that the `instruction_dataset` build reads."""
+
+    @property
+    def uses_device(self) -> bool:
+        return super().uses_device and self.is_closed_book
+
+
+class QuestionSetSettings(QuestionSettings, TeachingSettings, MaskSettings):
+    """The settings that the `question_set` build reads."""
+
+    passage_words: int
+    validation_share: float
+    leave_out: list[str]
+    min_quality: float
+    seed: int

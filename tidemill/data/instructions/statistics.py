@@ -12,9 +12,12 @@ from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.core.views import counted, table
 from tidemill.data.documents.masking import masking_summary
 from tidemill.data.instructions.cutting import LISTS, Outline
+from tidemill.data.instructions.page import PAGE
 from tidemill.data.instructions.rows import DocumentRows
+from tidemill.data.instructions.samples import Sample
 from tidemill.data.instructions.settings import DatasetSettings
 from tidemill.data.instructions.teaching.caching import CachingTeacher
+from tidemill.data.instructions.teaching.choosing import usage_of
 
 log = logging.getLogger(__name__)
 _ROWS_LOOKED_AT, _SHOWN_OF_A_KIND = 2000, 3
@@ -41,7 +44,7 @@ class DatasetStatistics:
     def add(self, outline: Outline, rows: DocumentRows) -> None:
         """Count one document's rows, and record why if it adds nothing to training."""
         dropped = outline.dropped | rows.dropped
-        self.counts.update(rows.counts)
+        self.counts.update({name: count for name, count in rows.counts.items() if name != "train"})
         self.dropped.update(dropped)
         self.unfit_characters.update(outline.unfit_characters)
         self.masked.update(outline.masked)
@@ -57,6 +60,10 @@ class DatasetStatistics:
             "detail": ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()),
         }
 
+    def count(self, sample: Sample) -> None:
+        """Count a sample that has been written for training."""
+        self.counts.update(["train", *(f"{name}.{sample[name]}" for name in ("kind", "by", "type") if name in sample)])
+
     def outcome(self, settings: DatasetSettings, teacher: CachingTeacher | None, work: Work) -> Outcome:
         """Write `left_out.jsonl`, and return the build's metrics and tables."""
         sources, counts = work.inputs["pdf_corpus"].manifest.documents, self.counts
@@ -64,9 +71,11 @@ class DatasetStatistics:
         write_jsonl(work.out / "left_out.jsonl", left_out)
         for row in left_out[:5]:
             log.warning("%(source)s adds nothing to training: %(detail)s", row)
-        kinds = {
-            name.removeprefix("kind."): count for name, count in sorted(counts.items()) if name.startswith("kind.")
-        }
+
+        def named(prefix: str) -> dict[str, int]:
+            return {name.removeprefix(prefix): n for name, n in sorted(counts.items()) if n and name.startswith(prefix)}
+
+        kinds = named("kind.")
         mix = [
             {"kind": kind, "samples": kinds.get(kind, 0), "share": kinds.get(kind, 0) / counts["train"], "asked": share}
             for kind, share in (dict.fromkeys(kinds) | dict(settings.shares)).items()
@@ -78,7 +87,7 @@ class DatasetStatistics:
         return Outcome(
             metrics={
                 "summary": summary
-                + (f"; {counts['by.teacher']:,} by the teacher" if teacher else "")
+                + (f"; {counts['by.teacher']:,} by the teacher" if settings.teacher else "")
                 + masking_summary(self.masked),
                 "masked": dict(self.masked),
                 "train_samples": counts["train"],
@@ -88,39 +97,25 @@ class DatasetStatistics:
                 "samples_of_kind": kinds,
                 "samples_by_teacher": counts["by.teacher"],
                 "held_back_questions": counts["questions"],
+                "grounded_samples_of_type": named("type."),
+                "edited_samples": named("edits."),
                 "documents_in_training": self.trained,
                 "documents_left_out": len(left_out),
                 "dropped": dict(self.dropped),
                 "unfit_characters": dict(self.unfit_characters),
             }
-            | ({"teacher": _teacher_usage(teacher)} if teacher else {}),
+            | ({"teacher": usage_of(teacher)} if teacher else {}),
             views={"mix": table(mix), "sample_rows": table(_examples(work.out)), "left_out": table(left_out)},
-            incidental=("left_out.jsonl",),
+            incidental=("left_out.jsonl", PAGE),
             provisional=bool(teacher and (teacher.counts["failed"] or teacher.counts["over_budget"])),
         )
-
-
-def _teacher_usage(teacher: CachingTeacher) -> dict[str, int]:
-    """Return this build's counts of the teacher's requests and tokens, and warn of any that went wrong."""
-    counts, again = teacher.counts, "Rules stand in for them, and the next build asks again."
-    if counts["failed"]:
-        log.warning(
-            "The teacher failed on %s (%s). %s", counted(counts["failed"], "request"), teacher.last_failure, again
-        )
-    if counts["over_budget"]:
-        log.warning(
-            "instructions.teacher_token_budget left %s unsent. %s", counted(counts["over_budget"], "request"), again
-        )
-    if counts["cut_off"] > 0.9 * counts["answered"] > 0:
-        log.warning("The teacher's replies are cut off. If it reasons first, set instructions.teacher_thinking_tokens.")
-    return {name: counts[name] for name in ("answered", "cached", "tokens", "cut_off", "failed", "over_budget")}
 
 
 def _examples(dataset: Path) -> list[dict[str, Any]]:
     examples, shown = [], Counter[Any]()
     for split in ("train", "validation"):
         for row in islice(read_jsonl(dataset / f"{split}.jsonl"), _ROWS_LOOKED_AT):
-            about = {"split": split, "kind": row["kind"], "by": row.get("by", "")}
+            about = {"split": split, "kind": row["kind"], "type": row.get("type", ""), "by": row.get("by", "")}
             shown[tuple(about.values())] += 1
             if shown[tuple(about.values())] <= _SHOWN_OF_A_KIND:
                 where = {"source": row["source"], "pages": ", ".join(map(str, row.get("pages", ())))}

@@ -1,4 +1,4 @@
-"""Making a passage's samples of every kind: first from what the teacher wrote, and then by rules."""
+"""Making a passage's continuation and closed-book samples: first from what the teacher wrote, and then by rules."""
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from tidemill.data.instructions import samples
-from tidemill.data.instructions.questions import contains, plain_words
+from tidemill.data.instructions.questions import plain_words
 from tidemill.data.instructions.quotas import Quota
 from tidemill.data.instructions.rules import facts_by_rule, keywords_of
 from tidemill.data.instructions.samples import Sample
@@ -14,7 +14,6 @@ from tidemill.data.instructions.settings import DatasetSettings, Kind
 from tidemill.data.instructions.statements import Fact
 from tidemill.data.instructions.teaching.material import StudyMaterial
 
-_UNANSWERABLE_SHARE = 0.2
 _REQUESTS = {"restatement": samples.restatement_request, "summary": samples.summary_request}
 
 
@@ -32,7 +31,6 @@ def samples_of(
 ) -> Iterator[tuple[Quota, Sample]]:
     """Yield the samples of one document's passages. A validation passage gives only its continuation."""
     facts = [_facts(quota, material, settings) for quota, material in zip(quotas, materials, strict=True)]
-    askable = [fact for each in facts for fact, _ in each]
     held_back = {tuple(plain_words(fact.questions[0])) for material in materials for fact in material.held_back}
     for quota, material, own_facts in zip(quotas, materials, facts, strict=True):
         origin, passage, rng = quota.origin, quota.passage, Random(quota.seed)
@@ -41,7 +39,6 @@ def samples_of(
             _Exchange("continuation", request, passage.text, "rules"),
             *_closed_book(quota, own_facts, held_back, settings),
             *_retellings(quota, material, rng),
-            *_grounded(quota, own_facts, askable, settings, rng),
         ]
         for kind, request, answer, author in exchanges:
             yield quota, samples.sample(settings.system_prompt, origin, passage, kind, request, answer) | {"by": author}
@@ -52,7 +49,7 @@ def _closed_book(
 ) -> list[_Exchange]:
     """Return questions that come without their passage, in any wording that the knowledge gate does not use."""
     by_question = {
-        question: _Exchange("qa", question, _answer(fact, settings), author)
+        question: _Exchange("qa", question, answer_to(fact, settings), author)
         for fact, author in facts
         for question in fact.questions[: settings.wordings]
         if not held_back or tuple(plain_words(question)) not in held_back
@@ -68,34 +65,21 @@ def _retellings(quota: Quota, material: StudyMaterial, rng: Random) -> Iterator[
             yield _Exchange(kind, request, text, "teacher")
 
 
-def _grounded(
-    quota: Quota, facts: Sequence[tuple[Fact, str]], askable: Sequence[Fact], settings: DatasetSettings, rng: Random
-) -> Iterator[_Exchange]:
-    """Yield questions that come with the passage. Some are about another passage, and teach the model to decline."""
-    text = quota.passage.text
-    for fact, author in facts[: quota.wanted.get("grounded", 0)]:
-        answer = _answer(fact, settings)
-        if rng.random() < _UNANSWERABLE_SHARE:
-            other = rng.choice(askable)
-            if not contains(text, [other.answer]):
-                fact, answer = other, settings.no_answer
-        yield _Exchange("grounded", samples.grounded_request(rng.choice(fact.questions), [text]), answer, author)
-
-
 def _facts(quota: Quota, material: StudyMaterial, settings: DatasetSettings) -> list[tuple[Fact, str]]:
     """Return enough facts to fill the quota, the teacher's first, each with its author: "teacher" or "rules"."""
     origin, passage = quota.origin, quota.passage
     facts = [(fact, "teacher") for fact in material.facts if fact.questions]
     short = quota.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact, _ in facts)
-    if short > 0 or len(facts) < quota.wanted.get("grounded", 0):
+    if short > 0:
         about = passage.statements, passage.subject(origin), origin.language, settings.wordings, Random(quota.seed)
         for fact in facts_by_rule(*about, open_ended=settings.answer_with == "statement"):
             facts.append((fact, "rules"))
             short -= len(fact.questions)
-            if short <= 0 and len(facts) >= quota.wanted.get("grounded", 0):
+            if short <= 0:
                 break
     return facts
 
 
-def _answer(fact: Fact, settings: DatasetSettings) -> str:
+def answer_to(fact: Fact, settings: DatasetSettings) -> str:
+    """Return what a closed-book question on the fact is answered with."""
     return fact.statement if settings.answer_with == "statement" and fact.statement else fact.answer

@@ -57,7 +57,7 @@ def _other_base(candidate: Artifact, release: Artifact) -> str | None:
 
 TRAIN: Build[TrainingSettings] = Build(
     key="qlora_adapter",
-    version=3,
+    version=4,
     description="A LoRA adapter trained on the NF4-quantised base model: in full, or on from the current release.",
     function="tidemill.products.adapter.train:train",
     settings=TrainingSettings,
@@ -69,7 +69,7 @@ TRAIN: Build[TrainingSettings] = Build(
 
 EVALUATE = Build(
     key="qlora_adapter_evaluation",
-    version=2,
+    version=3,
     description="The saved adapter against its base model: held-out loss, general loss and answers.",
     function="tidemill.products.adapter.evaluate:evaluate",
     settings=EvaluationSettings,
@@ -78,7 +78,7 @@ EVALUATE = Build(
 
 KNOWLEDGE = Build(
     key="qlora_adapter_knowledge",
-    version=3,
+    version=4,
     description="Closed-book questions about trained passages, and about held-out ones as the control.",
     function="tidemill.products.adapter.knowledge:quiz",
     settings=KnowledgeSettings,
@@ -89,7 +89,7 @@ KNOWLEDGE = Build(
 COMPARE = Comparison(
     Build(
         key="qlora_adapter_comparison",
-        version=4,
+        version=5,
         description="The adapter against earlier releases, on held-out text that none of them saw.",
         function="tidemill.products.adapter.compare:compare",
         settings=DeviceSettings,

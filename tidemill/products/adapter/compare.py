@@ -11,6 +11,7 @@ from tidemill.core.views import table
 from tidemill.data.instructions.overlap import Leaks
 from tidemill.data.instructions.questions import contains
 from tidemill.data.instructions.settings import DeviceSettings
+from tidemill.data.retrieval.metrics import paired_interval
 from tidemill.data.text.sentences import sentences_of
 from tidemill.products.adapter import data
 from tidemill.products.adapter.intervals import change, share, written
@@ -29,18 +30,26 @@ def compare(settings: DeviceSettings, work: Work) -> Outcome:
         for sample in read_jsonl(work.inputs[f"{name}.instruction_dataset"].path / "train.jsonl"):
             if sample["kind"] == "continuation":  # the other kinds are made of the same text
                 leaks.train_on(_answer_sentences(sample))
-    unseen = [sample for sample in scored if not any(leaks.leaked(_answer_sentences(sample)))]
+    unseen = [
+        sample
+        for sample in scored
+        if sample["kind"] != "continuation" or not any(leaks.leaked(_answer_sentences(sample)))
+    ]
 
     model, chat = load_adapter(candidate, settings.device)
     samples = list(data.encode(unseen, chat, candidate.manifest.settings["max_length"], Counter()))
-    losses, knowledge = {}, {}
+    losses, surely_worse, knowledge = {}, {}, {}
     quiz = work.inputs["qlora_adapter_knowledge"]
     asked = [row for row in read_jsonl(quiz.path / ANSWERS) if row["side"] == "train"]
     for name in earlier_releases:
         model.load_adapter(work.inputs[name].path, adapter_name=name, torch_device=str(model.device))
         model.set_adapter(name)
         model.eval()
-        losses[name] = sum(summed_loss(model, each) for each in work.track(f"Scoring {name}", samples, len(samples)))
+        theirs = [summed_loss(model, each) for each in work.track(f"Scoring {name}", samples, len(samples))]
+        losses[name] = sum(theirs)
+        # The loss on a few short answers moves by more than the tolerance from one seed to the next.
+        is_noisy = any(sample["kind"] != "continuation" for sample in unseen)
+        surely_worse[name] = not (is_noisy and paired_interval([each["loss"] for each in unseen], theirs).low <= 0)
         if asked:
             dataset = work.inputs[f"{name}.instruction_dataset"]
             replies = closed_book(
@@ -62,6 +71,7 @@ def compare(settings: DeviceSettings, work: Work) -> Outcome:
             "compared_tokens": labelled_tokens(samples),
             "samples_a_release_saw": len(scored) - len(unseen),
             "loss_rise_over": rises,
+            "surely_worse_than": surely_worse,
             "best_release": int(best[1:]) if losses[best] < ours else None,
             "release_knowledge": knowledge,
         },

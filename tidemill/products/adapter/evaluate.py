@@ -20,7 +20,7 @@ _UNSCORED_OPENING = 4  # how a text begins shows what format the model expects, 
 
 def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     """Measure validation loss, loss on general text and sample answers, with the adapter and without it."""
-    candidate, dataset = work.inputs["candidate"], work.inputs["instruction_dataset"].path
+    candidate, dataset = work.inputs["candidate"], work.inputs["instruction_dataset"]
     model, chat = load_adapter(candidate, settings.device)
     limit = candidate.manifest.settings["max_length"]
     held_out = [
@@ -29,7 +29,7 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
         for encoded in data.encode([sample], chat, limit, Counter())
     ]
     validation, general = [encoded for _, encoded in held_out], _general_text(chat, limit)
-    system = system_turns(work.inputs["instruction_dataset"])
+    system = system_turns(dataset)
     requests = [[*system, {"role": "user", "content": prompt}] for prompt in settings.prompts]
 
     losses, answers = {}, {}
@@ -44,7 +44,10 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     before, after = (sum(each[:boundary]) / tokens if tokens else math.nan for each in losses.values())
     general_before, general_after = (sum(each[boundary:]) / labelled_tokens(general) for each in losses.values())
     scored = zip(held_out, losses["adapter"], strict=False)
-    write_jsonl(work.out / "losses.jsonl", ({"messages": row["messages"], "loss": loss} for (row, _), loss in scored))
+    write_jsonl(
+        work.out / "losses.jsonl",
+        ({"messages": row["messages"], "kind": row["kind"], "loss": loss} for (row, _), loss in scored),
+    )
     said = [
         {"prompt": prompt, "before": base.text, "after": tuned.text}
         for prompt, base, tuned in zip(settings.prompts, *answers.values(), strict=True)

@@ -12,9 +12,9 @@ from typing import Any
 import torch
 
 from tidemill.core.errors import Outage, TidemillError
+from tidemill.core.models.checkpoints import ProgressCallback, last_whole_checkpoint, step_of
 from tidemill.core.processes.parallel import cores
 from tidemill.products.adapter import anchors
-from tidemill.products.adapter.checkpoints import ProgressCallback, last_whole_checkpoint, step_of
 from tidemill.products.adapter.job import Fit, Job
 from tidemill.products.adapter.trainer import make_trainer
 

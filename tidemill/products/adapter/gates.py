@@ -1,6 +1,7 @@
 """What an adapter must show to be released."""
 
 from tidemill.core.gates import (
+    NOT_ASKED_FOR,
     NOT_MEASURED,
     Finding,
     Metrics,
@@ -11,6 +12,7 @@ from tidemill.core.gates import (
     too_little,
     worst,
 )
+from tidemill.core.views import shown
 from tidemill.products.adapter.intervals import written
 from tidemill.products.adapter.settings import AdapterSettings
 
@@ -19,7 +21,7 @@ _MORE = "Add documents, or raise instructions.validation_share."
 
 @gate()
 def beats_base_model(metrics: Metrics, limits: AdapterSettings) -> Finding:
-    """Loss on held-out passages is lower than the base model's."""
+    """Loss on held-out samples is lower than the base model's."""
     if metrics["validation_tokens"] < limits.min_validation_tokens:
         return too_little("validation tokens", metrics["validation_tokens"], limits.min_validation_tokens, _MORE)
     # An adapter that changes nothing must fail even when the user asks for no margin.
@@ -40,8 +42,14 @@ def no_worse_than_release(metrics: Metrics, limits: AdapterSettings) -> Finding:
     tokens = metrics["compared_tokens"]
     if tokens < limits.min_validation_tokens:
         return too_little("validation tokens that no release saw", tokens, limits.min_validation_tokens, _MORE)
-    rises = metrics["loss_rise_over"].items()
-    return worst(*(at_most(f"relative rise over {name}", rise, limits.max_release_loss_rise) for name, rise in rises))
+    findings = []
+    for name, rise in metrics["loss_rise_over"].items():
+        finding = at_most(f"relative rise over {name}", rise, limits.max_release_loss_rise)
+        if finding.status == "failed" and not metrics["surely_worse_than"][name]:
+            text = f"relative rise over {name} is {shown(rise)}, which on so few answers may be chance"
+            finding = finding.model_copy(update={"status": "passed", "text": text})
+        findings.append(finding)
+    return worst(*findings)
 
 
 @gate()
@@ -60,6 +68,8 @@ def knows_the_documents(metrics: Metrics, limits: AdapterSettings) -> Finding:
     """Closed-book answers about trained passages gain more than those about passages kept out of training."""
     found = metrics["knowledge"]
     if not found:
+        if not metrics["teaches_facts"]:
+            return not_applicable(f"{NOT_ASKED_FOR}instructions.mix has no closed-book samples")
         text = f"{NOT_MEASURED}there are no questions. Set instructions.teacher or adapter.questions."
         return Finding(status="warned", text=text)
     asked = found["trained"]["questions"]

@@ -3,10 +3,9 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from random import Random
 from typing import Any
 
-from tidemill.core.files import read_jsonl
+from tidemill.core.files import digest_of, read_jsonl
 from tidemill.core.store import Artifact
 from tidemill.products.adapter.settings import TrainingSettings
 
@@ -43,13 +42,23 @@ def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings
         learnt.add(_identity(sample))
         if sample["kind"] == "continuation":
             passages.add(_identity(sample))
-    sizes, new = [], []
+    sizes, new, openings = [], [], []
     for sample in read_jsonl(dataset.path / "train.jsonl"):
         identity = _identity(sample)
         passages.discard(identity)
         new.append(identity not in learnt)
-        sizes.append(sum(len(turn["content"]) for turn in sample["messages"]))
-    if passages:
+        # Samples that quote the same passages are replayed together, and training reads those only once.
+        request = sample["messages"][-2]["content"]
+        quoted = request.removesuffix(sample.get("question", ""))
+        openings.append(digest_of(quoted))
+        read_before = len(quoted) if sample["kind"] == "grounded" and openings[-2:-1] == openings[-1:] else 0
+        sizes.append(sum(len(turn["content"]) for turn in sample["messages"]) - read_before)
+    # The default mix has only a draw of the passages, which new documents change.
+    is_draw = (
+        not dataset.manifest.settings["mix"]
+        and dataset.metrics["documents_left_out"] == before.metrics["documents_left_out"]
+    )
+    if passages and not is_draw:
         raise FullRunNeeded(
             "text that the release was trained on has left training, as when a newer version of a document arrives"
         )
@@ -57,7 +66,7 @@ def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings
     if added * (1 + settings.replay) > _MOST_WORTHWHILE * sum(sizes):
         raise FullRunNeeded(f"{added / sum(sizes):.0%} of the text is new, so an incremental run would save little")
     old = [at for at, is_new in enumerate(new) if not is_new]
-    Random(f"{settings.seed}:{dataset.manifest.digest}").shuffle(old)
+    old.sort(key=lambda at: digest_of([settings.seed, dataset.manifest.digest, openings[at]]))
     chosen, replayed = list(new), 0
     for at in old:
         if replayed >= added * settings.replay:
@@ -68,5 +77,7 @@ def increment_of(dataset: Artifact, before: Artifact, settings: TrainingSettings
 
 def _identity(sample: dict[str, Any]) -> bytes:
     """Return a hash of the sample that ignores its file's name, so that a renamed document does not look new."""
-    said = sample["messages"] if sample["kind"] in ("qa", "grounded", "chat", "general") else sample["messages"][-1:]
+    said = sample["messages"] if sample["kind"] in ("qa", "chat", "general") else sample["messages"][-1:]
+    if sample["kind"] == "grounded":  # a new document changes what search finds, but not what is asked
+        said = [sample["question"], sample["answers"]]
     return hashlib.blake2b(repr((sample["kind"], said)).encode(), digest_size=8).digest()

@@ -28,6 +28,8 @@ class Job(Record):
     start: Path | None = None
     """The folder of an adapter to continue from, or None to start afresh."""
     anchors: Path | None = None
+    branches: bool = False
+    """Whether the rows have positions, and may hold several samples that share their opening."""
 
 
 class Fit(Record):

@@ -32,8 +32,9 @@ def quiz(settings: KnowledgeSettings, work: Work) -> Outcome:
     if rows:
         _ask(rows, settings, work)
     write_jsonl(work.out / ANSWERS, rows)
-    if not (own or dataset.manifest.resolved.get("teacher")):
-        return Outcome(metrics={"summary": "no questions to ask", "questions_asked": 0, "knowledge": None})
+    if not (own or rows or dataset.manifest.resolved.get("teacher")):
+        nothing = {"questions_asked": 0, "knowledge": None, "teaches_facts": "qa" in dataset.metrics["samples_of_kind"]}
+        return Outcome(metrics={"summary": "no closed-book questions to ask", **nothing})
 
     trained, control = ([row for row in rows if row["side"] == split] for split in ("train", "validation"))
     scores = {"trained": _scores(trained), "control": _scores(control)}

@@ -1,4 +1,4 @@
-"""The adapter: PDFs to chat samples, and those to a QLoRA adapter."""
+"""The adapter: documents to chat samples, and those to a QLoRA adapter."""
 
 from collections.abc import Iterator
 
@@ -8,12 +8,13 @@ from tidemill.core.product import Product, ProjectSettings, Rehearsal
 from tidemill.core.step import Step
 from tidemill.data import instructions
 from tidemill.data.documents.steps import PDF_CORPUS
+from tidemill.data.instructions.question_set import QUESTION_SET
 from tidemill.products.adapter import COMPARE, EVALUATE, KNOWLEDGE, TRAIN, gates
 from tidemill.products.adapter.settings import AdapterSettings
 
 
 def _steps(settings: ProjectSettings) -> Step:
-    dataset = Step(instructions.DATASET, inputs=[PDF_CORPUS], group="adapter")
+    dataset = Step(instructions.DATASET, inputs=[PDF_CORPUS], preparations=[QUESTION_SET], group="adapter")
     return Step(
         TRAIN,
         inputs=[dataset],

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from peft import PeftModel
+from transformers import AutoConfig
 
 from tidemill.core.build import Work
 from tidemill.core.errors import TidemillError
@@ -21,6 +22,7 @@ from tidemill.core.store import Artifact
 from tidemill.data.instructions.chat import Chat, longest_input
 from tidemill.products.adapter import data
 from tidemill.products.adapter.anchors import write_anchors
+from tidemill.products.adapter.attention import takes_branches
 from tidemill.products.adapter.fitting import fit
 from tidemill.products.adapter.increments import FullRunNeeded, increment_of
 from tidemill.products.adapter.job import Fit, Job
@@ -97,6 +99,13 @@ class Training:
         return longest_input(self.base, self.settings.max_length, self.settings.trust_remote_code)
 
     @cached_property
+    def branches(self) -> bool:
+        """Whether samples that quote the same passages share a row."""
+        if self.settings.packing or "grounded" not in self.dataset.metrics["samples_of_kind"]:
+            return False
+        return takes_branches(AutoConfig.from_pretrained(self.base, trust_remote_code=self.settings.trust_remote_code))
+
+    @cached_property
     def processes(self) -> int:
         return processes_on(self.settings, gpu_count(self.gpu))
 
@@ -116,7 +125,8 @@ class Training:
     def _rows(self, samples: Iterable[dict[str, Any]], count: int) -> tuple[Path, Counter[str]]:
         counts, tracked = Counter[str](), self.work.track("Encoding samples", samples, count)
         encoded = data.encode(tracked, self.chat, self.limit, counts, self.settings.loss_on == "all", with_opening=True)
-        rows = data.on_disk(encoded, self.work.scratch / f"train-{count}")
+        rows = data.on_disk(encoded, self.work.scratch / f"train-{count}", branches=self.branches)
+        counts["tokens"] = data.tokens_in(rows)
         if not counts["samples"]:
             raise TidemillError(
                 f"adapter.max_length: no answer begins within {self.limit} tokens. Build the dataset again."
@@ -128,11 +138,14 @@ class Training:
 
     def _job(self, rows: Path, epochs: float, steps: int, checkpoints: Path) -> Job:
         settings, metrics = self.settings, self.dataset.metrics
-        held_out = data.held_out(self.dataset.path, settings.selection_samples, for_selection=True)
+        held_out = data.held_out(self.dataset, settings.selection_samples, for_selection=True)
         selection = data.on_disk(
-            data.encode(held_out, self.chat, self.limit, Counter()), rows.with_suffix(".selection")
+            data.encode(held_out, self.chat, self.limit, Counter()),
+            rows.with_suffix(".selection"),
+            branches=self.branches,
         )
-        mostly_questions = metrics.get("samples_of_kind", {}).get("qa", 0) > 0.6 * metrics["train_samples"]
+        kinds = metrics.get("samples_of_kind", {})
+        mostly_questions = kinds.get("qa", 0) + kinds.get("grounded", 0) > 0.6 * metrics["train_samples"]
         return Job(
             settings=settings,
             base=self.base,
@@ -147,6 +160,7 @@ class Training:
             gpu=self.gpu,
             processes=self.processes,
             sharded=self.sharded,
+            branches=self.branches,
             anchors=self._anchors() if settings.anchor else None,
         )
 
@@ -161,7 +175,7 @@ class Training:
     def _old_loss_rise(self, parent: Artifact, checkpoint: Path) -> float | None:
         """Return the relative rise in validation loss on the parent's documents, or None if none is left."""
         count = self.settings.selection_samples * _OLD_SAMPLES_A_SELECTED_ONE
-        held_out = data.held_out(self.dataset.path, count, for_selection=True, of=parent.manifest.documents)
+        held_out = data.held_out(self.dataset, count, for_selection=True, of=parent.manifest.documents)
         samples = list(data.encode(held_out, self.chat, self.limit, Counter()))
         if not samples:
             return None

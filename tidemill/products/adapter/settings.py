@@ -56,9 +56,9 @@ class RecipeSettings(BaseModelSettings, DeviceSettings):
     anchor: float = setting(
         0.0, "Against forgetting: the weight of a loss for leaving the base model on its own text.", ge=0, le=100
     )
-    epochs: float = setting(3, "Passes over the training samples.", ge=0.001, le=1000)
+    epochs: float = setting(2, "Passes over the training samples.", production=3, ge=0.001, le=1000)
     max_training_tokens: int = setting(
-        20_000, "Ends the epochs early, at about this many tokens; 0 for no limit.", production=0, ge=0
+        120_000, "Ends the epochs early, at about this many tokens; 0 for no limit.", production=0, ge=0
     )
     max_steps: int = setting(0, "If not 0, exactly this many steps, whatever the two settings above say.", ge=0)
     processes: int = setting(
@@ -91,7 +91,7 @@ class RecipeSettings(BaseModelSettings, DeviceSettings):
     end_on: Literal["auto", "best", "last"] = setting(
         "auto",
         'The checkpoint that is kept. "auto" is the one with the best validation loss, but the last where most '
-        "samples are questions: learning facts does not lower the loss on other passages.",
+        "samples are questions, whose loss on a few samples is too noisy to choose by.",
     )
     save_steps: int = setting(
         5, "Steps between checkpoints; each validation saves one too.", production=100, ge=1, incidental=True

@@ -6,12 +6,12 @@ from typing import Any
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
+from tidemill.core.models.checkpoints import step_of
 from tidemill.core.models.kernels import require_compiler
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import Artifact
 from tidemill.core.views import Chart, counted
 from tidemill.data.instructions.chat import Chat
-from tidemill.products.adapter.checkpoints import step_of
 from tidemill.products.adapter.increments import FullRunNeeded
 from tidemill.products.adapter.layout import obstacles
 from tidemill.products.adapter.model import gpu_count, uses_gpu

@@ -1,6 +1,7 @@
 """TRL's trainer, set up for a job."""
 
 import logging
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from tidemill.products.adapter.attention import boundaries, keep_samples_apart
 from tidemill.products.adapter.job import Job
 from tidemill.products.adapter.layout import shared_batch
 from tidemill.products.adapter.model import compute_dtype, load_base
+from tidemill.products.adapter.prefixes import Row
 from tidemill.products.adapter.scoring import loss_on_labels
 from tidemill.products.adapter.targets import lora_config
 
@@ -109,7 +111,7 @@ def make_trainer(job: Job, resumed: Path | None = None) -> SFTTrainer:
     settings, config = job.settings, _config(job)  # it joins the other processes, and picks this one's GPU
     set_seed(settings.seed)
     base = load_base(job.base, settings, job.gpu, layout="to_shard" if job.sharded else "whole")
-    keep_samples_apart(base, job.gpu)
+    keep_samples_apart(base, job.gpu, with_branches=job.branches)
     model = get_peft_model(base, lora_config(base, settings))
     if start := resumed or job.start:
         set_peft_model_state_dict(model, load_peft_weights(str(start), device="cpu"))
@@ -121,6 +123,8 @@ def make_trainer(job: Job, resumed: Path | None = None) -> SFTTrainer:
         eval_dataset=Dataset.from_file(str(job.selection)) if config.eval_strategy != "no" else None,
         processing_class=Chat(job.base, settings.trust_remote_code).tokenizer,
     )
+    if job.branches:
+        trainer.data_collator = _one_row
     if job.anchors:
         trainer.anchors, trainer.anchor_weight = load_file(job.anchors), settings.anchor
     for weight, data in weights.items():
@@ -134,6 +138,13 @@ def make_trainer(job: Job, resumed: Path | None = None) -> SFTTrainer:
                 scales.to(config.device)  # FSDP moves the weights alone
     trainer.remove_callback(PrinterCallback)
     return trainer
+
+
+def _one_row(rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+    """Return a batch as one row without padding. TRL's collator would count the positions anew."""
+    batch = {name: torch.tensor([[each for row in rows for each in row[name]]]) for name in rows[0]}
+    batch["labels"][batch["position_ids"] == 0] = IGNORED
+    return batch
 
 
 def _config(job: Job) -> SFTConfig:
@@ -152,6 +163,7 @@ def _config(job: Job) -> SFTConfig:
         max_length=job.max_length if settings.packing else None,  # samples come cut to length, and counted
         packing=settings.packing,
         eval_packing=False,
+        remove_unused_columns=not job.branches,
         padding_free=True,
         pad_to_multiple_of=None,
         train_sampling_strategy="group_by_length" if settings.group_by_length else "random",

@@ -13,12 +13,13 @@ from tidemill.core.settings import identity
 from tidemill.core.store import Cache
 from tidemill.core.views import counted
 from tidemill.data.documents.corpus import read_documents
-from tidemill.data.instructions.settings import DatasetSettings
+from tidemill.data.instructions.question_set.drawing import TAUGHT_OF_A_PASSAGE
+from tidemill.data.instructions.settings import DatasetSettings, QuestionSetSettings, TeachingSettings
 from tidemill.data.instructions.teaching import prompts
 from tidemill.data.instructions.teaching.material import MOST_TEXTS, TOKENS_A_SUMMARY
 from tidemill.data.instructions.teaching.teacher import Prompt
 
-_BYTES_A_TOKEN = 4.2
+_BYTES_A_TOKEN, _TOKENS_A_WORD = 4.2, 1.4
 _FILL = 0.75  # of `passage_tokens`: passages end with a sentence, and where the split changes
 _USUAL_PAIR, _USUAL_QUESTION = 26, 15
 _KEPT_FACTS = 0.7
@@ -26,13 +27,26 @@ _KEPT_FACTS = 0.7
 
 def estimate(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
     """Estimate the teacher's tokens for the documents that it has not seen, and whether a local teacher fits."""
+    if not (settings.teacher and settings.is_closed_book):
+        return Estimate(text="" if settings.teacher else "rules alone; no teacher")
+    return _cost(settings, known).model_copy(update={"refusal": _shortage(settings, known)})
+
+
+def estimate_questions(settings: QuestionSetSettings, known: EstimateInputs) -> Estimate:
+    """Estimate the most tokens that the teacher spends on the question set, and whether a local teacher fits."""
     if not settings.teacher:
         return Estimate(text="rules alone; no teacher")
-    refusal = ""
-    if settings.uses_device:
-        teacher = PinnedModel(**known.resolved["teacher"])
-        refusal = room_shortage(teacher, teacher.weight_bytes() / GB, known, spread=True)
-    return _cost(settings, known).model_copy(update={"refusal": refusal})
+    request = Prompt("", prompts.for_facts("", "", 1), 0, 0).tokens + settings.passage_words * _TOKENS_A_WORD
+    tokens = round(settings.questions * (request / TAUGHT_OF_A_PASSAGE + _USUAL_PAIR))
+    text = f"at most about {tokens:,} tokens of the teacher's, less what it has written before"
+    return Estimate(text=text, figures={"most_teacher_tokens": tokens}, refusal=_shortage(settings, known))
+
+
+def _shortage(settings: TeachingSettings, known: EstimateInputs) -> str:
+    if not settings.uses_device:
+        return ""
+    teacher = PinnedModel(**known.resolved["teacher"])
+    return room_shortage(teacher, teacher.weight_bytes() / GB, known, spread=True)
 
 
 def _cost(settings: DatasetSettings, known: EstimateInputs) -> Estimate:
@@ -69,7 +83,7 @@ def _tokens_a_token(settings: DatasetSettings) -> float:
     """Estimate how many tokens the teacher reads and writes for each token of the documents."""
     passage = min(settings.passage_tokens, settings.max_length) * _FILL
     each = {kind: share / settings.shares["continuation"] for kind, share in settings.shares.items()}
-    facts = max(each.get("qa", 0) / settings.wordings, each.get("grounded", 0), settings.held_back_facts)
+    facts = max(each.get("qa", 0) / settings.wordings, settings.held_back_facts)
     facts = min(math.ceil(facts), settings.teacher_facts, passage / 15)
     reading, rewording, writing = (
         Prompt("", turns, 0, 0).tokens

@@ -7,7 +7,7 @@ from typing import Any
 from more_itertools import chunked
 
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.data.instructions.settings import DatasetSettings
+from tidemill.data.instructions.settings import TeachingSettings
 from tidemill.data.instructions.teaching.teacher import Failure, Prompt, Reply
 
 _SETTING = "instructions.teacher"
@@ -16,7 +16,7 @@ _SETTING = "instructions.teacher"
 class LocalTeacher:
     """A teacher that runs a chat model inside the worker, in batches."""
 
-    def __init__(self, settings: DatasetSettings, model: PinnedModel) -> None:
+    def __init__(self, settings: TeachingSettings, model: PinnedModel) -> None:
         self.settings, self.pinned = settings, model
 
     def __call__(self, prompts: Iterable[Prompt], done: Callable[[Prompt, Reply | Failure], None]) -> None:

@@ -9,7 +9,7 @@ from tidemill.core.redaction import redact
 from tidemill.data.instructions.questions import contains, plain_words
 from tidemill.data.instructions.quotas import Quota
 from tidemill.data.instructions.settings import DatasetSettings, Kind
-from tidemill.data.instructions.statements import Fact
+from tidemill.data.instructions.statements import Fact, statements_of
 from tidemill.data.instructions.teaching import checks, prompts
 from tidemill.data.instructions.teaching.caching import CachingTeacher
 from tidemill.data.instructions.teaching.teacher import Prompt, Reply
@@ -39,7 +39,7 @@ def teach(quotas: Sequence[Quota], teacher: CachingTeacher, settings: DatasetSet
     materials = [StudyMaterial() for _ in quotas]
     first = [list(_first_prompts(quota, settings)) for quota in quotas]
     replies = teacher.ask("The teacher reads passages", (prompt for each in first for _, prompt in each))
-    _require_readable({prompt: kind for each in first for kind, prompt in each if prompt in replies}, replies, teacher)
+    require_readable({prompt: kind for each in first for kind, prompt in each if prompt in replies}, replies, teacher)
     reasoning = prompts.may_be_reasoning(replies.values())
     for quota, material, asked in zip(quotas, materials, first, strict=True):
         for kind, prompt in asked:
@@ -67,7 +67,7 @@ def teach(quotas: Sequence[Quota], teacher: CachingTeacher, settings: DatasetSet
     return materials
 
 
-def _require_readable(asked: Mapping[Prompt, Kind], replies: Mapping[Prompt, Reply], teacher: CachingTeacher) -> None:
+def require_readable(asked: Mapping[Prompt, Kind], replies: Mapping[Prompt, Reply], teacher: CachingTeacher) -> None:
     """Raise if hardly any reply answers its request, or rules would write everything in the teacher's name."""
     quizzes = [replies[prompt] for prompt, kind in asked.items() if kind == "qa"]
     readable = sum(any(prompts.pairs_in(reply)) for reply in quizzes)
@@ -120,21 +120,27 @@ def _context(quota: Quota) -> str:
 
 
 def _take_facts(material: StudyMaterial, quota: Quota, reply: Reply) -> None:
+    facts = list(checked_facts(reply, _headings(quota), quota.passage.text, material.dropped))
+    material.facts = facts[: quota.taught_facts]
+
+
+def checked_facts(reply: Reply, subject: str, passage: str, dropped: Counter[str]) -> Iterator[Fact]:
+    """Yield the questions and answers of a reply that pass the checks, and count the faults of the others."""
     pairs, known = list(prompts.pairs_in(reply)), set()
     if not pairs:
-        material.dropped["unreadable_reply"] += 1
+        dropped["unreadable_reply"] += 1
     for question, answer in pairs:
         said = tuple(plain_words(question))
         fault = (
-            checks.question_fault(question, _context(quota))
-            or checks.answer_fault(question, answer, quota.passage.text)
+            checks.question_fault(question, f"{subject}\n{passage}")
+            or checks.answer_fault(question, answer, passage)
             or ("repeated_question" if said in known else None)
         )
         if fault:
-            material.dropped[fault] += 1
-        elif len(material.facts) < quota.taught_facts:
+            dropped[fault] += 1
+        else:
             known.add(said)
-            material.facts.append(Fact([question], answer, _statement(question, answer, quota.passage.statements)))
+            yield Fact([question], answer, _statement(question, answer, statements_of(passage)))
 
 
 def _statement(question: str, answer: str, statements: Sequence[str]) -> str:

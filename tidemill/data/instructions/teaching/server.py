@@ -13,7 +13,7 @@ import httpx2
 
 from tidemill.core.errors import Outage
 from tidemill.core.models.openai_api import ModelServer, error_message, is_transient
-from tidemill.data.instructions.settings import TEACHER_KEY, InstructionSettings
+from tidemill.data.instructions.settings import TEACHER_KEY, AskingSettings
 from tidemill.data.instructions.teaching.teacher import Failure, Prompt, Reply
 
 _FIRST_WAIT, _LONGEST_BACKOFF, _LONGEST_PAUSE = 0.5, 30, 900
@@ -29,7 +29,7 @@ def served_model(url: str, name: str = "") -> str:
 class ServerTeacher:
     """A teacher that sends concurrent requests to an OpenAI-compatible server, and retries those that fail."""
 
-    def __init__(self, settings: InstructionSettings, model: str) -> None:
+    def __init__(self, settings: AskingSettings, model: str) -> None:
         self.settings, self.model = settings, model
         self._quiet_until = 0.0
         self._answered = 0
