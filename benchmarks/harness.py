@@ -17,7 +17,7 @@ import psutil
 
 from tidemill.cli.init import toml_value
 from tidemill.core.files import write_atomically
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.core.store import Artifact
 from tidemill.core.views import markdown_table
 from tidemill.engine.project import Project, load_project

@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks import reranker_baselines as baselines
 from benchmarks.harness import RESULTS, build, print_table, remembered
 from tidemill.core.files import digest_of
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.data.retrieval.beir import read_beir
 from tidemill.data.retrieval.metrics import paired_interval
 from tidemill.products.reranker.graphs import MODEL, size_of

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 import dagster as dg
+from pydantic import PrivateAttr
 
 from resources.workers.attempt import Attempt, WorkerLost
-from resources.workers.local import run_locally
+from resources.workers.local import fork_server, run_locally
 from tidemill.core.errors import Outage, UsageError
+from tidemill.core.processes.forking import ForkServer
 from tidemill.core.worker.request import BuildRequest
 from tidemill.core.worker.shipping import ship
 from tidemill.engine.project import Project
@@ -17,6 +19,15 @@ from tidemill.engine.project import Project
 
 class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Runs each build in a worker that cannot outlive the run: a subprocess, a Ray job or a Kubernetes pod."""
+
+    _forks: ForkServer | None = PrivateAttr(None)
+
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        self._forks = fork_server()
+
+    def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
+        if self._forks:
+            self._forks.close()
 
     def run(self, context: dg.AssetExecutionContext, request: BuildRequest, lock: int) -> str:
         """Run the build and return the fingerprint that it committed. A local worker inherits the artifact's lock."""
@@ -29,7 +40,7 @@ class WorkerExecutor(dg.ConfigurableResource):  # type: ignore[type-arg]
             # Otherwise a torch that cannot use the requested GPUs would silently spend the day on the CPU.
             first.request = request.model_copy(update={"settings": request.settings | {"device": "gpu"}})
         if first.placement.on == "local":
-            return _with_retries(partial(run_locally, lock=lock), first)
+            return _with_retries(partial(run_locally, lock=lock, forks=self._forks), first)
         launch = _launcher(first.placement.on, request.group)
         return _with_retries(launch, replace(first, request=_for_a_cluster(first)))
 

@@ -1,8 +1,13 @@
 """A worker on this machine: a subprocess that cannot outlive the run."""
 
 import os
+import signal
 import subprocess
+import sys
 import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import IO
 
 import dagster as dg
 import psutil
@@ -12,14 +17,23 @@ from tidemill.core.errors import TidemillError
 from tidemill.core.execution.gpus import GB, visibility_variables
 from tidemill.core.execution.leases import leased
 from tidemill.core.execution.memory import oom_kills
-from tidemill.core.processes.tether import tethered
+from tidemill.core.processes.forking import ForkServer, ServerLost
+from tidemill.core.processes.tether import Child, tethered
 from tidemill.core.redaction import redact
 
+_WORKER = "tidemill.core.worker"
 
-def run_locally(attempt: Attempt, lock: int) -> str:
+
+def fork_server() -> ForkServer | None:
+    """Return a fork server for one run's workers, or None on a system where forking is not safe."""
+    return ForkServer(_WORKER, ["--fork-server"]) if sys.platform == "linux" else None
+
+
+def run_locally(attempt: Attempt, lock: int, forks: ForkServer | None) -> str:
     """Run the build in a subprocess, and return the fingerprint that it committed.
 
-    The subprocess holds the artifact's `lock` and its GPUs for as long as it lives.
+    The subprocess holds the artifact's `lock` and its GPUs for as long as it lives. One that has no GPU is forked from
+    `forks`, if that is given.
     """
     request, placement, log_file = attempt.request, attempt.placement, attempt.log_file
     total = psutil.virtual_memory().total / GB
@@ -40,20 +54,30 @@ def run_locally(attempt: Attempt, lock: int) -> str:
                     extras=attempt.extras,
                 ) as session,
                 log_file.open("ab") as output,
-                tethered(
-                    "tidemill.core.worker",
-                    ["--tethered"],
-                    env={**os.environ, **visibility_variables(lease.gpus), **session.get_bootstrap_env_vars()},
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    pass_fds=[lock, *lease.descriptors],
+                _worker(
+                    attempt,
+                    None if lease.gpus else forks,
+                    {**os.environ, **visibility_variables(lease.gpus), **session.get_bootstrap_env_vars()},
+                    output,
+                    [lock, *lease.descriptors],
                 ) as worker,
             ):
-                while worker.poll() is None:
+                while (status := worker.poll()) is None:
                     attempt.forward(session.get_custom_messages())
                     attempt.enforce_time_limit()
-                    time.sleep(0.1)
+                    time.sleep(0.05)
+        except ServerLost:
+            status = -signal.SIGKILL
         finally:
             log_file.write_text(redact(log_file.read_text(errors="replace")))
     attempt.forward(session.get_custom_messages())
-    return attempt.result_after_exit(worker.returncode, oom_kill=oom_kills() > kills)
+    return attempt.result_after_exit(status, oom_kill=oom_kills() > kills)
+
+
+def _worker(
+    attempt: Attempt, forks: ForkServer | None, env: Mapping[str, str], output: IO[bytes], held: Sequence[int]
+) -> AbstractContextManager[Child]:
+    module = attempt.request.function.partition(":")[0]
+    if forks and module.startswith("tidemill."):  # a user's module might start threads, which a fork would lose
+        return forks.forked(module, env, output, held)
+    return tethered(_WORKER, ["--tethered"], env=env, stdout=output, stderr=subprocess.STDOUT, pass_fds=held)

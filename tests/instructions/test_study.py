@@ -40,7 +40,7 @@ def test_without_a_teacher_rules_make_the_kinds_that_they_can(adapter_project):
         adapter_project.configure(instructions={"mix": {"Continuation": 1, "Summary": 1}}).load()
 
 
-def test_a_new_pdf_gives_the_dataset_that_a_cold_build_gives(adapter_project):
+def test_a_new_pdf_gives_the_samples_that_a_cold_build_gives(adapter_project):
     shared = prose("shared", 12)
     write_pdf(adapter_project.folder / "pdfs/first.pdf", f"{prose('first')} {shared}")
     train(adapter_project, validation_share=0.3)
@@ -52,7 +52,9 @@ def test_a_new_pdf_gives_the_dataset_that_a_cold_build_gives(adapter_project):
     train(adapter_project, validation_share=0.3)
 
     assert warm.metrics["dropped"]
-    assert adapter_project.artifact("instruction_dataset").manifest.digest == warm.manifest.digest
+    cold = adapter_project.artifact("instruction_dataset")
+    for name in ("train.jsonl", "validation.jsonl"):  # the held-out questions stay as the first build chose them
+        assert cold.manifest.files[name] == warm.manifest.files[name]
 
 
 def test_the_users_chats_are_all_mixed_in_and_general_ones_by_their_share(adapter_project):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from tidemill.cli.arguments import parser
 from tidemill.core.errors import TidemillError
+from tidemill.core.processes.cores import limit_threads
 from tidemill.core.redaction import redact
 
 
@@ -18,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     argv = sys.argv[1:] if argv is None else argv
     arguments = vars(parser(argv).parse_args(argv))
+    limit_threads()
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")

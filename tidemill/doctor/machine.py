@@ -17,7 +17,7 @@ from tidemill.core.execution.gpus import GB, find_gpus
 from tidemill.core.execution.memory import machine_memory
 from tidemill.core.files import nearest_existing
 from tidemill.core.models.kernels import require_compiler, require_working_gpu
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.core.views import counted
 from tidemill.data.documents.tesseract import INSTALL, find_tesseract
 from tidemill.doctor.checks import Diagnosis

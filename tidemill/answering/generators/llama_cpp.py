@@ -15,7 +15,7 @@ from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.models.converted import converted
 from tidemill.core.models.openai_api import ModelServer
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.core.processes.tether import die_with_parent, tethered
 from tidemill.core.store import Artifact
 

@@ -9,16 +9,14 @@ import torch
 from peft import PeftModel
 
 from tidemill.answering.generators import Completion, Listener, Messages, Sampling, ignore
-from tidemill.core.models.pinned import GB, PinnedModel
+from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import Artifact
 from tidemill.data.instructions.chat import BASE_MODEL, Chat
 from tidemill.data.instructions.decoding import complete, load_model
-from tidemill.products.adapter.model import compute_dtype, load_base, unpacking
+from tidemill.products.adapter.model import compute_dtype, is_kept_unpacked, load_base, unpacking
 from tidemill.products.adapter.settings import TrainingSettings
 
 _UNSTATED_CONTEXT = 4096
-_LARGEST_UNPACKED_ON_A_CPU = 4 * GB
-"""A CPU unpacks 4-bit weights anew for each token, so a model with no more bytes than this is kept unpacked."""
 
 
 class LocalGenerator:
@@ -39,8 +37,6 @@ class LocalGenerator:
             model = _load_unquantised(base, gpu, trained.trust_remote_code)
         else:
             model = load_base(base.fetch(), trained, gpu)
-            if getattr(model, "is_loaded_in_4bit", False) and _stays_unpacked(base, gpu):
-                model = model.dequantize(compute_dtype(trained.compute_dtype, gpu))
         model = PeftModel.from_pretrained(model, adapter.path, torch_device=str(model.device))
         generator = cls(model, Chat(adapter.path, trained.trust_remote_code), name)
         generator.trained_length = trained.max_length
@@ -49,7 +45,7 @@ class LocalGenerator:
     @classmethod
     def of_base(cls, base: PinnedModel, gpu: bool, trust_remote_code: bool) -> Self:
         """Load a model without an adapter: as it was published if it is small and on a CPU, and else in 4 bits."""
-        if _stays_unpacked(base, gpu):
+        if is_kept_unpacked(base.fetch(), gpu):
             model = _load_unquantised(base, gpu, trust_remote_code)
         else:
             model = load_base(base.fetch(), TrainingSettings(trust_remote_code=trust_remote_code), gpu)
@@ -123,11 +119,6 @@ class _Stream:
 
     def end(self) -> None:
         """The rest is passed on with the whole answer."""
-
-
-def _stays_unpacked(base: PinnedModel, gpu: bool) -> bool:
-    weights = base.fetch().glob("*.safetensors")
-    return not gpu and sum(path.stat().st_size for path in weights) <= _LARGEST_UNPACKED_ON_A_CPU
 
 
 def _load_unquantised(base: PinnedModel, gpu: bool, trust_remote_code: bool) -> Any:

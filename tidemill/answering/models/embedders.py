@@ -167,14 +167,15 @@ class DocumentVectors:
         """Yield the vectors of each of the index's documents in turn, but for those with the ids in `but`."""
         documents = [each for each in index.documents if each.passages and each.id not in but]
         done, total = 0, sum(each.passages for each in documents)
-        for document in documents:
+        listed = ((each.id, [passage.gist for passage in index.passages_of(each)]) for each in documents)
+        for (id, texts), stored in self.cache.get_each(listed, lambda each: (each[0], self._key(each[1]))):
             progress("Embedding passages", done, total)
-            texts = [passage.gist for passage in index.passages_of(document)]
-            key = [self.model_id, digest_of(texts)]
-            stored = self.cache.get(document.id, key)
             if stored is None:
                 stored = base64.b64encode(self.embedder.embed("document", texts).astype(STORED).tobytes()).decode()
-                self.cache.put(document.id, key, stored)
+                self.cache.put(id, self._key(texts), stored)
                 self.embedded += len(texts)
             done += len(texts)
             yield np.frombuffer(base64.b64decode(stored), STORED).reshape(len(texts), -1)
+
+    def _key(self, texts: Sequence[str]) -> list[str]:
+        return [self.model_id, digest_of(texts)]

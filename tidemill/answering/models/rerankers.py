@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from tidemill.core.files import digest_of
 from tidemill.core.models.converted import converted
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.core.store import Artifact, Cache
 from tidemill.products.reranker.graphs import MODEL, Array
 from tidemill.products.reranker.runtime import PairTokenizer, Session, session_of

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, Protocol, TypeVar
 
+from tidemill.core.processes.cores import cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 _TASKS_AHEAD = 128  # per process: enough to keep all busy behind one slow task
@@ -37,14 +39,6 @@ class Map(Protocol):
         timeout: float | None = None,
         memory_mb: int = 0,
     ) -> Iterator[R | Lost]: ...
-
-
-def cores() -> int:
-    """Return the number of CPU cores that this process may use."""
-    granted = os.environ.get("PYTHON_CPU_COUNT", "")  # Python itself heeds it from 3.13 on
-    if granted.isdigit():
-        return max(int(granted), 1)
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def parallel_map(

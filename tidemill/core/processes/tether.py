@@ -13,12 +13,24 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import psutil
 
 _GRACE_SECONDS = 20
 _MARKS = "TIDEMILL_TETHERS"
+
+
+class Child(Protocol):
+    """The part of `subprocess.Popen` that a forked process has too."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+    def send_signal(self, number: int, /) -> None: ...
 
 
 @contextlib.contextmanager
@@ -31,20 +43,34 @@ def tethered(
     """
     # -P keeps the working folder off sys.path, where a user's file could shadow a library.
     command = [sys.executable, "-P", "-m", module, *arguments]
+    mark, marked = new_mark(env)
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env=marked, **options) as process,
+        stopped_on_exit(process, mark),
+    ):
+        yield process
+
+
+def new_mark(env: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """Return a mark by which a child's descendants can be found, and the environment that passes it on to them."""
     mark = uuid.uuid4().hex
-    marked = {**env, _MARKS: f"{env.get(_MARKS, '')} {mark}".strip()}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env=marked, **options) as process:
+    return mark, {**env, _MARKS: f"{env.get(_MARKS, '')} {mark}".strip()}
+
+
+@contextlib.contextmanager
+def stopped_on_exit(process: Child, mark: str) -> Iterator[None]:
+    """Interrupt the child when the block ends, and then kill what is left of it and its descendants."""
+    try:
+        yield
+    finally:
         try:
-            yield process
+            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
         finally:
-            try:
-                process.send_signal(signal.SIGINT)
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(_GRACE_SECONDS)
-            finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                _kill_marked(mark)
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            _kill_marked(mark)
 
 
 def die_with_parent() -> None:

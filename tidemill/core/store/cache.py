@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,10 +12,15 @@ from glob import escape, iglob
 from io import FileIO
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tidemill.core.files import digest_of, write_atomically
+from tidemill.core.processes.parallel import in_threads
 from tidemill.core.store.s3_prefix import S3Object, S3Prefix
+
+T = TypeVar("T")
+R = TypeVar("R")
+_REQUESTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,14 @@ class Cache:
         if self.bucket and not self.read_only:
             self.bucket.put(name, data)
         self._write_locally(name, data)
+
+    def each(self, look_up: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Map a function that reads this cache over the items, in order, and many at once if it is on S3."""
+        return in_threads(look_up, items, _REQUESTS_AT_ONCE) if self.bucket else map(look_up, items)
+
+    def get_each(self, items: Iterable[T], entry: Callable[[T], tuple[str, Any]]) -> Iterator[tuple[T, Any | None]]:
+        """Yield each item with its stored value, reading ahead of the caller. `entry` gives its document and key."""
+        return self.each(lambda item: (item, self.get(*entry(item))), items)
 
     def read_ahead(self) -> None:
         """Ask the kernel to prefetch every local entry, for a build that is about to read nearly all of them."""

@@ -10,6 +10,8 @@ from dagster_pipes import PipesContext, open_dagster_pipes
 
 from tidemill.core.errors import Outage, TidemillError, first_line
 from tidemill.core.execution.memory import exhausted_memory
+from tidemill.core.processes.cores import limit_threads
+from tidemill.core.processes.forking import serve_forks
 from tidemill.core.processes.parallel import parallel_map
 from tidemill.core.processes.tether import die_with_parent
 from tidemill.core.redaction import redact
@@ -58,10 +60,13 @@ def _perform(request: BuildRequest, meter: ProgressReporter, cluster_config: obj
 
 def main() -> int:
     """Perform the request, report its artifact or its failure through Pipes, and return the exit status."""
-    if "--tethered" in sys.argv:
-        die_with_parent()
+    limit_threads()
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    if "--tethered" in sys.argv:
+        die_with_parent()
+    elif "--fork-server" in sys.argv:
+        serve_forks(int(sys.argv[-1]))
     with open_dagster_pipes() as pipes:
         log = logging.getLogger("tidemill")
         log.addHandler(_PipesLogHandler(pipes))

@@ -11,7 +11,8 @@ from more_itertools import consecutive_groups, map_reduce
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.files import write_jsonl
-from tidemill.core.processes.parallel import Lost, cores
+from tidemill.core.processes.cores import cores
+from tidemill.core.processes.parallel import Lost
 from tidemill.core.views import counted, table
 from tidemill.data.documents.corpus import Document, Rejected, write_documents
 from tidemill.data.documents.extractor import Extractor, FileResult
@@ -134,7 +135,7 @@ def _require_same_tools(work: Work, ocr: dict[str, Any]) -> None:
 def _read_all(entries: list[Entry], extractor: Extractor, work: Work) -> dict[str, FileResult]:
     extractor.id_cache.read_ahead()
     extractor.text_cache.read_ahead()
-    known = extractor.each(extractor.known, entries)
+    known = extractor.text_cache.each(extractor.known, entries)
     reads = {entry.source: read for entry, read in zip(entries, known, strict=True) if read}
     new = [entry for entry in entries if entry.source not in reads]
     new.sort(key=lambda entry: -entry.size)  # so that no large file is left to run by itself at the end
@@ -176,7 +177,7 @@ def _documents(
 ) -> Iterator[Document]:
     """Yield the documents from the cache, one at a time, and add each to the tally."""
     titles, formats = _titles(names, reads, extractor), {id: reads[sources[0]].format for id, sources in names.items()}
-    texts = extractor.each(lambda id: extractor.cached(id, formats[id]), sorted(names))
+    texts = extractor.text_cache.each(lambda id: extractor.cached(id, formats[id]), sorted(names))
     for id, cached in zip(sorted(names), texts, strict=True):
         source, *copies = names[id]
         if not cached:

@@ -1,13 +1,13 @@
 """Reading one listed file at most once: by its version if that is known, else by its content."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tidemill.core.files import digest_of, sha256_of
-from tidemill.core.processes.parallel import cores, in_threads
+from tidemill.core.processes.cores import cores
 from tidemill.core.store import Cache
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import Rejected, Unfinished, require_size
@@ -19,8 +19,6 @@ from tidemill.data.documents.readers.interface import Request
 from tidemill.data.documents.settings import ReadingSettings
 from tidemill.data.documents.tesseract import Tesseract
 
-T = TypeVar("T")
-R = TypeVar("R")
 _MOST_PROCESSES = 16  # for one file; with more, the time goes into joining its parts
 _DEPENDENCIES = ((), ("ocr",), ("passwords",), ("ocr", "passwords"))
 
@@ -57,10 +55,6 @@ class Extractor:
     """The versions of `ocr` and `passwords`. They count only for the files that called for them."""
     bytes_per_process: float = math.inf
     """Each process's share of what is to be read. A larger file is shared among as many as it would keep busy."""
-
-    def each(self, look_up: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-        """Map a look-up in the caches over the items, many at once where each is a request to S3."""
-        return in_threads(look_up, items) if self.text_cache.bucket else map(look_up, items)
 
     def cached(self, id: str, format: str) -> dict[str, Any] | None:
         """Return what the format's present reader made of the file with this SHA-256, if it has read it."""

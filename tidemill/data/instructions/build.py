@@ -9,7 +9,7 @@ from itertools import chain, islice
 from tidemill.core.build import Outcome, Work
 from tidemill.core.errors import TidemillError
 from tidemill.core.files import read_jsonl, write_jsonl
-from tidemill.data.documents.corpus import read_documents
+from tidemill.data.documents.corpus import Document, read_documents
 from tidemill.data.instructions import GROUNDED_SAMPLES, HELD_OUT_FILE
 from tidemill.data.instructions.chats import read_chats
 from tidemill.data.instructions.cutting import Cutter, Outline
@@ -79,13 +79,16 @@ def _asks_any(question: str, questions: Container[tuple[str, ...]]) -> bool:
 
 def _usable_outlines(cutter: Cutter, work: Work, stats: DatasetStatistics) -> list[Outline]:
     """Cut every document, and return the outlines of those that are neither poorly read nor old versions."""
-    corpus, settings, outlines = work.inputs["pdf_corpus"], cutter.settings, []
-    cutter.outlines.read_ahead()
-    for document in work.track("Cutting documents", read_documents(corpus.path), corpus.metrics["documents"]):
-        if document.quality < settings.min_quality:
-            stats.leave_out(document.id, len(document.text), "low_quality", f"its quality is {document.quality:g}")
-        else:
-            outlines.append(cutter.outline(document))
+    corpus, settings = work.inputs["pdf_corpus"], cutter.settings
+
+    def well_read() -> Iterator[Document]:
+        for document in work.track("Cutting documents", read_documents(corpus.path), corpus.metrics["documents"]):
+            if document.quality < settings.min_quality:
+                stats.leave_out(document.id, len(document.text), "low_quality", f"its quality is {document.quality:g}")
+            else:
+                yield document
+
+    outlines = list(cutter.outlines_of(well_read()))
     sketches = (outline.sketch for outline in outlines)
     replaced = superseded(sketches, settings.version_share) if "versions" in settings.leave_out else {}
     for sketch in (outline.sketch for outline in outlines if outline.origin.id in replaced):

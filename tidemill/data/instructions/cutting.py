@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -64,12 +65,20 @@ class Cutter:
         chosen = [identity(part.pick(settings)) for part in (PassageSettings, BaseModelSettings, MaskSettings)]
         self._method = digest_of([DATASET.version, self.base.revision, chosen])
 
-    def outline(self, document: Document) -> Outline:
-        """Return the document's outline, cutting the document first if it is not in the cache."""
+    def outlines_of(self, documents: Iterable[Document]) -> Iterator[Outline]:
+        """Yield each document's outline, cutting the document first if it is not in the cache."""
+        self.outlines.read_ahead()
+        keyed = ((document, self._key(document)) for document in documents)
+        for (document, key), known in self.outlines.get_each(keyed, lambda each: (each[0].id, each[1])):
+            yield self._outline(document, key, known or self._cut(self.mask.document(document), key))
+
+    def _key(self, document: Document) -> str:
         named = document.id, document.source, document.title, document.language, document.format
         about = repr((self._method, named, document.page_starts, document.sections, document.places))
-        key = hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
-        known = self.outlines.get(document.id, key) or self._cut(self.mask.document(document), key)
+        return hashlib.sha256(f"{about}{document.text}".encode(errors="replace")).hexdigest()
+
+    @staticmethod
+    def _outline(document: Document, key: str, known: dict[str, Any]) -> Outline:
         origin = DocumentInfo(document.id, document.source, known["title"], document.language, known["name"])
         smallest, fingerprints = (
             np.frombuffer(base64.b64decode(known[name]), "<u8") for name in ("smallest", "fingerprints")

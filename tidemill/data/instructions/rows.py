@@ -50,13 +50,18 @@ def rows_by_document(
     cache.read_ahead()
     method = digest_of([identity(StudySettings.pick(settings)), teacher and teacher.identity])
     round_size = settings.teacher_concurrency * _PASSAGES_A_REQUEST_IN_FLIGHT if teacher else 1
+
+    def key_of(outline: Outline) -> Any:
+        return [outline.key, method, vars(removals.get(outline.origin.id, Removals()))]
+
+    stored = cache.get_each(outlines, lambda outline: (outline.origin.id, key_of(outline)))
     # The teacher is asked about the passages of a whole group together.
-    for group in batches_reaching(round_size, outlines, lambda outline: len(outline.fingerprint_counts)):
+    for group in batches_reaching(round_size, stored, lambda each: len(each[0].fingerprint_counts)):
         keys, by_document, quotas, removed = {}, {}, {}, {}
-        for outline in group:
+        for outline, known in group:
             id, removal = outline.origin.id, removals.get(outline.origin.id, Removals())
-            keys[id] = [outline.key, method, vars(removal)]
-            if known := cache.get(id, keys[id]):
+            keys[id] = key_of(outline)
+            if known:
                 by_document[id] = DocumentRows(**known)
             else:
                 passages = cutter.passages(outline)
@@ -71,7 +76,7 @@ def rows_by_document(
                 cache.put(id, keys[id], vars(by_document[id]))
                 if teacher:
                     mark_as_taught(work.cache, id, settings, work.resolved)
-        yield from (by_document[outline.origin.id] for outline in group)
+        yield from (by_document[outline.origin.id] for outline, _ in group)
 
 
 def _rows(

@@ -13,7 +13,6 @@ import torch
 
 from tidemill.core.errors import Outage, TidemillError
 from tidemill.core.models.checkpoints import ProgressCallback, last_whole_checkpoint, step_of
-from tidemill.core.processes.parallel import cores
 from tidemill.products.adapter import anchors
 from tidemill.products.adapter.job import Fit, Job
 from tidemill.products.adapter.trainer import make_trainer
@@ -90,10 +89,9 @@ def _train_as_rank(rank: int, job: Job, resumed: Path | None, port: int, message
     ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": job.processes, "LOCAL_WORLD_SIZE": job.processes}
     os.environ |= {name: str(value) for name, value in ranks.items()}
     os.environ |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(cores() // job.processes, 1)))
     with suppress(OSError):
         os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # the loopback device
-    torch.set_num_threads(int(os.environ["OMP_NUM_THREADS"]))
+    torch.set_num_threads(max(torch.get_num_threads() // job.processes, 1))
     try:
         result = _train(job, resumed, lambda *step: messages.put(step) if rank == 0 else None)
     except TidemillError as error:

@@ -12,7 +12,7 @@ from tidemill.core.models.precision import dtype_name
 from tidemill.data.instructions.settings import InstructionSettings
 from tidemill.products.adapter.layout import obstacles, processes_on, samples_in_a_step
 from tidemill.products.adapter.settings import TrainingSettings
-from tidemill.products.adapter.shape import Linear, Shape, shape_of
+from tidemill.products.adapter.shape import Linear, Shape, shape_of, stays_unpacked
 
 _GPU_RUNTIME, _CPU_RUNTIME = 1.0 * GB, 0.6 * GB
 _SLACK = 0.2
@@ -92,6 +92,8 @@ def parts(
 
     # Each block of 64 weights has a scale: four bytes, or one when the scales are quantised too.
     quantised = shape.linear_weights * (1 / 2 + (1 + 4 / 256 if settings.double_quantization else 4) / 64)
+    if not (gpu or sharded) and stays_unpacked(shape):
+        quantised = shape.linear_weights * size
     blocks, embeddings = quantised + shape.experts * size, shape.embeddings * size
     gathered = 2 * blocks / shape.layers + embeddings if shards > 1 else 0
 
@@ -133,7 +135,7 @@ def _placed(shape: Shape, settings: Sizing, gpus: int, room: float) -> tuple[dic
         sharded = 0 < room < sum(parts(shape, settings, gpus=gpus, sharded=False).values())
     longest = settings.passage_tokens + settings.overlap_tokens + _FRAME_TOKENS
     labelled = 1 if settings.loss_on == "all" else settings.passage_tokens / longest
-    if not (settings.packing or settings.chats or settings.general):  # the user's own may have any length
+    if not (settings.packing or settings.chats or settings.general or "grounded" in settings.shares):
         settings = settings.model_copy(update={"max_length": min(settings.max_length, longest)})
     copies = 1 if gpus else settings.processes or 1  # on a CPU they share one memory
     sizes = parts(shape, settings, gpus=gpus, sharded=sharded, labelled=labelled)

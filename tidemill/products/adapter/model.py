@@ -17,6 +17,7 @@ from tidemill.data.instructions.chat import BASE_MODEL, Chat
 from tidemill.data.instructions.decoding import load_model
 from tidemill.products.adapter.layout import quantization_of
 from tidemill.products.adapter.settings import TrainingSettings
+from tidemill.products.adapter.shape import shape_of, stays_unpacked
 
 Layout = Literal["spread", "whole", "to_shard"]
 """Where a model is loaded: across all GPUs, whole on this process's GPU, or in RAM until FSDP shards it."""
@@ -52,7 +53,7 @@ def compute_dtype(name: str, gpu: bool) -> torch.dtype:
 
 
 def load_base(folder: Path, settings: TrainingSettings, gpu: bool, *, layout: Layout = "spread") -> Any:
-    """Load the base model quantised to 4 bits, on the GPUs or the CPU."""
+    """Load the base model quantised to 4 bits, on the GPUs or the CPU. A CPU gets a small one's weights unpacked."""
     dtype = compute_dtype(settings.compute_dtype, gpu)
     quantization = BitsAndBytesConfig(
         load_in_4bit=True,
@@ -70,12 +71,19 @@ def load_base(folder: Path, settings: TrainingSettings, gpu: bool, *, layout: La
         trust_remote_code=settings.trust_remote_code,
         **unpacking(folder) or {"quantization_config": quantization},
     )
+    if getattr(model, "is_loaded_in_4bit", False) and layout != "to_shard" and is_kept_unpacked(folder, gpu):
+        return model.dequantize(dtype)
     if not gpu:
         for layer in model.modules():
             if isinstance(layer, bitsandbytes.nn.Linear4bit):
                 # Else the first evaluation repacks the weights into a layout that cannot be trained.
                 layer.support_avx512bf16_for_cpu = False
     return model
+
+
+def is_kept_unpacked(folder: Path, gpu: bool) -> bool:
+    """Return whether a model is small enough for a CPU to hold its weights as plain floating-point numbers."""
+    return not gpu and stays_unpacked(shape_of(config_in(folder)))
 
 
 def _device_map(layout: Layout) -> Any:

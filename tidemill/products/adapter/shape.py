@@ -15,6 +15,9 @@ _NAMES = {
 }
 
 
+_MOST_UNPACKED_PARAMETERS = 2e9
+
+
 @dataclass(frozen=True)
 class Linear:
     """The size of one kind of linear layer in a model, and how many such layers there are."""
@@ -120,3 +123,8 @@ def _size(config: Mapping[str, Any], name: str) -> int:
     values = (config.get(each) for each in _NAMES.get(name, (name,)))
     sizes = (size for value in values for size in (value if isinstance(value, list) else [value]))
     return max((size for size in sizes if isinstance(size, int) and size > 0), default=0)
+
+
+def stays_unpacked(shape: Shape | None) -> bool:
+    """Return whether a CPU unpacks the model's 4-bit weights once. A larger one's are unpacked for every token."""
+    return bool(shape and shape.parameters <= _MOST_UNPACKED_PARAMETERS)

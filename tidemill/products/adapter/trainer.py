@@ -17,6 +17,7 @@ from trl import SFTConfig, SFTTrainer
 from tidemill.data.instructions.chat import IGNORED, Chat
 from tidemill.products.adapter.anchors import kl_divergence
 from tidemill.products.adapter.attention import boundaries, keep_samples_apart
+from tidemill.products.adapter.fused import fuse_adapters
 from tidemill.products.adapter.job import Job
 from tidemill.products.adapter.layout import shared_batch
 from tidemill.products.adapter.model import compute_dtype, load_base
@@ -132,6 +133,8 @@ def make_trainer(job: Job, resumed: Path | None = None) -> SFTTrainer:
     for layer in model.modules():
         if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = not (config.bf16 or config.fp16)  # autocast would only cast it back
+    if not (job.gpu or job.sharded):
+        fuse_adapters(model)
     if job.sharded:
         for layer in base.modules():
             if scales := getattr(layer, "quant_state", None):

@@ -10,7 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from tidemill.core.models.int8 import MODEL, one_thread_session
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.data.retrieval.nearest import Vectors
 
 Role = Literal["query", "document"]

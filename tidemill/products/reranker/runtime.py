@@ -11,7 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.core.store import Artifact
 from tidemill.data.retrieval.batching import Progress, batches_by_length, no_progress, run_batches
 from tidemill.products.reranker.graphs import MODEL, Array

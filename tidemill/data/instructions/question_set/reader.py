@@ -13,7 +13,7 @@ from tidemill.core.errors import TidemillError
 from tidemill.core.models.converted import converted
 from tidemill.core.models.int8 import MODEL, one_thread_session
 from tidemill.core.models.pinned import PinnedModel
-from tidemill.core.processes.parallel import cores
+from tidemill.core.processes.cores import cores
 from tidemill.data.instructions.questions import contains, token_f1
 
 _SETTING = "instructions.reader"

@@ -35,8 +35,8 @@ class CachingTeacher:
         A prompt is missing from the result if its request failed or the budget ran out.
         """
         replies, new = {}, []
-        for prompt in dict.fromkeys(prompts):
-            if known := self.cache.get(prompt.document, self._key(prompt)):
+        for prompt, known in self.cache.get_each(dict.fromkeys(prompts), lambda each: (each.document, self._key(each))):
+            if known:
                 replies[prompt] = Reply(*known)
             else:
                 new.append(prompt)
