@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import RESULTS, build, latest, print_table, remembered
+from benchmarks.harness import RESULTS, build, latest, print_table, remembered, teaching_minutes
 from benchmarks.search import searches
 from benchmarks.search_data import DataSet, data_set, project_beside
 from tidemill.answering.answers.figures import figures_in
@@ -24,7 +24,6 @@ from tidemill.data.retrieval.metrics import mean, paired_interval
 from tidemill.engine.project import Project, load_project
 
 HERE = RESULTS / "grounded"
-_TRAINING = ("question_set", "grounded_samples", "instruction_dataset", "qlora_adapter")
 _PROMPTS = {
     "as served": "{question}",
     "asked for a phrase": "{question}\nAnswer with a short phrase or number copied from the text, and nothing else.",
@@ -61,7 +60,7 @@ def right_number(answer: str, question: Question) -> float:
 def train(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     project, _ = build(folder, settings, "qlora_adapter")
     return {
-        "CPU-minutes to teach and train": sum(latest(project, key).manifest.cpu_seconds for key in _TRAINING) / 60,
+        "CPU-minutes to teach and train": teaching_minutes(project),
         "training tokens": latest(project, "qlora_adapter").metrics["training_tokens"],
     }
 

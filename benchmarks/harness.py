@@ -75,6 +75,12 @@ def latest(project: Project, key: str) -> Artifact:
     return artifact
 
 
+def teaching_minutes(project: Project) -> float:
+    """The CPU time of the builds that make the adapter's samples and train it, without its evaluations."""
+    keys = ("question_set", "grounded_samples", "instruction_dataset", "qlora_adapter")
+    return sum(latest(project, key).manifest.cpu_seconds for key in keys) / 60
+
+
 def remembered(file: Path, compute: Callable[[], Any]) -> Any:
     """A JSON result that a stopped benchmark need not compute again. Delete the file to measure anew."""
     if not file.exists():

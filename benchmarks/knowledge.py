@@ -4,15 +4,15 @@ import argparse
 import tempfile
 import tomllib
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmarks.adapter import MODEL, recipe_samples
-from benchmarks.articles import read_articles, write_pdf
-from benchmarks.harness import RESULTS, build, latest, print_table, remembered
+from benchmarks.articles import Article, read_articles, write_pdf
+from benchmarks.harness import RESULTS, build, latest, print_table, remembered, teaching_minutes
 from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.data.instructions.questions import contains
-from tidemill.products.adapter.gates import knows_the_documents
 from tidemill.products.adapter.intervals import share, written
 
 TEACH = Path(__file__).parents[1] / "examples" / "teach.toml"
@@ -21,25 +21,27 @@ ANSWER_TOKENS = 32
 Replies = dict[str, str]
 
 
-def taught(folder: Path, questions: Path | None) -> dict[str, Any]:
-    """Build with `examples/teach.toml`. The questions reach only the knowledge gate."""
+def taught(folder: Path, articles: Sequence[Article]) -> dict[str, Any]:
+    """Build and release with `examples/teach.toml`. People's questions reach only the knowledge gate."""
+    for article in articles:
+        write_pdf(article, folder / "pdfs")
+    write_jsonl(folder / "questions.jsonl", _questions(articles))
     settings = tomllib.loads(TEACH.read_text()) | {"mlflow": {"enabled": False}}
-    if questions:
-        settings["adapter"] |= {"questions": questions, "knowledge_questions": 10_000}
-    project, usage = build(folder, settings, "qlora_adapter")
-    dataset, adapter, quiz = (
-        latest(project, key) for key in ("instruction_dataset", "qlora_adapter", "qlora_adapter_knowledge")
-    )
-    verdict = knows_the_documents.verdict(quiz.metrics, project.settings.adapter)
+    settings["adapter"] |= {"questions": "questions.jsonl", "knowledge_questions": 10_000}
+    project, usage = build(folder, settings, "qlora_adapter_release")
+    adapter, quiz = latest(project, "qlora_adapter"), latest(project, "qlora_adapter_knowledge")
     rows = list(read_jsonl(quiz.path / "answers.jsonl"))
     return {
         "replies": {name: {row["question"]: row[name] for row in rows} for name in ("base", "adapter")},
+        "run": adapter.metrics["run"],
         "tokens": adapter.metrics["training_tokens"],
-        "teacher": dataset.metrics["teacher"],
-        "gate": f"{verdict.status}: {verdict.text}",
-        "minutes": usage.seconds / 60,
-        "CPU minutes": usage.cpu_seconds / 60,
+        "CPU-minutes to teach and train": teaching_minutes(project),
+        "released": usage.status == 0,
     }
+
+
+def _questions(articles: Sequence[Article]) -> list[dict[str, Any]]:
+    return [{key: row[key] for key in ("question", "answers")} for each in articles for row in each.questions]
 
 
 def by_recipe(pdfs: Path, tokens: int, questions: list[str]) -> dict[str, Any]:
@@ -92,42 +94,32 @@ def scored(name: str, replies: Replies, questions: list[dict[str, Any]], run: di
         "right": written(share(right(None))),
         "in its first 10 words": f"{share(right(10))['value']:.0%}",
         "words an answer": sum(len(text.split()) for text in said) / len(said),
-    } | {name: run[name] for name in ("tokens", "minutes", "CPU minutes") if name in run}
+    } | {name: figure for name, figure in run.items() if name != "replies"}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path, help="JSONL with title, context, question and answers, as XQuAD's")
-    parser.add_argument(
-        "--first", type=int, default=0, help="the first article to use; the six after them are the others"
-    )
+    parser.add_argument("--first", type=int, default=0, help="the place of the first of the six articles")
+    parser.add_argument("--recipe", action="store_true", help="train the recipe on as many tokens too")
+    parser.add_argument("--one-more", action="store_true", help="then add the next article, incrementally")
     arguments = parser.parse_args()
-    articles = read_articles(arguments.questions)[arguments.first :]
-    root = (RESULTS / "knowledge" / f"{arguments.questions.stem}-{arguments.first}").absolute()
-    groups = {"these articles": articles[:ARTICLES], "other articles": articles[ARTICLES : 2 * ARTICLES]}
-    folders = {name: root / name.split()[0] for name in groups}
-    for name, group in groups.items():
-        for article in group:
-            write_pdf(article, folders[name] / "pdfs")
-    questions = [
-        {key: row[key] for key in ("question", "answers")} for each in articles[:ARTICLES] for row in each.questions
+    *articles, added = read_articles(arguments.questions)[arguments.first :][: ARTICLES + 1]
+    folder = (RESULTS / "knowledge" / f"{arguments.questions.stem}-{arguments.first}").absolute()
+    ours, questions = remembered(folder / "taught.json", lambda: taught(folder, articles)), _questions(articles)
+    rows = [
+        scored("base model", ours["replies"]["base"], questions, {}),
+        scored("tidemill", ours["replies"]["adapter"], questions, ours),
     ]
-    write_jsonl(root / "questions.jsonl", questions)
-
-    runs = {
-        name: remembered(folder / "taught.json", lambda folder=folder: taught(folder, root / "questions.jsonl"))
-        for name, folder in folders.items()
-    }
-    ours = runs["these articles"]
-    held_back = remembered(root / "held-back.json", lambda: taught(folders["these articles"], None))
-    gates = [{"trained on": name, "questions": "people's", "gate": run["gate"]} for name, run in runs.items()]
-    print_table([*gates, {"trained on": "these articles", "questions": "held back", "gate": held_back["gate"]}])
-
-    rows = [scored("base model", ours["replies"]["base"], questions, {})]
-    rows += [scored(f"tidemill, {name}", run["replies"]["adapter"], questions, run) for name, run in runs.items()]
-    own, asked = folders["these articles"], [each["question"].strip() for each in questions]
-    recipe = remembered(own / "recipe.json", lambda: by_recipe(own / "pdfs", ours["tokens"], asked))
-    print_table([*rows, scored("recipe, these articles", recipe["replies"]["adapter"], questions, recipe)])
+    if arguments.recipe:
+        asked = [each["question"].strip() for each in questions]
+        recipe = remembered(folder / "recipe.json", lambda: by_recipe(folder / "pdfs", ours["tokens"], asked))
+        rows.append(scored("the recipe", recipe["replies"]["adapter"], questions, recipe))
+    if arguments.one_more:
+        later = remembered(folder / "one-more.json", lambda: taught(folder, [*articles, added]))
+        rows.append(scored("after one more: the six", later["replies"]["adapter"], questions, later))
+        rows.append(scored("after one more: the new one", later["replies"]["adapter"], _questions([added]), {}))
+    print_table(rows)
 
 
 if __name__ == "__main__":

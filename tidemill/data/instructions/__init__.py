@@ -47,7 +47,7 @@ def pin_teacher(settings: TeachingSettings, lookup: Lookup) -> PinnedModel | str
 
 DATASET = Build(
     key="instruction_dataset",
-    version=7,
+    version=8,
     description="Chat samples from the corpus: questions with the passages that search finds, and study material.",
     function="tidemill.data.instructions.build:build_dataset",
     settings=DatasetSettings,

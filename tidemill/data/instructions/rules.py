@@ -4,13 +4,14 @@ A statement is first asked for in well-formed ways. Where more is wanted, the wo
 thinned: that is not grammar, but it teaches a model to find the statement however people put the question.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, groupby
 from random import Random
 
 import regex
 
+from tidemill.data.instructions.question_set.prose import questions_on_prose
 from tidemill.data.instructions.statements import FUNCTION_WORDS, Fact
 
 BLANK = "____"
@@ -47,30 +48,32 @@ class _Gap:
         return bool(self.before) and self.before[-1].lower() in _ARTICLES
 
 
-def facts_by_rule(
-    statements: Sequence[str], subject: str, language: str, wordings: int, rng: Random, *, open_ended: bool = True
-) -> Iterator[Fact]:
-    """Yield fill-in-the-blank facts without end, from each statement in turn, names and numbers first.
+def facts_by_rule(statements: Sequence[str], subject: str, language: str, wordings: int, rng: Random) -> Iterator[Fact]:
+    """Yield facts without end, from each statement in turn: well-formed questions first, and then the drill.
 
-    Nothing is yielded if no statement has anything to ask for. `open_ended` allows questions that only the whole
-    statement answers.
+    Nothing is yielded if no statement has anything to ask for.
     """
     english = language == "en" or (language == "und" and all(statement.isascii() for statement in statements))
-    gaps = [_gaps(statement, english, rng) for statement in statements]
-    gaps = [found for found in gaps if found]
-    rng.shuffle(gaps)
-    for turn in count() if gaps else ():
-        for choices in gaps:
+    gaps = [found for statement in statements if (found := _gaps(statement, english, rng))]
+    earlier = [[], *([gap.text for gap in found if gap.kind == "name"] for found in gaps)]
+    turns = list(zip(gaps, earlier, strict=False))
+    rng.shuffle(turns)
+    common_words = set(regex.findall(r"\b\p{Ll}+\b", " ".join(statements)))
+    for choices, _ in turns:
+        gap = choices[0]
+        well_formed = list(_well_formed(gap.statement, common_words)) if english else []
+        yield from well_formed or [Fact(_blanked(gap, subject, english)[:wordings], gap.text, gap.statement)]
+    for turn in count(1) if turns else ():
+        for choices, names in turns:
             gap = choices[turn % len(choices)]
-            if turn:
-                asked = [_loose(gap, subject, english, rng) for _ in range(wordings + 1)]
-            else:
-                asked = [
-                    *_blanked(gap, subject, english),
-                    *(_on_topics(choices, subject) if english and open_ended else ()),
-                ]
-                rng.shuffle(asked)
+            asked = [_loose(gap, [subject, *names], english, rng) for _ in range(wordings + 1)]
             yield Fact(list(dict.fromkeys(asked))[:wordings], gap.text, gap.statement)
+
+
+def _well_formed(statement: str, common_words: Container[str]) -> Iterator[Fact]:
+    for asked in questions_on_prose(f"{statement.removesuffix('.')}.", common_words):
+        if asked.answer in statement:
+            yield Fact([asked.question], asked.answer, statement)
 
 
 def keywords_of(text: str, rng: Random) -> list[str]:
@@ -111,45 +114,25 @@ def _blanked(gap: _Gap, subject: str, english: bool) -> list[str]:
     if not english:
         return [f"{about}{before}{BLANK}{after}?" for about in ("", f"{subject}: " if subject else "")]
     where = f'"{subject}"' if subject else "the documents"
-    return [
-        f'Which words are missing from this statement in {where}: "{before}{BLANK}{after}"?',
-        f'According to {where}, what fills the blank in "{before}{BLANK}{after}"?',
-    ]
+    return [f'In {where}, what fills the blank in "{before}{BLANK}{after}"?']
 
 
-def _on_topics(gaps: Sequence[_Gap], subject: str) -> list[str]:
-    """Return open questions about two things that the statement names, or none if it names fewer."""
-    things = [
-        gap
-        for gap in gaps
-        if gap.kind in ("name", "year") or (gap.follows_article and gap.kind == "phrase" and _ends_phrase(gap))
-    ]
-    named = [
-        f"the {gap.text}" if gap.follows_article else gap.text for gap in sorted(things[:2], key=lambda gap: gap.span)
-    ]
-    if len(set(named)) < 2:
-        return []
-    where = f'does "{subject}"' if subject else "do the documents"
-    return [f"What {where} say about {' and '.join(named)}?", f"What is the connection between {' and '.join(named)}?"]
+def _loose(gap: _Gap, context: Sequence[str], english: bool, rng: Random) -> str:
+    """Return an ungrammatical question for the gap, made by thinning and reordering the words around it.
 
-
-def _ends_phrase(gap: _Gap) -> bool:
-    return not gap.after or gap.after[0].lower() in FUNCTION_WORDS
-
-
-def _loose(gap: _Gap, subject: str, english: bool, rng: Random) -> str:
-    """Return an ungrammatical question for the gap, made by thinning and reordering the words around it."""
+    People name what a statement takes for granted, so some have a name from `context` too.
+    """
     reach = rng.randint(6, 12)
     taken = max(min(rng.randint(0, reach), len(gap.before)), reach - len(gap.after))
     before, after = list(gap.before[max(len(gap.before) - taken, 0) :]), list(gap.after[: reach - taken])
-    about = subject if subject and rng.random() < 0.3 else ""
+    about = rng.choice(context) if rng.random() < 0.4 else ""
     if not english:
         return f"{about + ': ' if about else ''}{_joined([*before, BLANK, *after])}?"
     if before and before[0].lower() in FUNCTION_WORDS:
         before[0] = before[0].lower()
     while before and before[-1].lower() in _ARTICLES:
         before.pop()
-    before, after = ([word for word in words if rng.random() > 0.12] for words in (before, after))
+    before, after = ([word for word in words if rng.random() > 0.2] for words in (before, after))
     asking, auxiliary = rng.choice(_ASKING[gap.kind]), rng.choice(_AUXILIARIES)
     counted = [after.pop(0)] if after and gap.kind == "number" else []
     order = rng.choices(
@@ -160,7 +143,8 @@ def _loose(gap: _Gap, subject: str, english: bool, rng: Random) -> str:
         ),
         weights=(1, 3, 2),
     )[0]
-    text = _joined([*filter(None, order), *([f"({about})"] if about else [])])
+    order.insert(rng.randint(min(2, len(order)), len(order)), about)
+    text = _joined(list(filter(None, order)))
     return f"{text[0].upper()}{text[1:]}?"
 
 

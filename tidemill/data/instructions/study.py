@@ -72,7 +72,7 @@ def _facts(quota: Quota, material: StudyMaterial, settings: DatasetSettings) -> 
     short = quota.wanted.get("qa", 0) - sum(len(fact.questions[: settings.wordings]) for fact, _ in facts)
     if short > 0:
         about = passage.statements, passage.subject(origin), origin.language, settings.wordings, Random(quota.seed)
-        for fact in facts_by_rule(*about, open_ended=settings.answer_with == "statement"):
+        for fact in facts_by_rule(*about):
             facts.append((fact, "rules"))
             short -= len(fact.questions)
             if short <= 0:
