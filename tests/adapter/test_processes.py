@@ -4,14 +4,18 @@ import sys
 
 import pytest
 import torch
+from peft import get_peft_model
 from safetensors.torch import load_file
 
 from tests.support.project import ROOT
 from tidemill.products.adapter import trainer
 from tidemill.products.adapter.attention import boundaries, keep_samples_apart
+from tidemill.products.adapter.fused import fuse_adapters
 from tidemill.products.adapter.layout import obstacles, shared_batch
 from tidemill.products.adapter.model import load_base
+from tidemill.products.adapter.scoring import loss_on_labels
 from tidemill.products.adapter.settings import TrainingSettings
+from tidemill.products.adapter.targets import lora_config
 
 EXACT = {"gradient_accumulation_steps": 2, "max_steps": 8, "prompts": []}
 
@@ -70,7 +74,7 @@ def test_attention_sample_by_sample_gives_each_the_logits_that_it_has_alone(tiny
     keep_samples_apart(model, gpu=False)
     apart = boundaries(model, positions)
 
-    assert apart == {"sample_lengths": [7, 1, 20]}
+    assert [each.length for each in apart["samples"]] == [7, 1, 20]
     torch.testing.assert_close(model(torch.cat(samples, dim=1), position_ids=positions, **apart).logits, alone)
 
 
@@ -82,3 +86,23 @@ def test_a_step_has_the_same_samples_however_many_share_it(batch, passes, proces
 
     assert shared_batch(settings, processes) == each
     assert "a multiple of 5" in next(obstacles(settings, {}, gpus=5))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_fused_adapter_on_unpacked_weights_has_the_gradients_of_pefts_on_packed_ones(tiny_llama, dtype):
+    settings, ids = TrainingSettings(compute_dtype=dtype), torch.arange(2, 40)[None]
+    gradients = []
+    for layout in ("to_shard", "whole"):
+        base = load_base(tiny_llama, settings, gpu=False, layout=layout)
+        config = lora_config(base, settings)
+        config.init_lora_weights = False
+        torch.manual_seed(0)
+        model = get_peft_model(base, config)
+        fuse_adapters(model)
+        assert any("forward" in vars(layer) for layer in model.modules() if hasattr(layer, "lora_A")) == (
+            layout == "whole"
+        )
+        loss_on_labels(model, ids, input_ids=ids).backward()
+        gradients.append(torch.cat([each.grad.flatten() for each in model.parameters() if each.requires_grad]))
+
+    assert (gradients[0] - gradients[1]).norm() / gradients[0].norm() < (1e-4 if dtype == "float32" else 0.05)

@@ -31,7 +31,7 @@ MIX = Build(
 
 TRAIN = Build(
     key="tokenizer_json",
-    version=1,
+    version=2,
     description="A byte-level BPE tokenizer, with its special tokens in their roles and a chat template.",
     function="tidemill.products.tokenizer.train:train",
     settings=TrainingSettings,
