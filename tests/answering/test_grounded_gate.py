@@ -8,6 +8,7 @@ from tests.support.project import failure
 from tidemill.answering.answers.marks import MarkFilter, without_marks
 from tidemill.answering.evaluation.grading import declines, score_of
 from tidemill.answering.gates import answers_better_than_base
+from tidemill.answering.generators.local import LocalGenerator
 from tidemill.answering.settings import AnsweringSettings
 from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.data.instructions.questions import Question
@@ -88,7 +89,7 @@ def test_a_mark_becomes_a_citation(office, model_server, ask):
 
 
 @pytest.mark.slow
-def test_an_adapter_that_cannot_read_is_refused_by_default_on_your_questions_first(library):
+def test_an_adapter_that_cannot_read_is_refused_by_default_on_your_questions_first(library, monkeypatch):
     own = {"question": "When does the ferry to Quay Street leave?", "answer": "noon"}
     write_jsonl(library.folder / "questions.jsonl", [own, {"question": "Who built the kiln?", "answerable": False}])
     library.settings.pop("gates")
@@ -99,3 +100,13 @@ def test_an_adapter_that_cannot_read_is_refused_by_default_on_your_questions_fir
     asked = list(read_jsonl(library.artifact("qlora_adapter_questions").path / "answers.jsonl"))
     assert (asked[0]["question"], [row["expected"] for row in asked[6:]]) == (own["question"], ["(none)"] * 3)
     assert library.releases("qlora_adapter") == []
+
+    heard, generate_all = [], LocalGenerator.generate_all
+    monkeypatch.setattr(
+        LocalGenerator, "generate_all", lambda self, *asked: heard.append(self.name) or generate_all(self, *asked)
+    )
+    library.materialize("*qlora_adapter", adapter={"learning_rate": 0.002})
+
+    again = read_jsonl(library.artifact("qlora_adapter_questions").path / "answers.jsonl")
+    assert set(heard) == {"the adapter"}, "the base model's answers are cached"
+    assert [row["base model"] for row in again] == [row["base model"] for row in asked]

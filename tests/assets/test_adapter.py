@@ -10,6 +10,8 @@ from tests.support.project import checks, failure, metadata
 
 EVERYTHING = [
     "pdf_corpus",
+    "question_set",
+    "grounded_samples",
     "instruction_dataset",
     "qlora_adapter",
     "qlora_adapter_evaluation",

@@ -1,5 +1,6 @@
 """Putting the same questions to several stacks."""
 
+import json
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -26,6 +27,7 @@ from tidemill.answering.settings import CuttingSettings, MeasureSettings
 from tidemill.core.build import Work
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import Cache
+from tidemill.core.store.encrypted import EncryptedCache
 from tidemill.data.documents import CORPUS
 from tidemill.data.documents.corpus import read_documents
 from tidemill.data.instructions.questions import Question
@@ -111,14 +113,31 @@ class Trial:
         return answered
 
     def answers(self, results: Sequence[Result], generator: Generator, *, widen: bool = True) -> list[str]:
-        """Return the generator's answer to each question from the best passages that were found for it."""
-        said: list[str] = []
-        for batch in chunked(results, self.settings.batch_size):
-            self.progress(f"Answering with {generator.name}", len(said), len(results))
-            requests = [self._request(each, generator, widen) for each in batch]
-            completions = generator.generate_all(requests, Sampling(self.settings.max_new_tokens))
-            said += (without_marks(each.text).strip() for each in completions)
-        return said
+        """Return the generator's answer to each question from the best passages that were found for it.
+
+        Answers are cached, so a base model is not asked again for each candidate.
+        """
+        requests, sampling = (
+            [self._request(each, generator, widen) for each in results],
+            Sampling(self.settings.max_new_tokens),
+        )
+        keys = [[generator.id, sampling.max_tokens, each] for each in requests]
+        memories = [
+            EncryptedCache(self.cache("answers"), result.found.hits[0].document.id, json.dumps(request).encode())
+            if generator.id and result.found.hits
+            else None
+            for result, request in zip(results, requests, strict=True)
+        ]
+        said = [memory and memory.get(key) for memory, key in zip(memories, keys, strict=True)]
+        for batch in chunked([at for at, each in enumerate(said) if each is None], self.settings.batch_size):
+            self.progress(f"Answering with {generator.name}", batch[0], len(results))
+            for at, completion in zip(
+                batch, generator.generate_all([requests[at] for at in batch], sampling), strict=True
+            ):
+                said[at] = completion.text
+                if memory := memories[at]:
+                    memory.put(keys[at], completion.text)
+        return [without_marks(str(each)).strip() for each in said]
 
     def _request(self, result: Result, generator: Generator, widen: bool) -> Sequence[Mapping[str, str]]:
         conversation = Conversation(result.case.question.question, self.settings.system_prompt)

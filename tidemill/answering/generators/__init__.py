@@ -50,6 +50,9 @@ class ContextWindow(Protocol):
 class Generator(ContextWindow, Protocol):
     """A chat model that is ready to answer. Any number of threads may share it."""
 
+    id: str
+    """Generators with one id give the same greedy answers. It is empty where that cannot be known, as on a server."""
+
     def generate(self, messages: Messages, sampling: Sampling, listener: Listener = ignore) -> Completion:
         """Answer one request, and tell the listener of each piece as it comes."""
 

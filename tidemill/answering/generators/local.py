@@ -9,11 +9,12 @@ import torch
 from peft import PeftModel
 
 from tidemill.answering.generators import Completion, Listener, Messages, Sampling, ignore
+from tidemill.core.files import digest_of
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.store import Artifact
 from tidemill.data.instructions.chat import BASE_MODEL, Chat
 from tidemill.data.instructions.decoding import complete, load_model
-from tidemill.products.adapter.model import compute_dtype, is_kept_unpacked, load_base, unpacking
+from tidemill.products.adapter.model import base_id, compute_dtype, is_kept_unpacked, load_base, unpacking, with_adapter
 from tidemill.products.adapter.settings import TrainingSettings
 
 _UNSTATED_CONTEXT = 4096
@@ -26,6 +27,7 @@ class LocalGenerator:
         self.model, self.chat, self.name = model.eval(), chat, name
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or _UNSTATED_CONTEXT
         self.trained_length = self.context
+        self.id = self._base_id = ""
         self._turn = threading.RLock()
 
     @classmethod
@@ -37,8 +39,9 @@ class LocalGenerator:
             model = _load_unquantised(base, gpu, trained.trust_remote_code)
         else:
             model = load_base(base.fetch(), trained, gpu)
-        model = PeftModel.from_pretrained(model, adapter.path, torch_device=str(model.device))
-        generator = cls(model, Chat(adapter.path, trained.trust_remote_code), name)
+        generator = cls(with_adapter(model, adapter), Chat(adapter.path, trained.trust_remote_code), name)
+        generator._base_id = digest_of([base_id(adapter, model, generator.chat), quantised])
+        generator.id = digest_of([generator._base_id, adapter.manifest.digest])
         generator.trained_length = trained.max_length
         return generator
 
@@ -59,7 +62,11 @@ class LocalGenerator:
     def without_adapter(self) -> Iterator[None]:
         """Answer as the base model inside the block."""
         with self._turn, self.model.disable_adapter():
-            yield
+            own, self.id = self.id, self._base_id
+            try:
+                yield
+            finally:
+                self.id = own
 
     def count(self, messages: Messages) -> int:
         return len(self.chat.encode(messages, to_answer=True).input_ids)

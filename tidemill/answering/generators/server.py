@@ -26,6 +26,8 @@ _TOKENS_AROUND_A_MESSAGE = 16
 class ServerGenerator:
     """Streams answers from one of a server's models. Closing the connection stops the server's work."""
 
+    id = ""
+
     def __init__(self, server: ModelServer, model: str, name: str = "") -> None:
         models = server.models()
         bases = [name for name, each in models.items() if not each.get("parent")]  # vLLM lists its adapters too

@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from contextlib import nullcontext
+from functools import partial
 from importlib import resources
+from typing import Any
 
 from tidemill.core.build import Outcome, Work
 from tidemill.core.files import write_jsonl
+from tidemill.core.store import Cache
 from tidemill.core.views import table
 from tidemill.data.instructions.chat import IGNORED, Chat, Encoded
 from tidemill.data.instructions.samples import system_turns
 from tidemill.products.adapter import data
-from tidemill.products.adapter.model import load_adapter
+from tidemill.products.adapter.model import base_id, load_adapter
 from tidemill.products.adapter.scoring import answer, labelled_tokens, summed_loss
 from tidemill.products.adapter.settings import EvaluationSettings
 
@@ -33,10 +36,14 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
     requests = [[*system, {"role": "user", "content": prompt}] for prompt in settings.prompts]
 
     losses, answers = {}, {}
-    for name, which in (("base model", model.disable_adapter), ("adapter", nullcontext)):
+    remembered = partial(_remembered_loss, work.cache("base-losses"), base_id(candidate, model, chat))
+    for name, which, score in (
+        ("base model", model.disable_adapter, remembered),
+        ("adapter", nullcontext, summed_loss),
+    ):
         with which():
             samples = work.track(f"Scoring the {name}", validation + general, len(validation + general))
-            losses[name] = [summed_loss(model, sample) for sample in samples]
+            losses[name] = [score(model, sample) for sample in samples]
             work.progress(f"Asking the {name}", 0, len(requests))
             answers[name] = answer(model, chat, requests, settings.max_new_tokens, settings.temperature)
 
@@ -70,6 +77,13 @@ def evaluate(settings: EvaluationSettings, work: Work) -> Outcome:
         },
         views={"answers_before_and_after": table(said)},
     )
+
+
+def _remembered_loss(cache: Cache, id: str, model: Any, sample: Encoded) -> float:
+    """Return the base model's loss on a sample, which an earlier candidate may have measured. No text is cached."""
+    if (loss := cache.get(id, vars(sample))) is None:
+        cache.put(id, vars(sample), loss := summed_loss(model, sample))
+    return float(loss)
 
 
 def _general_text(chat: Chat, limit: int) -> list[Encoded]:

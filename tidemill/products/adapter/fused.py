@@ -8,7 +8,7 @@ from peft.tuners.lora import Linear
 
 
 def fuse_adapters(model: Any) -> None:
-    """Give each adapted linear layer of a model that is about to train on a CPU the faster forward pass.
+    """Give each adapted linear layer of a model on a CPU the faster forward pass.
 
     Layers whose weights are packed in 4 bits, or that train a bias, keep PEFT's.
     """
@@ -20,7 +20,7 @@ def fuse_adapters(model: Any) -> None:
 
 def _forward(layer: Any, x: torch.Tensor) -> torch.Tensor:
     (name,), base = layer.active_adapters, layer.base_layer
-    if layer.disable_adapters:
+    if layer.disable_adapters or name not in layer.lora_A:
         return base(x)
     dtype = base.weight.dtype
     rows = x.flatten(end_dim=-2).to(dtype)

@@ -9,12 +9,15 @@ import torch
 from peft import PeftModel
 from transformers import BitsAndBytesConfig, Mxfp4Config
 
+from tidemill.core.files import digest_of
 from tidemill.core.models.devices import device_for
 from tidemill.core.models.pinned import PinnedModel
 from tidemill.core.models.precision import dtype_name
+from tidemill.core.settings import identity
 from tidemill.core.store import Artifact
 from tidemill.data.instructions.chat import BASE_MODEL, Chat
 from tidemill.data.instructions.decoding import load_model
+from tidemill.products.adapter.fused import fuse_adapters
 from tidemill.products.adapter.layout import quantization_of
 from tidemill.products.adapter.settings import TrainingSettings
 from tidemill.products.adapter.shape import shape_of, stays_unpacked
@@ -96,6 +99,22 @@ def load_adapter(adapter: Artifact, device: str) -> tuple[Any, Chat]:
     """Load a saved adapter on the very revision of the base model that it was trained on, with its `Chat`."""
     trained = TrainingSettings.model_validate(adapter.manifest.settings)
     base = PinnedModel(**adapter.manifest.resolved["base_model"])
-    model = load_base(base.fetch(), trained, uses_gpu(device))
-    model = PeftModel.from_pretrained(model, adapter.path, torch_device=str(model.device))
-    return model.eval(), Chat(adapter.path, trained.trust_remote_code)
+    model = with_adapter(load_base(base.fetch(), trained, uses_gpu(device)), adapter)
+    return model, Chat(adapter.path, trained.trust_remote_code)
+
+
+def with_adapter(base: Any, adapter: Artifact) -> Any:
+    """Return the base model with the adapter on it, ready to be asked."""
+    model = PeftModel.from_pretrained(base, adapter.path, torch_device=str(base.device)).eval()
+    if base.device.type == "cpu":
+        fuse_adapters(model)
+    return model
+
+
+def base_id(adapter: Artifact, model: Any, chat: Chat) -> str:
+    """Return a digest of all that decides what an adapter's base model computes, to cache its results by."""
+    settings, base = adapter.manifest.settings, PinnedModel(**adapter.manifest.resolved["base_model"])
+    # Trained biases are the base model's own, and stay changed when the adapter is switched off.
+    biases = "" if settings["lora_bias"] == "none" else adapter.manifest.digest
+    how = [settings["quantization"], settings["double_quantization"], str(model.dtype), model.device.type, biases]
+    return digest_of([identity(base), how, chat.tokenizer.chat_template])

@@ -8,6 +8,7 @@ import re
 from array import array
 from collections import defaultdict
 from itertools import chain, count
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,7 @@ def learn_superwords(
 
 def _encoded(batches: Batches, words: Vocabulary, split: pre_tokenizers.PreTokenizer) -> Ids:
     """Return the text in the first stage's tokens, with a break after each of the saved tokenizer's pre-tokens."""
-    pattern, bytewise = split[0], split[1]
+    pattern, bytewise = cast(Any, split)[0], cast(Any, split)[1]
     numbers: defaultdict[str, int] = defaultdict(count(1).__next__, {"": 0})
     text = array("i")
     for line in chain.from_iterable(batches):

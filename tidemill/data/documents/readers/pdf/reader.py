@@ -2,9 +2,9 @@
 
 import time
 
+from tidemill.core.store.encrypted import EncryptedCache
 from tidemill.data.documents.corpus import Rejected
 from tidemill.data.documents.readers.interface import Extraction, Request
-from tidemill.data.documents.readers.pdf.encrypted_cache import EncryptedCache
 from tidemill.data.documents.readers.pdf.extraction import extract, opened, require_text
 from tidemill.data.documents.readers.pdf.ocr import Ocr
 
