@@ -6,7 +6,7 @@ from tests.support.project import ROOT
 from tidemill.cli.reference import reference
 from tidemill.engine.project import load_project
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_settings_page_matches_the_declarations():
