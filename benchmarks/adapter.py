@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from tidemill.core.files import read_jsonl
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK = 64
-METHODS = ("recipe", "recipe in float32", "tidemill")
+LIMIT = "its matrix products alone"
+METHODS = ("recipe", "recipe in float32", "tidemill", LIMIT)
 Sample = dict[str, Any]
 
 
@@ -88,6 +89,42 @@ def recipe_trainer(
     )
 
 
+def matrix_products_of(train: Callable[[], Any]) -> Callable[[], None]:
+    """Train, note every matrix product, and return a function that makes only those, on numbers that are at hand.
+
+    Attention counts as its two products forwards and four backwards, over the causal half of each square.
+    """
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    products = Counter[Any]()
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operation: Any, _: Any, given: Any = (), named: Any = None) -> Any:
+            name = operation.overloadpacket.__name__
+            if name in ("mm", "addmm", "addmm_"):
+                products[tuple((each.shape, each.stride(), each.dtype) for each in given[-2:])] += 1
+            elif "scaled_dot_product" in name:
+                query = given["backward" in name]
+                _, heads, length, width = query.shape
+                half = ((length, width), (width, 1), query.dtype), ((width, length // 2), (1, width), query.dtype)
+                products[half] += heads * (4 if "backward" in name else 2)
+            return operation(*given, **named or {})
+
+    with Recorder():
+        train()
+    operands = {
+        pair: [torch.empty_strided(shape, strides, dtype=dtype).fill_(0.01) for shape, strides, dtype in pair]
+        for pair in products
+    }
+
+    def multiply() -> None:
+        for pair in products.elements():
+            torch.mm(*operands[pair])
+
+    return multiply
+
+
 def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
     """One pass over the samples, without the loading before it."""
     from tidemill.core.models.pinned import PinnedModel
@@ -101,7 +138,7 @@ def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
     chat = Chat(base, trust_remote_code=False)
     with tempfile.TemporaryDirectory() as folder:
         rows = data.on_disk(data.encode(samples, chat, 2048, counts), Path(folder, "rows"))
-        if method == "tidemill":
+        if method in ("tidemill", LIMIT):
             settings = TrainingSettings(
                 lora_rank=RANK, epochs=1, max_training_tokens=0, batch_size=1, gradient_accumulation_steps=16
             )
@@ -114,8 +151,9 @@ def time_training(method: str, samples: list[Sample]) -> dict[str, float]:
             trainer.args.save_strategy = "no"
         else:
             trainer = recipe_trainer(samples, folder, "bfloat16" if method == "recipe" else "float32")
+        work = matrix_products_of(trainer.train) if method == LIMIT else trainer.train
         wall, cpu = time.perf_counter(), time.process_time()
-        trainer.train()
+        work()
         return {"tokens": counts["tokens"], "seconds": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
 
 
@@ -142,6 +180,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pdfs", type=Path, help="a folder of PDFs")
     parser.add_argument("--samples", type=int, default=2, help="how many of the recipe's samples to train on")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS, help="the first is the baseline")
     parser.add_argument("--only", choices=METHODS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     train, validation = recipe_samples(arguments.pdfs)
@@ -170,7 +209,7 @@ def main() -> None:
 
     runs = {
         method: remembered(folder / f"{method}.json", lambda method=method: in_own_process(method, arguments))
-        for method in METHODS
+        for method in arguments.methods
     }
     print_table(
         [
@@ -179,7 +218,7 @@ def main() -> None:
                 "tokens": run["tokens"],
                 "tokens a second": run["tokens"] / run["seconds"],
                 "tokens a CPU-second": run["tokens"] / run["cpu"],
-                "times the recipe, by CPU time": runs["recipe"]["cpu"] / run["cpu"],
+                "times the first, by CPU time": runs[arguments.methods[0]]["cpu"] / run["cpu"],
                 "peak MB": run["peak_mb"],
             }
             for method, run in runs.items()

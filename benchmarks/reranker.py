@@ -4,7 +4,9 @@ python -m benchmarks.reranker BEIR_FOLDER [--optimum PATH_TO_OPTIMUM_CLI] [--onl
 """
 
 import argparse
+import json
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,6 +15,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import onnxruntime
 
 from benchmarks import reranker_baselines as baselines
 from benchmarks.harness import RESULTS, build, print_table, remembered
@@ -39,6 +42,7 @@ def main() -> None:
     parser.add_argument("--baseline-queries", type=int, default=20, help="the first of those, for the other models")
     parser.add_argument("--threads", type=int, default=0, help="for building and for quality; 0 for every core")
     parser.add_argument("--optimum", type=Path, help="optimum-cli, which needs an environment of its own")
+    parser.add_argument("--openvino", action="store_true", help="time that too; pip install openvino nncf")
     parser.add_argument("--only", choices=["quality", "speed"])
     arguments = parser.parse_args()
 
@@ -53,6 +57,7 @@ def main() -> None:
         "fp32": fp32,
         OURS: folders["int8_onnx"] / MODEL,
         DYNAMIC: baselines.dynamic(fp32, _HERE / "dynamic"),
+        "transformer optimiser": baselines.fused(fp32, _HERE / "fused"),
         RECIPE: baselines.recipe(fp32, tokenizer, shortlists(10).sample(10), _HERE / "recipe"),
     }
     if arguments.optimum:
@@ -60,7 +65,8 @@ def main() -> None:
     if arguments.only != "speed":
         print_table([quality(name, models, tokenizer, shortlists, arguments) for name in models])
     if arguments.only != "quality":
-        print_table(speeds(models, tokenizer, shortlists(_TIMED_QUERIES)))
+        print_table(speeds(models, tokenizer, shortlists(_TIMED_QUERIES), arguments.openvino))
+        print_table(profile(models[OURS], tokenizer, shortlists(_TIMED_QUERIES)))
 
 
 def built(data: Path, threads: int) -> dict[str, Path]:
@@ -114,7 +120,9 @@ def reranked(lists: Shortlists, session: Session, tokenizer: PairTokenizer) -> l
     return lists.score(session, tokenizer, 2, lambda *_: None).tolist()
 
 
-def speeds(models: dict[str, Path], tokenizer: PairTokenizer, lists: Shortlists) -> list[dict[str, Any]]:
+def speeds(
+    models: dict[str, Path], tokenizer: PairTokenizer, lists: Shortlists, openvino: bool
+) -> list[dict[str, Any]]:
     """A pair at a time has no padding, which is the stock models' best case."""
     pairs, size = lists.pairs, len(lists.pairs) // len(lists.candidates)
     loads = {
@@ -125,6 +133,8 @@ def speeds(models: dict[str, Path], tokenizer: PairTokenizer, lists: Shortlists)
     for threads in sorted({1, cores()}):
         runners = {name: Session(path, threads).run for name, path in models.items()}
         runners[PYTORCH] = baselines.pytorch(CROSS_ENCODER, threads)
+        if openvino:
+            runners["OpenVINO"] = baselines.openvino(models["fp32"], loads["a pair a call"], threads)
         for load, batches in loads.items():
             file = _HERE / f"seconds-{models[OURS].parent.name}-{len(runners)}-{size}-{threads}-{len(batches)}.json"
             seconds = remembered(file, partial(race, runners, batches))
@@ -134,6 +144,21 @@ def speeds(models: dict[str, Path], tokenizer: PairTokenizer, lists: Shortlists)
                 | {f"{OURS} over {name}": round(seconds[name] / seconds[OURS], 2) for name in ("fp32", DYNAMIC)}
             )
     return rows
+
+
+def profile(model: Path, tokenizer: PairTokenizer, lists: Shortlists) -> list[dict[str, Any]]:
+    """Each operator's share of the time on one thread. `MatMul` and `Softmax` are attention, which stays in fp32."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.enable_profiling = 1, True
+    options.profile_file_prefix = str(_HERE / "profile")
+    session, spent = onnxruntime.InferenceSession(model, options), Counter[str]()
+    for pair in lists.pairs:
+        batch = tokenizer.batch([pair])
+        session.run(None, {each.name: batch[each.name] for each in session.get_inputs()})
+    for event in json.loads(Path(session.end_profiling()).read_bytes()):
+        if event["cat"] == "Node" and event["args"]["op_name"] not in ("SequenceMap", "Loop"):  # their bodies count
+            spent[event["args"]["op_name"]] += event["dur"]
+    return [{"operator": name, "share": f"{each / spent.total():.0%}"} for name, each in spent.most_common(8)]
 
 
 def race(runners: dict[str, Callable[[Batch], Any]], batches: list[Batch]) -> dict[str, float]:

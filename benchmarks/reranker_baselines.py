@@ -55,6 +55,33 @@ def optimum(cli: Path, model: str, folder: Path) -> Path:
     return result
 
 
+def fused(fp32: Path, folder: Path) -> Path:
+    """ONNX Runtime's transformer optimiser, and then its dynamic quantisation."""
+    from onnx import TensorProto
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    def write(copy: Path, out: Path) -> None:
+        optimize_model(str(copy), "bert", opt_level=0).save_model_to_file(str(copy))
+        options = {"DefaultTensorType": TensorProto.FLOAT}  # it cannot infer the types of fused operators
+        quantize_dynamic(copy, out, per_channel=True, reduce_range=True, extra_options=options)
+
+    return _once(fp32, folder, write)
+
+
+def openvino(fp32: Path, calibration: Sequence[Batch], threads: int) -> Callable[[Batch], Any]:
+    """OpenVINO's runtime, on the model as NNCF quantises a transformer. Neither is among tidemill's packages."""
+    import nncf
+    import openvino
+
+    model = nncf.quantize(
+        openvino.Core().read_model(fp32),
+        nncf.Dataset(calibration),
+        model_type=nncf.ModelType.TRANSFORMER,
+        subset_size=len(calibration),
+    )
+    return openvino.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads})
+
+
 def pytorch(name: str, threads: int) -> Callable[[Batch], Any]:
     import torch
     from transformers import AutoModelForSequenceClassification

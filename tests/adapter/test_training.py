@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from bitsandbytes.functional import dequantize_4bit
 from safetensors.torch import load_file
 
 from tests.support.project import checks, failure
 from tidemill.core.models import checkpoints
 from tidemill.data.instructions.chat import IGNORED, Chat
-from tidemill.products.adapter import data
+from tidemill.products.adapter import data, shape
 from tidemill.products.adapter.gates import answers_are_sound
 from tidemill.products.adapter.model import load_adapter, load_base
 from tidemill.products.adapter.scoring import loss_on_labels, repetition
@@ -21,10 +22,16 @@ def train(project, **adapter):
     return project.artifact("qlora_adapter")
 
 
-def test_the_base_model_is_really_nf4(tiny_llama):
-    weight = load_base(tiny_llama, TrainingSettings(), gpu=False).model.layers[0].mlp.up_proj.weight
+def test_the_base_model_is_really_nf4_and_a_cpu_unpacks_a_small_one_to_the_same_values(tiny_llama, monkeypatch):
+    def weight():
+        return load_base(tiny_llama, TrainingSettings(), gpu=False).model.layers[0].mlp.up_proj.weight
 
-    assert (weight.dtype, weight.quant_state.quant_type, weight.quant_state.nested) == (torch.uint8, "nf4", True)
+    unpacked = weight()
+    monkeypatch.setattr(shape, "_MOST_UNPACKED_PARAMETERS", 0)
+    packed = weight()
+
+    assert (packed.dtype, packed.quant_state.quant_type, packed.quant_state.nested) == (torch.uint8, "nf4", True)
+    assert torch.equal(unpacked, dequantize_4bit(packed.data, packed.quant_state))
 
 
 def test_samples_in_one_row_do_not_see_each_other_and_the_loss_is_the_stock_one(tiny_llama):
@@ -83,7 +90,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(adapter_project,
 def test_training_ends_on_the_best_checkpoint_not_the_last(adapter_project):
     overfit = {"max_steps": 120, "eval_steps": 12, "save_steps": 50, "scheduler": "constant_with_warmup"}
 
-    adapter = train(adapter_project, **overfit, selection_samples=100, validation_samples=100)
+    adapter = train(adapter_project, **overfit, end_on="best", selection_samples=100, validation_samples=100)
 
     curve = adapter.manifest.views["loss_curve"].series["validation"]
     step, best = min(curve, key=lambda point: point[1])
