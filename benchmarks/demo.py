@@ -21,7 +21,7 @@ _FIRST_RELEASES_DEFAULTS = {
     "ANSWERING__CANDIDATES": "10",
     "ANSWERING__MEASURED_ANSWERS": "6",
 }
-_NEWER_GATES = {"ANSWERING__JUDGED_ANSWERS": "0", "GATES__QLORA_ADAPTER__ANSWERS_BETTER_THAN_BASE": "off"}
+_NEWER_GATES = {"ANSWERING__JUDGED_ANSWERS": "1", "GATES__QLORA_ADAPTER__ANSWERS_BETTER_THAN_BASE": "off"}
 
 
 def run(name: str, code: Path, examples: Path, settings: dict[str, str]) -> dict[str, Any]:

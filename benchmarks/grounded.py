@@ -29,6 +29,7 @@ _PROMPTS = {
     "asked for a phrase": "{question}\nAnswer with a short phrase or number copied from the text, and nothing else.",
     "asked to be brief": "Question: {question}\nShort answer:",
 }
+_BRIEF_GATES = {"adapter": {"validation_samples": 4}, "answering": {"judged_answers": 3}}  # they are not measured here
 _TO_CHOOSE_A_PROMPT, _ANSWER_TOKENS = 20, 40
 
 
@@ -139,7 +140,7 @@ def main() -> None:
         if name == "filings":
             questions, score = figure_questions(arguments.data), right_number
             documents = {"exclude": sorted({f"{_company(each.source)}_*" for each in questions})}
-        settings = project_beside(data, folder, products=["adapter"], documents=documents)
+        settings = project_beside(data, folder, products=["adapter"], documents=documents, **_BRIEF_GATES)
         cost = remembered(folder / "training.json", partial(train, folder, settings))
         exam = Examination(data, load_project(file=folder.absolute() / "tidemill.toml"), folder / "answers")
         asked = sorted(questions, key=lambda each: digest_of(each.question))[: arguments.questions]
