@@ -50,6 +50,7 @@ def test_the_production_settings_release_a_qwen3_embedder_that_one_more_pdf_leav
 
     assert result.success, failure(result)
     own = {name: status for name, status in checks(result).items() if "_your_" not in name}
+    assert own.pop("other_formats_match") == "not_applicable"
     assert set(own.values()) <= {"passed", "warned"}
     texts = list(read_jsonl(project.artifact("calibration_set").path / "texts.jsonl"))
     assert Counter(row["source"] for row in texts) == {"english": 16, "japanese": 16, "notes": 16}

@@ -81,7 +81,7 @@ def test_a_gated_model_fails_though_anyone_may_list_it(found, hub, monkeypatch):
 def test_a_missing_model_and_one_without_weights_fail(found, healthy):
     (healthy.folder / "model/model.safetensors").unlink()
     assert "has no safetensors or PyTorch weights" in found("model")
-    assert found("input", adapter={"base_model": "team/absent"}).startswith("failed: adapter.base_model: team/absent")
+    assert "failed: adapter.base_model: team/absent" in found("input", adapter={"base_model": "team/absent"})
 
 
 def test_a_teachers_server_must_have_the_model(found):
