@@ -64,6 +64,19 @@ def test_a_statement_gives_a_question_that_stands_alone_or_none(sentence, questi
     assert found.get(question) == answer if question else not found, found
 
 
+@pytest.mark.parametrize(
+    ("sentence", "misread"),
+    [
+        ("The north pier was replaced after repairs due to storm damage.", "Why"),
+        ("The wages of harbour workers include a fuel allowance.", "Who"),
+        ("The survey encompasses wading birds such as curlew and dunlin.", "of encompasses"),
+        ("Most barges were from the northern estuary.", "Which barges"),
+    ],
+)
+def test_a_sentence_that_only_looks_like_a_pattern_does_not_give_its_question(sentence, misread):
+    assert not [question for question in asked(sentence) if misread in question]
+
+
 @given(
     st.lists(
         st.sampled_from(

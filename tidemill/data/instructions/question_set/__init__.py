@@ -30,7 +30,7 @@ def _has_enough(settings: QuestionSetSettings, inputs: Inputs, last: Artifact) -
 
 QUESTION_SET = Build(
     key="question_set",
-    version=1,
+    version=2,
     description="Questions with their answers, by rules and by the teacher, some of them held out for the gates.",
     function="tidemill.data.instructions.question_set.build:build_question_set",
     settings=QuestionSetSettings,

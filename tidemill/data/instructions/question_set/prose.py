@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from random import Random
 from typing import NamedTuple
 
@@ -33,13 +34,13 @@ _NUMBER = rf"(?:(?:about|nearly|over|at least|up to|approximately|more than) )?(
 _AMOUNT = rf"{_NUMBER}(?:(?:-| to | )(?:\d[\d,.]*|{_NUMBER_WORD}|hundred|thousand|million|billion)\b)*"
 _PERIOD = r"(?:second|minute|hour|day|night|week|month|year|morning|evening)s?"
 _ADJUNCTS = {
-    "Why": regex.compile(r"(?:^|,? )((?:because|due to|in order to|owing to|as a result of) .+)"),
+    "Why": regex.compile(r"(?:^|,? )((?:because|(?<![^sui]s )due to|in order to|owing to|as a result of) .+)"),
     "How often": regex.compile(rf"(?:^| )((?:every|once an?|twice an?) (?:{_AMOUNT} )?{_PERIOD})$"),
     "For how long": regex.compile(rf"(?:^| )for ({_AMOUNT} {_PERIOD})$"),
     "When": regex.compile(rf"(?:^| )(?:in|on) ({_DATE})(?=$| in | by |,)"),
     "How": regex.compile(r"(?:^| )((?:by \p{Ll}+ing|via|using|by means of) .+)"),
 }
-"""The endings of a clause that a word of its own asks for."""
+"""The endings of a clause that a word of its own asks for. In "deaths due to flu", the cause is only the noun's."""
 _IS_DATE = regex.compile(rf"(?:in|on) ({_DATE})")
 _COUNTED = regex.compile(
     rf"(?:a total of )?({_AMOUNT})(?<!\b{_YEAR}) ((?:\p{{L}}[\w-]* ){{0,2}}?\p{{Ll}}+[^sui ]s)\b(.*)"
@@ -63,6 +64,7 @@ _KIND = regex.compile(
 _STARTS_A_DETAIL = frozenset({"in", "at", "after", "during", "under", "for", "when", "before", "within", "without"})
 _REWORDED_SHARE, _SHORTEST_REST = 0.6, 4
 _LAST_ASIDE = regex.compile(r" \([^()]*\)$")
+_OPEN_A_SENTENCE = frozenset({"although", "however", "the", "in", "while", "when", "because", "since"})
 _JOINERS = ("including", "and", "or")
 _SINGULAR = {"are": "is", "were": "was", "have": "has"}
 _LIST_OR_NUMBER = regex.compile(r",(?= ?\d|(?: [\w-]+){1,3}(?:,| and| or)| and | or )")
@@ -144,7 +146,7 @@ def _on_rest(clause: Clause, asked: str) -> Iterator[tuple[str, str]]:
         counted = _COUNTED.match(clause.rest)
         if counted and regex.match(r"$| (?:of|in|on|at|from|for|to)\b", counted[3]) and verb not in _NEEDS_MORE:
             yield f"How many {counted[2]} {asked}", f"{counted[1]} {counted[2]}"
-        elif verb not in _NEEDS_MORE and FINITE.get(verb, FINITE["use"]).base not in _NEEDS_MORE:
+        elif verb not in {*_NEEDS_MORE, "have"} and FINITE.get(verb, FINITE["use"]).base not in _NEEDS_MORE:
             yield f"What {asked}", clause.rest.removeprefix("that ")
 
 
@@ -167,7 +169,8 @@ def _on_subject(clause: Clause, rng: Random) -> Iterator[tuple[str, str]]:
                 *clause.verb.split()[:-1],
                 "has" if first == "have" else third_person(clause.verb.split()[-1]),
             ]
-        word = "Who" if _PEOPLE.search(subject) else "What"
+        head = " ".join(takewhile(lambda word: word not in PREPOSITIONS, subject.split()))
+        word = "Who" if _PEOPLE.search(head) else "What"
         yield " ".join([word, _SINGULAR.get(first, first), *others, rest]), clause.subject
 
 
@@ -191,8 +194,8 @@ def _on_phrases(sentence: str) -> Iterator[tuple[str, str]]:
     for kind, examples in _EXAMPLES.findall(sentence):
         words = kind.split()
         stops = [at for at, word in enumerate(words) if _ends_noun_phrase(word.lower())]
-        words = words[max(stops, default=-1) + 1 :]
-        if len(words) > 1 and not set(examples.split()) & {*BE, "has", "have", "can", "may"}:
+        words = words[max(stops) + 1 :] if stops else words[-2:]  # an unknown word before those may be a verb
+        if len(words) > 1 and not set(examples.split()) & {*BE, *FINITE, "has", "have", "can", "may"}:
             yield f"What are examples of {' '.join(words)}", first_clause(examples).strip()
 
 
@@ -215,6 +218,10 @@ def _is_fit(asked: Asked) -> bool:
     if len(telling) < (1 if names_something else _FEWEST_TELLING_WORDS) or words[-1] in {*DETERMINERS, "and", "or"}:
         return False
     if POINTS_ELSEWHERE.search(asked.question) or POINTS_ELSEWHERE.search(" ".join(answer.split()[:2])):
+        return False
+    if "some" in words or any(word.istitle() and word.lower() in _OPEN_A_SENTENCE for word in words[1:]):
+        return False
+    if {word.lower() for word in answer.split()} <= {*FUNCTION_WORDS, *DETERMINERS, *map(str.lower, words)}:
         return False
     if answer.split()[-1] in {*PREPOSITIONS, *DETERMINERS, *_JOINERS} or answer.split()[0] in _JOINERS:
         return False
