@@ -65,7 +65,7 @@ def test_each_change_rebuilds_only_what_it_touches(adapter_project):
     (adapter_project.folder / "pdfs/empty.pdf").touch()
     assert rebuilt() == ["pdf_corpus", "instruction_dataset"]
     assert adapter_project.releases("qlora_adapter") == [1]
-    assert rebuilt(adapter={"learning_rate": 0.011}) == [*EVERYTHING[2:], "qlora_adapter_comparison"]
+    assert rebuilt(adapter={"learning_rate": 0.011}) == [*EVERYTHING[4:], "qlora_adapter_comparison"]
     assert adapter_project.releases("qlora_adapter") == [1, 2]
     assert rebuilt(adapter={"learning_rate": 0.011}) == []
 
