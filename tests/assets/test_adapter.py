@@ -16,6 +16,7 @@ EVERYTHING = [
     "qlora_adapter",
     "qlora_adapter_evaluation",
     "qlora_adapter_knowledge",
+    "qlora_adapter_questions",
 ]
 RUINED = {"learning_rate": 5.0}
 
