@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -18,6 +19,8 @@ os.environ |= {
 }
 for name in [name for name in os.environ if name.startswith("TIDEMILL_") or name == "DAGSTER_HOME"]:
     del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of processes would each compile the project
+gc.set_threshold(100_000)
 if "PYTEST_XDIST_WORKER" not in os.environ:  # each run converts the stock models once, with the code under test
     os.environ["HF_ASSETS_CACHE"] = tempfile.mkdtemp(prefix="tidemill-assets-")
     atexit.register(shutil.rmtree, os.environ["HF_ASSETS_CACHE"], ignore_errors=True)

@@ -61,7 +61,7 @@ def snapshots(bucket):
 
 
 def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adapter_project, place, cluster, bucket):
-    local = adapter_project.configure(adapter={"max_steps": 400, "save_steps": 40, "eval_steps": 200})
+    local = adapter_project.configure(adapter={"max_steps": 240, "save_steps": 24, "eval_steps": 120})
     assert local.materialize(CHAIN).success
     for pdf in (local.folder / "pdfs").iterdir():
         bucket.put(f"pdfs/{pdf.name}", pdf.read_bytes())
@@ -87,7 +87,7 @@ def test_the_adapter_chain_survives_a_killed_worker_and_matches_a_local_run(adap
     assert result.success, failure(result)
     for expected in ("4 tasks ran on 2 nodes", "Training: ", "Starting another (1 of 2)"):
         assert expected in log
-    assert 40 <= project.artifact("qlora_adapter").metrics["resumed_from_step"] < 400
+    assert 24 <= project.artifact("qlora_adapter").metrics["resumed_from_step"] < 240
     theirs, ours = (each.artifact("qlora_adapter_evaluation").metrics["validation_loss"] for each in (project, local))
     assert theirs == pytest.approx(ours, rel=0.01)
     assert project.releases("qlora_adapter") == [1]

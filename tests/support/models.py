@@ -56,7 +56,8 @@ def adapter_project(project, tiny_llama):
         reranker={"model": project.folder / "no-reranker"},
         instructions={"passage_tokens": 64, "overlap_tokens": 16, "mix": STUDY_MIX, "reader": "", "questions": 24},
         answering={"judged_answers": 1},
-        gates={"qlora_adapter": {"answers_better_than_base": "off"}},  # random weights cannot learn to read
+        # Random weights cannot learn to read, and whether they say anything at all is chance.
+        gates={"qlora_adapter": {"answers_better_than_base": "off", "answers_are_sound": "warn"}},
         adapter={
             "base_model": tiny_llama,
             "compute_dtype": "float32",  # the same on every CPU

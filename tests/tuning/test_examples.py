@@ -46,7 +46,8 @@ def test_outside_english_a_query_has_only_its_passages_own_words(text, is_table,
 @pytest.mark.parametrize(
     ("questions", "search", "alone", "new", "status"),
     [
-        (40, 0.02, -0.1, 0.1, "passed"),
+        (40, 0.02, 0.0, 0.1, "passed"),
+        (40, 0.02, -0.1, 0.1, "failed"),
         (40, 0.0, 0.1, 0.1, "passed"),
         (40, 0.0, 0.0, 0.1, "failed"),
         (40, -0.01, 0.2, 0.1, "failed"),

@@ -75,12 +75,16 @@ def beats_stock_model(metrics: Metrics, limits: AnsweringSettings) -> Finding:
         return Finding(status="failed", text=text)
     search, new = found["search"], found.get("new_documents")
     # Where the words alone already find every passage, a better embedder shows only by itself.
-    gains = (round(search["mean"], 9), found["alone"]["mean"] if "alone" in found else 0) > (0, 0)
+    # And a ruined one leaves the ranking to the words, which can pass for a gain.
+    changes = [round(found[name]["mean"], 9) for name in ("search", "alone") if name in found]
+    gains = min(changes) >= 0 and max(changes) > 0
     harms = bool(new and new["questions"] > 1 and new["high"] < 0)
     text = (
         f"nDCG@10 of the whole search changes by {search['mean']:+.3f} ({_interval(search)}) on "
         f"{counted(found['questions'], 'question')}, which are {found['whose']}"
     )
+    if "alone" in found:
+        text += f"; that of the embedder alone by {found['alone']['mean']:+.3f}"
     text += "; it is clearly worse on documents that it was not tuned on" * harms
     return Finding(status="passed" if gains and not harms else "failed", text=text, figure=search["mean"], threshold=0)
 

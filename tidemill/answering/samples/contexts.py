@@ -93,15 +93,18 @@ class ContextFinder:
         hits = [hit for hit in found if item.side != "train" or not self._is_held_out(hit)][:count]
         conversation = Conversation(item.question, self.settings.system_prompt)
         room = self._tokens(item) + _ROOM_FOR_A_CITATION
-        for size in range(count, 0, -1):
+        size = count
+        while size:
             chosen = hits[:size] if number in (hit.number for hit in hits[:size]) else [*hits[: size - 1], own]
             try:
                 prompt = prompt_for(conversation, chosen, index, self.window, room)
             except UsageError:
+                size -= 1
                 continue
             if not prompt.left_out:
                 widened = item.side != "train" or not any(map(self._reaches_held_out, prompt.hits))
                 return prompt.hits if widened else chosen
+            size = len(chosen) - max(prompt.left_out - 1, 1)  # its own may fit where the next one did not
         return []
 
     def _is_held_out(self, hit: Hit) -> bool:

@@ -1,6 +1,7 @@
 """The worker's entry point: takes a request from Dagster Pipes and reports back through it."""
 
 import errno
+import gc
 import logging
 import os
 import sys
@@ -61,6 +62,7 @@ def _perform(request: BuildRequest, meter: ProgressReporter, cluster_config: obj
 def main() -> int:
     """Perform the request, report its artifact or its failure through Pipes, and return the exit status."""
     limit_threads()
+    gc.set_threshold(100_000)  # the model libraries make millions of lasting objects as they load
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
     if "--tethered" in sys.argv:
