@@ -12,6 +12,7 @@ from tidemill.core.files import read_jsonl
 from tidemill.core.views import counted, first_few
 from tidemill.data.documents.masking import Mask, masked_in
 from tidemill.data.instructions.edits import Edit, edited, with_id
+from tidemill.data.instructions.primer import primer_samples
 from tidemill.data.instructions.samples import Sample
 from tidemill.data.instructions.settings import DatasetSettings
 from tidemill.data.instructions.statistics import DatasetStatistics
@@ -65,10 +66,10 @@ class Mixer:
     def _of_documents(self, by_passage: Path, grounded: Sequence[Sample]) -> Iterable[Sample]:
         shares = self.settings.shares
         for_each_continuation = shares.get("grounded", 0) / shares["continuation"]
+        with_primer = chain(grounded, primer_samples(self.settings.system_prompt, self.settings.no_answer))
         if self.settings.mix:
-            return chain(
-                read_jsonl(by_passage), grounded[: round(self.stats.counts["passages"] * for_each_continuation)]
-            )
+            wanted = round(self.stats.counts["passages"] * for_each_continuation)
+            return chain(read_jsonl(by_passage), islice(with_primer, wanted))
         if len(grounded) < _FEWEST_GROUNDED:
             log.warning(
                 "The documents give only %s, so the adapter will mostly learn to continue their text. Add documents, "
@@ -80,7 +81,7 @@ class Mixer:
             each for each in read_jsonl(by_passage) if not any("|" in turn["content"] for turn in each["messages"])
         )
         kept = heapq.nsmallest(math.ceil(len(grounded) / for_each_continuation), prose, key=lambda each: each["id"])
-        return [*grounded, *kept]
+        return chain(with_primer, kept)
 
     def _masked(self, samples: Iterable[Sample], *, count: bool = True) -> Iterator[Sample]:
         for sample in samples:

@@ -59,5 +59,8 @@ def grounded_request(question: str, passages: Sequence[str]) -> str:
 
 
 def cited(answer: str, number: int) -> str:
-    """Return an answer followed by the mark that cites a passage, counted from 1."""
-    return f"{answer} [Passage {number}]"
+    """Return an answer followed by the mark that cites a passage, counted from 1.
+
+    A leading "the" is left off, or a small model would slide from it into "the passage does not say".
+    """
+    return f"{re.sub('^[Tt]he ', '', answer)} [Passage {number}]"

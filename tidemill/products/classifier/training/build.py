@@ -19,10 +19,10 @@ from tidemill.data.retrieval.metrics import paired_interval
 from tidemill.products.classifier import ONNX_FOLDER, TRAINED_EXAMPLES
 from tidemill.products.classifier.card import license_of
 from tidemill.products.classifier.settings import TrainingSettings
-from tidemill.products.classifier.training.fitting import Learner
+from tidemill.products.classifier.training.fitting import INVERSE_PENALTY, Learner
 from tidemill.products.classifier.training.rows import Row, read_labelled
 
-_INVERSE_PENALTY, _CONFUSIONS_SHOWN = 10, 12
+_CONFUSIONS_SHOWN = 12
 _CARD = """\
 ---
 license: {license}
@@ -104,7 +104,7 @@ def train(settings: TrainingSettings, work: Work) -> Outcome:
 def _by_linear_model(untrained: Learner, rows: Sequence[Row], texts: Sequence[str]) -> list[str]:
     """Return the labels that logistic regression on the frozen embeddings gives the texts."""
     vectors, asked = (untrained.embeddings(each).numpy() for each in ([row.text for row in rows], texts))
-    model = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000).fit(vectors, [row.label for row in rows])
+    model = LogisticRegression(C=INVERSE_PENALTY, max_iter=1000).fit(vectors, [row.label for row in rows])
     return list(map(str, model.predict(asked)))
 
 

@@ -1,7 +1,8 @@
 """Fine-tuning an encoder as a classifier, in a way that needs few rows of each label.
 
 Each label starts as the mean embedding of its rows. Training pulls a text towards its label and away from the others,
-by cosine and with a margin, as face recognition does. The result is an ordinary sequence classifier.
+by cosine and with a margin, as face recognition does. The weights then go half of the way back to the stock ones, which
+generalises better than either end, and the head is fitted anew. The result is an ordinary sequence classifier.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import Any
 
 import torch
 from datasets import Dataset
+from sklearn.linear_model import LogisticRegression
 from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, Trainer, TrainingArguments, set_seed
 
@@ -32,7 +34,9 @@ _PASSES, _MOST_PASSES, _FEWEST_STEPS = 4, 12, 60
 _RATE, _WIDTH_OF_A_SMALL_MODEL = 1.5e-4, 384
 _SCALE, _MARGIN, _WORDS_DROPPED = 16, 0.2, 0.08
 _SPREAD_OF_THE_HEAD = 0.2  # small enough for its tanh to be nearly straight
-_ROWS_FOR_A_START = 4096
+_ROWS_FOR_A_START, _ROWS_FOR_THE_HEAD = 4096, 50_000
+_BACK_TO_STOCK = 0.5
+INVERSE_PENALTY = 10
 
 
 @dataclass
@@ -82,10 +86,9 @@ class Learner:
         self._start_head(rows[:_ROWS_FOR_A_START])
         model.get_input_embeddings().requires_grad_(False)
         without_dropout(model)
-        examples = [
-            {"text": _thinned(row.text, rng), "label": model.config.label2id[row.label]}
-            for row in self._passes([*rows, *named], rng)
-        ]
+        stock = [each.detach().to("cpu", copy=True) for each in model.parameters()]
+        seen = self._passes([*rows, *named], rng)
+        examples = [{"text": _thinned(row.text, rng), "label": model.config.label2id[row.label]} for row in seen]
         learner = self
 
         class MarginTrainer(Trainer):
@@ -111,7 +114,9 @@ class Learner:
             train_dataset=Dataset.from_list(examples),
             data_collator=_collate,
         )
-        self._finish_head([row.text for row in rows[: _ROWS_FOR_A_START // 16]])
+        for weight, before in zip(model.parameters(), stock, strict=True):
+            weight.data.lerp_(before.to(weight.device), _BACK_TO_STOCK)
+        self._fit_head(list(dict.fromkeys([*{row.label: row for row in rows}.values(), *seen]))[:_ROWS_FOR_THE_HEAD])
         return trained
 
     @property
@@ -175,12 +180,16 @@ class Learner:
         return torch.stack([functional.cross_entropy((each - margins) * _SCALE, labels) for each in cosines]).sum()
 
     @torch.no_grad()
-    def _finish_head(self, texts: Sequence[str]) -> None:
-        """Make the plain linear head give what the cosines gave in training."""
-        length = self._read(texts).head_input.norm(dim=-1).mean()
-        self._head.weight.copy_(functional.normalize(self._head.weight, dim=-1) * _SCALE / length)
-        if self._head.bias is not None:
-            self._head.bias.zero_()
+    def _fit_head(self, rows: Sequence[Row]) -> None:
+        """Make the head a logistic regression on what the trained encoder gives it. The rows have every label."""
+        self.model.eval()
+        vectors = self._read([row.text for row in rows]).head_input.cpu().nan_to_num()  # ruined weights fail the gate
+        length = vectors.norm(dim=-1).mean().clamp(min=1e-6)
+        fitted = LogisticRegression(C=INVERSE_PENALTY, fit_intercept=self._head.bias is not None, max_iter=1000)
+        fitted.fit(vectors / length, [self.model.config.label2id[row.label] for row in rows])
+        for ours, theirs in ((self._head.weight, fitted.coef_ / float(length)), (self._head.bias, fitted.intercept_)):
+            if ours is not None:
+                ours.zero_()[-len(theirs) :] = torch.from_numpy(theirs)  # of two labels, it scores only the second
 
 
 @dataclass(frozen=True)
