@@ -113,3 +113,15 @@ def test_build_ends_with_a_summary_or_a_cause_and_never_a_traceback(mill):
     (project.folder / "bad/\x1b[31m.pdf").write_text("text")
     status, said = run("build", env={"TIDEMILL_DOCUMENTS__SOURCE": "bad"})
     assert (status, "none of them usable" in said, "\x1b" in said) == (1, True, False)
+
+
+@pytest.mark.slow
+def test_build_shows_both_models_answers_as_text(adapter_project, tmp_path):
+    (tmp_path / "questions.csv").write_text("question,answer\n[bold]Who?\x1b,Nobody\n")
+    adapter_project.configure(answering={"questions": tmp_path / "questions.csv", "max_new_tokens": 2})
+    adapter_project.materialize("*qlora_adapter")
+    adapter_project.configure(answering={"max_new_tokens": 3})
+
+    said = adapter_project.cli("build", "qlora_adapter").stdout
+
+    assert [text in said for text in ("base model", "[bold]Who?", "Nobody", "\x1b")] == [True, True, True, False]

@@ -12,6 +12,7 @@ from tests.support.project import failure
 from tidemill.answering.answers.prompt import Conversation
 from tidemill.answering.generators import Sampling
 from tidemill.core.files import read_jsonl, write_jsonl
+from tidemill.data.instructions.primer import primer_samples
 from tidemill.data.instructions.questions import contains
 from tidemill.data.instructions.samples import CITATION, INSTRUCTION
 from tidemill.engine.asking.stack import Stack
@@ -54,7 +55,7 @@ def test_an_answer_cites_the_passage_that_has_it_and_declines_only_where_none_do
     train = rows(towns)
 
     assert Counter(row["kind"] for row in train)["grounded"] > 0.95 * len(train)
-    grounded = [row for row in train if row["kind"] == "grounded"]
+    grounded = [row for row in train if row["kind"] == "grounded" and row["type"] != "primer"]
     assert {"fact", "no_answer", "cell"} <= {row["type"] for row in grounded}
     answers = {row["question"]: row["answers"][0] for row in grounded if row["type"] == "fact"}
     for row in grounded:
@@ -66,6 +67,28 @@ def test_an_answer_cites_the_passage_that_has_it_and_declines_only_where_none_do
             assert said == "The passage does not say."
             assert not contains(" ".join(passages), [answers[row["question"]]])
     assert "ann@" not in json.dumps(train)
+
+
+def test_the_primer_cites_where_its_answer_stands_and_declines_only_where_it_does_not():
+    samples = list(primer_samples("", "Unknown."))
+
+    answers = {row["question"]: row["answers"] for row in samples if row["answers"]}
+    for row in samples:
+        passages, said = passages_of(row), row["messages"][-1]["content"]
+        if row["answers"]:
+            assert contains(passages[int(CITATION.search(said)[1]) - 1], [CITATION.sub("", said)])
+        elif len(answers[row["question"]][0].split()) > 1:  # a lone "two" may stand anywhere
+            assert (said, contains(" ".join(passages), answers[row["question"]])) == ("Unknown.", False)
+    assert len({row["id"] for row in samples}) == len(samples) > 200
+
+
+def test_the_primer_is_in_the_default_mix_and_only_fills_up_the_users_own(towns):
+    def primer(**instructions):
+        return sum(row.get("type") == "primer" for row in rows(towns, **instructions))
+
+    assert primer() > 200
+    assert primer(mix={"continuation": 0.9, "grounded": 0.1}) == 0
+    assert primer(mix={"continuation": 0.01, "grounded": 0.99}) > 200
 
 
 def test_a_sample_is_the_request_that_serve_sends(towns, model_server):

@@ -17,7 +17,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from tidemill.cli.instance import dagster_environment
 from tidemill.core.processes.tether import tethered
 from tidemill.core.store.locks import locked
-from tidemill.core.terminal import console, plain, print_rows
+from tidemill.core.terminal import console, plain, print_rows, print_table
 from tidemill.core.views import duration
 from tidemill.engine.project import Project, load_project
 from tidemill.engine.running.journal import JOURNAL_VARIABLE
@@ -116,6 +116,8 @@ def _summarise(events: list[Event], status: int, log: Path, seconds: float) -> i
             rows.setdefault((key, event["gate"]), (f"  {state}", f"  {event['gate']}", text))
         elif event["kind"] == "release":
             rows[key, ""] = (event["outcome"], key, text)
+        elif event["kind"] == "answers":
+            print_table(console(), event["rows"])
         elif key != "settings":
             rows[key, "error"] = (event["kind"], key, "")
     if rows:

@@ -2,9 +2,10 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from tidemill.core.errors import Refused
@@ -34,6 +35,14 @@ def print_rows(out: Console, rows: Iterable[Sequence[str]]) -> None:
     for state, name, text in rows:
         style = next((style for style, words in _STYLES.items() if state.strip() in words), "dim")
         out.print(Text.assemble((state.ljust(states), style), f"  {name.ljust(names)}  {plain(text)}".rstrip()))
+
+
+def print_table(out: Console, rows: Sequence[Mapping[str, str]]) -> None:
+    """Print rows that have the same keys as a table, whose cells wrap."""
+    table = Table(*rows[0], show_lines=True)
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row.values()))
+    out.print(table, soft_wrap=False)
 
 
 def require_yes(question: str, refusal: Refused) -> None:

@@ -13,6 +13,8 @@ from pydantic import Field
 from tidemill.core.settings import Record
 
 Cell = str | bool | int | float | None
+SIDE_BY_SIDE = "answers_side_by_side"
+"""The table whose first rows `tidemill build` prints too."""
 _MOST_ROWS = 100
 _LONGEST_CELL = 1000
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])")  # inside a word, `_` is no markup

@@ -16,7 +16,7 @@ from tidemill.answering.settings import MeasureSettings
 from tidemill.core.build import Outcome, Work
 from tidemill.core.files import read_jsonl, write_jsonl
 from tidemill.core.store import Artifact
-from tidemill.core.views import counted, table
+from tidemill.core.views import SIDE_BY_SIDE, counted, table
 from tidemill.data.documents import CORPUS
 from tidemill.data.instructions import DATASET, HELD_OUT_FILE
 from tidemill.data.instructions.questions import Question, contains, plain_words
@@ -80,7 +80,7 @@ def try_candidate(settings: MeasureSettings, work: Work) -> Outcome:
             "had_enough": len(ours) == settings.judged_answers,
             **({"your_questions": yours} if given else {}),
         },
-        views={"answers_side_by_side": table(rows), "answers_without_evidence": table(rows_without)},
+        views={SIDE_BY_SIDE: table(rows), "answers_without_evidence": table(rows_without)},
         documents=work.inputs[CORPUS.key].manifest.documents,
     )
 

@@ -15,6 +15,7 @@ from tidemill.core.store import Artifact, ArtifactId, ArtifactRef, Reading, Stor
 from tidemill.core.store.artifact import read_earlier
 from tidemill.core.store.locks import locked
 from tidemill.core.store.repair import retry_after_repair, verify_or_remove
+from tidemill.core.views import SIDE_BY_SIDE, Table
 from tidemill.core.worker.request import BuildRequest
 from tidemill.engine.graph import release_of
 from tidemill.engine.project import Project
@@ -260,6 +261,8 @@ class Run:
         summary = manifest.metrics.get("summary", "")
         self.log.info(f"{'Reused' if result.reused else 'Built'} {manifest.key} {manifest.fingerprint}. {summary}")
         journal.record("artifact", manifest.key, summary, reused=result.reused, seconds=manifest.seconds)
+        if not result.reused and isinstance(answers := manifest.views.get(SIDE_BY_SIDE), Table):
+            journal.record_answers(manifest.key, answers)
 
     def _report(self, kind: journal.Kind, key: str, text: str) -> None:
         """Write a message to Dagster's log and to the terminal's journal."""
