@@ -24,7 +24,8 @@ def trained(folder: Path, articles: list[Article], epochs: float) -> str:
         write_pdf(article, folder / "pdfs")
     settings = {
         "products": ["adapter"],
-        "instructions": {"validation_share": 0.2},  # so that one article has enough of it
+        "instructions": {"mix": {"continuation": 1}, "validation_share": 0.2},  # so that one article has enough of it
+        "answering": {"enabled": False},
         "adapter": {"epochs": epochs, "max_training_tokens": 0, "prompts": [], "validation_samples": 8},
         "mlflow": {"enabled": False},
     }
