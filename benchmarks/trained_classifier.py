@@ -21,7 +21,10 @@ _ROWS_OF_A_LABEL = 30
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=Path, help="JSONL with text and label")
-    by_label = map_reduce(sorted(read_jsonl(parser.parse_args().rows), key=digest_of), keyfunc=lambda row: row["label"])
+    parser.add_argument("--shuffled", action="store_true", help="train on a draw of the rows, not on the first ones")
+    arguments = parser.parse_args()
+    given = sorted(read_jsonl(arguments.rows), key=digest_of) if arguments.shuffled else read_jsonl(arguments.rows)
+    by_label = map_reduce(given, keyfunc=lambda row: row["label"])
     train = [row for rows in by_label.values() for row in rows[:_ROWS_OF_A_LABEL]]
     test = [row for rows in by_label.values() for row in rows[_ROWS_OF_A_LABEL:]]
     HERE.mkdir(parents=True, exist_ok=True)

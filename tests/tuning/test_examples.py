@@ -46,17 +46,19 @@ def test_outside_english_a_query_has_only_its_passages_own_words(text, is_table,
 @pytest.mark.parametrize(
     ("questions", "search", "alone", "new", "status"),
     [
-        (40, 0.02, 0.0, 0.1, "passed"),
-        (40, 0.02, -0.1, 0.1, "failed"),
-        (40, 0.0, 0.1, 0.1, "passed"),
-        (40, 0.0, 0.0, 0.1, "failed"),
-        (40, -0.01, 0.2, 0.1, "failed"),
-        (40, 0.02, 0.2, -0.01, "failed"),
+        (60, 0.02, 0.0, 0.1, "passed"),
+        (60, 0.02, -0.1, 0.1, "failed"),
+        (60, 0.0, 0.1, 0.1, "passed"),
+        (60, 0.0, 0.0, 0.1, "failed"),
+        (60, -0.01, 0.2, 0.1, "failed"),
+        (60, 0.02, 0.2, -0.01, "failed"),
+        (20, 0.02, 0.05, 0.1, "failed"),
+        (20, 0.02, 0.2, 0.1, "passed"),
         (5, 0.2, 0.2, 0.1, "failed"),
     ],
 )
 def test_a_tuned_model_must_help_the_whole_search_and_not_harm_new_documents(questions, search, alone, new, status):
     found = {"questions": questions, "whose": "yours", "search": {"mean": search, "low": -1, "high": 1}}
-    found |= {"alone": {"mean": alone}, "new_documents": {"questions": 5, "high": new}}
+    found |= {"alone": {"mean": alone, "low": alone - 0.1}, "new_documents": {"questions": 5, "high": new}}
 
     assert beats_stock_model.verdict({"tuning": found}, AnsweringSettings()).status == status

@@ -17,7 +17,7 @@ from tidemill.core.gates import (
 from tidemill.core.views import counted
 
 _NO_QUESTIONS = "answering.questions names no file"
-_FEWEST_OF_YOURS = 5
+_FEWEST_OF_YOURS, _TO_TRUST_A_MEAN = 5, 50
 _MEASURES = {
     "evidence_page": "the share with an evidence page among the first five",
     "ndcg": "nDCG@10",
@@ -76,8 +76,9 @@ def beats_stock_model(metrics: Metrics, limits: AnsweringSettings) -> Finding:
     search, new = found["search"], found.get("new_documents")
     # Where the words alone already find every passage, a better embedder shows only by itself.
     # And a ruined one leaves the ranking to the words, which can pass for a gain.
-    changes = [round(found[name]["mean"], 9) for name in ("search", "alone") if name in found]
-    gains = min(changes) >= 0 and max(changes) > 0
+    changes = [found[name] for name in ("search", "alone") if name in found]
+    gains = min(round(each["mean"], 9) for each in changes) >= 0 < max(round(each["mean"], 9) for each in changes)
+    chance = gains and found["questions"] < _TO_TRUST_A_MEAN and all(each["low"] <= 0 for each in changes)
     harms = bool(new and new["questions"] > 1 and new["high"] < 0)
     text = (
         f"nDCG@10 of the whole search changes by {search['mean']:+.3f} ({_interval(search)}) on "
@@ -86,7 +87,9 @@ def beats_stock_model(metrics: Metrics, limits: AnsweringSettings) -> Finding:
     if "alone" in found:
         text += f"; that of the embedder alone by {found['alone']['mean']:+.3f}"
     text += "; it is clearly worse on documents that it was not tuned on" * harms
-    return Finding(status="passed" if gains and not harms else "failed", text=text, figure=search["mean"], threshold=0)
+    text += f"; fewer than {_TO_TRUST_A_MEAN} questions could give that by chance" * chance
+    passes = gains and not (harms or chance)
+    return Finding(status="passed" if passes else "failed", text=text, figure=search["mean"], threshold=0)
 
 
 @gate(table="answering")
