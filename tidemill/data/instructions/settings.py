@@ -51,7 +51,7 @@ class StudySettings(Section):
     mix: dict[Kind, NonNegativeFloat] = setting(
         {},
         "The share of the samples that each kind gets, counted from one continuation for each passage. Empty is every "
-        "grounded sample that `questions` gives, and one continuation for 49 of them.",
+        "grounded sample that `questions` gives, one continuation for 49 of them, and the primer.",
     )
     wordings: int = setting(4, "The ways in which each fact is asked.", ge=1, le=32)
     answer_with: Literal["statement", "phrase"] = setting(

@@ -2,7 +2,6 @@
 
 import json
 import os
-import textwrap
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,9 +22,11 @@ def record(kind: Kind, key: str, text: str, **more: Any) -> None:
 
 def record_answers(key: str, answers: Table) -> None:
     """Append the first rows of a table of questions and answers, with each cell shortened to a line or two."""
-    rows = [
-        {name: textwrap.shorten(redact(str(cell or "")), _LONGEST_ANSWER) for name, cell in row.items()}
-        for row in answers.rows[:_ANSWERS_SHOWN]
-    ]
+    rows = [{name: _shortened(str(cell or "")) for name, cell in row.items()} for row in answers.rows[:_ANSWERS_SHOWN]]
     if rows:
         record("answers", key, "", rows=rows)
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(redact(text).split())
+    return line[:_LONGEST_ANSWER] + "…" * (len(line) > _LONGEST_ANSWER)
